@@ -1,0 +1,1 @@
+"""The validated experiment config and its presets."""

@@ -1,0 +1,1 @@
+"""The Prefect flows, their cluster and servers, and the command line."""

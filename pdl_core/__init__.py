@@ -1,0 +1,46 @@
+"""Regression by learning differences.
+
+The names in ``__all__`` are the public library. Each is imported on first use, so that a command
+which needs none of them starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pdl_core.auto import AutoDifferenceRegressor, load_model, save_model
+    from pdl_core.data import read_table
+    from pdl_core.dnnr import DNNRegressor
+    from pdl_core.errors import InputError
+    from pdl_core.pairwise import PairwiseDifferenceRegressor
+
+__version__ = "0.1.0"
+__all__ = [
+    "AutoDifferenceRegressor",
+    "DNNRegressor",
+    "InputError",
+    "PairwiseDifferenceRegressor",
+    "load_model",
+    "read_table",
+    "save_model",
+]
+
+_MODULES = {
+    "AutoDifferenceRegressor": "auto",
+    "DNNRegressor": "dnnr",
+    "InputError": "errors",
+    "PairwiseDifferenceRegressor": "pairwise",
+    "load_model": "auto",
+    "read_table": "data",
+    "save_model": "auto",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""The result store, MLflow tracking and the report."""
