@@ -1,0 +1,188 @@
+"""The tables of sources and suites, and the way from a `DataSpec` to a `Dataset`.
+
+Finding datasets imports no numerical library: each loader imports what it needs.
+"""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pdl_core.data.sources import bundled, generated, local
+from pdl_core.data.sources.catalog import Member
+from pdl_core.data.spec import DataSpec, with_inline_options
+from pdl_core.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from pdl_core.data.dataset import Dataset
+    from pdl_core.data.table import Table
+
+
+class Source(NamedTuple):
+    """One kind of source. Both functions take the text after ``KIND:`` and the spec."""
+
+    form: str
+    about: str
+    find: Callable[[str, DataSpec], list[Member]]
+    load: Callable[[str, DataSpec, Path], "Table"]
+    generated: bool = False
+
+
+class Suite(NamedTuple):
+    about: str
+    members: Callable[[DataSpec], list[Member]]
+
+
+SOURCES = {
+    "file": Source("FILE or FOLDER", "Your own tables", local.find_files, local.load_file),
+    "bundled": Source(
+        "bundled:NAME",
+        "Installed with scikit-learn or statsmodels",
+        bundled.find_bundled,
+        bundled.load_bundled,
+    ),
+    "feynman": Source(
+        "feynman:NAME",
+        "Generated from a Feynman equation",
+        generated.find_feynman,
+        generated.load_feynman,
+        True,
+    ),
+    "friedman1": Source(
+        "friedman1",
+        "Generated from Friedman's first function",
+        generated.find_friedman,
+        generated.load_friedman,
+        True,
+    ),
+}
+SUITES = {
+    "demo": Suite("Six real and two generated datasets; needs no network", bundled.demo_suite),
+    "bundled": Suite("Every bundled dataset", bundled.bundled_suite),
+    "feynman": Suite("The Feynman problems", generated.feynman_suite),
+}
+_FAMILIES = {"fri_c": r"(\d+_)?fri_c\d_\d+_\d+", "feynman": r"feynman_.+", "strogatz": r"strogatz_.+"}
+
+
+def expand(spec: DataSpec) -> list[DataSpec]:
+    """The single datasets that ``spec`` stands for, each with its name. They expand to themselves.
+
+    Raises `InputError` for an unknown source, name or path, and when the filters leave nothing.
+    """
+    spec = with_inline_options(spec)
+    members = find_members(spec)
+    if spec.noise and not any(map(_is_generated, members)):
+        raise InputError(f"noise applies to generated data only, not to {spec.source}")
+    return [_single(spec, member) for member in members]
+
+
+def find_members(spec: DataSpec) -> list[Member]:
+    """The datasets of a source that pass the spec's filters."""
+    kind, key = _split(spec.source)
+    members = _suite_members(key, spec) if kind == "suite" else SOURCES[kind].find(key, spec)
+    chosen = [member for member in members if _name_passes(member, spec) and _size_passes(member, spec)]
+    if not chosen:
+        raise InputError(f"the filters leave none of the {len(members)} datasets of {spec.source}")
+    return chosen
+
+
+def is_user_file(spec: DataSpec) -> bool:
+    """Whether an expanded spec is a file that the user named, and not a member of a folder or a download."""
+    return spec.folder is None and _split(spec.source, must_exist=False)[0] == "file"
+
+
+def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
+    """Read, download or generate one dataset. Raises `InputError` when it is unusable or unreachable."""
+    from pdl_core.data.dataset import build_dataset
+    from pdl_core.data.reading import in_file
+
+    single, *others = expand(spec)
+    if others:
+        raise InputError(f"{spec.source} holds {len(others) + 1} datasets; name one of them")
+    kind, key = _split(single.source)
+    name = str(single.name)
+    problem = name.removesuffix(_noise_suffix(single.noise))
+    family = next(
+        (family for family, pattern in _FAMILIES.items() if re.fullmatch(pattern, problem)), problem
+    )
+    with in_file(single.source):
+        table = SOURCES[kind].load(key, single, Path(cache_dir))
+        return build_dataset(table, single, name=name, problem=problem, family=family)
+
+
+def _split(source: str, must_exist: bool = True) -> tuple[str, str]:
+    """The kind of a source, and the text that names a dataset within that kind."""
+    prefix, colon, key = source.partition(":")
+    kinds = [*(kind for kind in SOURCES if kind != "file"), "suite"]
+    if (colon and prefix.lower() in kinds) or source.lower() == "friedman1":
+        return prefix.lower(), key.strip()
+    if not must_exist or (source and os.path.exists(os.path.expanduser(source))):  # noqa: PTH110, PTH111 (these never raise)
+        return "file", source
+    if key.startswith("//"):
+        raise InputError("a source cannot be a web address; download the file and give its path")
+    if colon and len(prefix) > 1 and prefix.isalnum():
+        raise unknown_name("kind of source", prefix, kinds)
+    advice = f"; did you mean suite:{source}?" if source in SUITES else ""
+    raise InputError(f"no such file or folder: {source!r}{advice}")
+
+
+def _suite_members(key: str, spec: DataSpec) -> list[Member]:
+    if key.lower() in SUITES:
+        return SUITES[key.lower()].members(spec)
+    raise unknown_name("suite", key, SUITES)
+
+
+def _name_passes(member: Member, spec: DataSpec) -> bool:
+    """Patterns see the name with and without its prefix: 561_cpu is also cpu and 561."""
+    name = member.name.lower()
+    names = {name, member.source.partition(":")[2].lower()}
+    if numbered := re.fullmatch(r"(\d+)_(.+)", name):
+        names.update(numbered.groups())
+
+    def matches(patterns: str | tuple[str, ...]) -> bool:
+        return any(fnmatchcase(name, str(pattern).lower()) for pattern in patterns for name in names)
+
+    return (not spec.match or matches(spec.match)) and not matches(spec.exclude)
+
+
+def _size_passes(member: Member, spec: DataSpec) -> bool:
+    """A dataset whose size cannot be found passes, so that loading it reports the cause."""
+    limits = ((spec.min_rows, spec.max_rows), (spec.min_features, spec.max_features))
+    if limits == ((None, None), (None, None)):
+        return True
+    sizes = (member.rows, member.features)
+    if member.rows is None and _split(member.source)[0] == "file":
+        try:
+            sizes = load(_single(replace(spec, rows=None), member), Path()).X.shape
+        except InputError:
+            return True
+    return all(
+        size is None or ((low is None or size >= low) and (high is None or size <= high))
+        for size, (low, high) in zip(sizes, limits, strict=True)
+    )
+
+
+def _single(spec: DataSpec, member: Member) -> DataSpec:
+    """The spec of one member: named, and without the filters that chose it."""
+    noise = spec.noise if _is_generated(member) else None
+    kind, key = _split(spec.source)
+    name = member.name + _noise_suffix(noise)
+    if spec.name is not None:
+        several = kind == "suite" or (kind == "file" and Path(key).expanduser().is_dir())
+        name = f"{spec.name}_{name}" if several else spec.name
+    defaults = {option: value for option, value in member.defaults.items() if getattr(spec, option) is None}
+    unfiltered = replace(
+        spec, min_rows=None, max_rows=None, min_features=None, max_features=None, match=(), exclude=()
+    )
+    return replace(unfiltered, source=member.source, name=name, noise=noise, **defaults)
+
+
+def _is_generated(member: Member) -> bool:
+    return SOURCES[_split(member.source, must_exist=False)[0]].generated
+
+
+def _noise_suffix(noise: float | None) -> str:
+    return f"_noise{noise:g}" if noise else ""

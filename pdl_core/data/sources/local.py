@@ -1,0 +1,60 @@
+"""A user's file, or a folder of them."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pdl_core.data.sources.catalog import Member
+from pdl_core.data.spec import DataSpec
+from pdl_core.errors import InputError
+
+if TYPE_CHECKING:
+    from pdl_core.data.table import Table
+
+_TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data"),
+    *(".arff", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods"),
+)
+_NOT_DATA = ("readme", "license", "licence", "requirements", "summary_stats")
+
+
+def find_files(key: str, spec: DataSpec) -> list[Member]:
+    """The file itself; or the tables in a folder and in the folders directly inside it, as in PMLB."""
+    path = Path(key).expanduser().absolute()
+    if not path.is_dir():
+        return [Member(str(path), _stem(path))]
+    paths = sorted(file for pattern in ("*", "*/*") for file in path.glob(pattern) if _is_table(file, path))
+    if not paths:
+        raise InputError(f"the folder {key} holds no tables ({', '.join(_TABLE_SUFFIXES)}, or these as .gz)")
+    stems = Counter(map(_stem, paths))
+    return [
+        Member(
+            str(file),
+            _stem(file) if stems[_stem(file)] == 1 else "_".join(file.relative_to(path).parts),
+            defaults={"folder": str(path)},
+        )
+        for file in paths
+    ]
+
+
+def _stem(path: Path) -> str:
+    return Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+
+
+def _is_table(path: Path, folder: Path) -> bool:
+    hidden = any(part.startswith((".", "~$", "__")) for part in path.relative_to(folder).parts)
+    name = path.name.lower().removesuffix(".gz")
+    return (
+        name.endswith(_TABLE_SUFFIXES)
+        and _stem(path).lower() not in _NOT_DATA
+        and not hidden
+        and path.is_file()
+    )
+
+
+def load_file(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+    from pdl_core.data.reading import read_typed
+
+    as_text = (*spec.nominal, *spec.ordinal, *filter(None, [spec.group]))
+    return read_typed(key, replace(spec, nominal=as_text))

@@ -1,0 +1,198 @@
+"""What a user says about a dataset: its source, the roles of its columns, and how to read it."""
+
+import codecs
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
+
+from pdl_core.errors import InputError, unknown_name
+
+OPTION_MARK = "::"
+MAX_GENERATED_ROWS = 5_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. Whatever is left at None is worked out from the file.
+
+    Attributes
+    ----------
+    delimiter
+        One character, ``"tab"`` or ``"space"`` (any run of blanks).
+    decimal
+        The decimal mark. The other of the two may then separate thousands.
+    encoding
+        A Python codec's name.
+    header
+        The line that holds the column names, counted from 1; 0 if there is none.
+    sheet
+        The worksheet's name.
+    date_order
+        How to read a date such as 01/02/2024.
+    missing
+        Further spellings of a missing value, such as -999.
+    nominal
+        Columns that hold categories, even where these look like numbers or dates.
+    drop
+        Columns to leave out.
+    """
+
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: int | None = None
+    sheet: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    missing: tuple[str | float, ...] = ()
+    nominal: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            if option.default == ():
+                value = getattr(self, option.name)
+                values = (value,) if isinstance(value, str | int | float) else tuple(value)
+                object.__setattr__(self, option.name, values)
+        if self.delimiter not in (None, "tab", "space") and (
+            len(self.delimiter or "") != 1 or self.delimiter in ('"', "\n", "\r")
+        ):
+            raise InputError(f"delimiter must be one character, 'tab' or 'space', not {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}")
+        if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
+            raise InputError(f"header must be a line number, or 0 for no header, not {self.header!r}")
+        if self.encoding is not None:
+            try:
+                "".encode(codecs.lookup(self.encoding).name)
+            except LookupError:
+                raise InputError(f"unknown encoding {self.encoding!r}") from None
+
+
+@dataclass(frozen=True)
+class DataSpec(ReadOptions):
+    """One dataset, or a folder or suite of them. It also takes every option of `ReadOptions`.
+
+    Attributes
+    ----------
+    source
+        A file, a folder, ``openml:ID``, ``pmlb:NAME``, ``feynman:NAME``, ``bundled:NAME``, ``dnnr:NAME``,
+        ``friedman1`` or ``suite:NAME``. Options may follow it: ``sales.csv::decimal=,::drop=note,clerk``.
+    target
+        The column to predict, in any letter case, or ``"last"``. By default the source's own target,
+        or the column called ``target``.
+    name
+        The dataset's name in results; for a folder or suite, a prefix to each name.
+    ordinal
+        Columns of ordered levels, each with its levels from lowest to highest.
+    keep
+        Columns to use although they look like ids or free text.
+    group
+        A column whose equal values mark rows that must stay in one fold. It is not a feature.
+    rows, seed
+        The size and seed of generated data; for other data, of a random sample of the rows.
+    noise
+        Standard deviation of Gaussian noise on a generated target: for Feynman problems as a share of
+        the target's root mean square, for Friedman-1 in the target's units.
+    min_rows, max_rows, min_features, max_features, match, exclude
+        Filters on a folder or suite. ``match`` and ``exclude`` are glob patterns of names.
+    folder
+        A local copy: in PMLB's layout for PMLB sets and as a stand-in for OpenML ids, or of the DNNR sets.
+    server
+        The address to download from, in place of the source's public one.
+    """
+
+    source: str
+    target: str | None = None
+    name: str | None = None
+    ordinal: dict[str, tuple[str | float, ...]] = field(default_factory=dict, hash=False)
+    keep: tuple[str, ...] = ()
+    group: str | None = None
+    rows: int | None = None
+    noise: float | None = None
+    seed: int = 0
+    min_rows: int | None = None
+    max_rows: int | None = None
+    min_features: int | None = None
+    max_features: int | None = None
+    match: str | tuple[str, ...] = ()
+    exclude: str | tuple[str, ...] = ()
+    folder: str | None = None
+    server: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "source", str(self.source))
+        if self.rows is not None and not 1 <= self.rows <= MAX_GENERATED_ROWS:
+            raise InputError(f"rows must be between 1 and {MAX_GENERATED_ROWS:,}, not {self.rows}")
+        if self.noise is not None and not (math.isfinite(self.noise) and self.noise >= 0):
+            raise InputError(f"noise must be zero or more, not {self.noise}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}")
+        if self.server is not None and not self.server.startswith(("http://", "https://")):
+            raise InputError("server must start with http:// or https://")
+
+
+def _items(text: str) -> tuple[str, ...]:
+    return tuple(item.strip() for item in text.split(","))
+
+
+def _ordinal(text: str) -> dict[str, tuple[str, ...]]:
+    column, colon, levels = text.partition(":")
+    if not colon:
+        raise ValueError(text)
+    return {column: _items(levels)}
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(["header", "rows", "seed", "min_rows", "max_rows", "min_features", "max_features"], int),
+    **dict.fromkeys(["missing", "nominal", "drop", "keep", "match", "exclude"], _items),
+    "noise": float,
+    "ordinal": _ordinal,
+}
+
+
+def with_inline_options(spec: DataSpec) -> DataSpec:
+    """Move the options written after a source, as in ``data.csv::decimal=,``, into their fields."""
+    source, *options = spec.source.split(OPTION_MARK)
+    if not any("=" in option for option in options):
+        return spec
+    known = [option.name for option in fields(spec) if option.name != "source"]
+    changes: dict[str, Any] = {"source": source, "ordinal": dict(spec.ordinal)}
+    for option in options:
+        key, _, text = option.partition("=")
+        key = key.replace("-", "_")
+        if key not in known:
+            raise unknown_name("data option", key, known)
+        try:
+            value = _PARSERS.get(key, str)(text)
+        except ValueError:
+            form = "COLUMN:LOWEST,...,HIGHEST" if key == "ordinal" else "a number"
+            raise InputError(f"the data option {key} takes {form}, not {text!r}") from None
+        changes[key] = changes[key] | value if key == "ordinal" else value
+    return replace(spec, **changes)
+
+
+def settle(*options: str) -> str:
+    """Word the end of a message about something ambiguous: the options, any one of which settles it."""
+    return "after the file's name, add " + " or ".join(f"{OPTION_MARK}{option}" for option in options)
+
+
+def fold_name(name: object) -> str:
+    """A column's name without the differences that people do not mean: letter case and spacing."""
+    return " ".join(str(name).split()).casefold()
+
+
+def find_column(wanted: str, columns: Iterable[str], role: str = "column") -> str:
+    """The column called ``wanted``: exactly, or else in another letter case."""
+    names = list(columns)
+    if wanted in names:
+        return wanted
+    matches = [name for name in names if fold_name(name) == fold_name(wanted)]
+    if not matches:
+        raise unknown_name(role, wanted, names)
+    if len(matches) > 1:
+        raise InputError(f"{role} {wanted!r} could be {matches[0]!r} or {matches[1]!r}; spell it exactly")
+    return matches[0]
