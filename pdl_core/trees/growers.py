@@ -1,0 +1,135 @@
+"""The training pairs, and the working memory in which the kernels grow one tree after another."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+
+from .kernels import random_split
+from .kernels.common import SPLIT_SIZE, Rules
+from .kernels.simd import LANES
+from .recipe import MAX_PAIRS, Recipe
+
+_CACHE_LINE = 64
+
+
+class Tree(NamedTuple):
+    """A grown tree, laid out as `pdl_core.trees.kernels.common` describes."""
+
+    splits: IntArray
+    leaves: FloatArray
+
+
+def padded_width(n_features: int) -> int:
+    return -(-n_features // LANES) * LANES
+
+
+def _aligned_zeros(shape: tuple[int, int], dtype: Any) -> Any:
+    """An array that starts on a cache line, so that no vector straddles two."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+class Pairs:
+    """Pairs ``(i[k], j[k])`` of the rows of ``X``, shared by all threads.
+
+    ``y`` is divided by ``scale``, a power of two near its range: that is exact, and keeps squares in range.
+    """
+
+    def __init__(self, X: FloatArray, y: FloatArray, i: IntArray, j: IntArray) -> None:
+        self.i, self.j = i, j
+        self.n_features = X.shape[1]
+        self.rows = _aligned_zeros((len(X), padded_width(self.n_features)), np.float64)
+        self.rows32 = _aligned_zeros(self.rows.shape, np.float32)
+        self.rows[:, : self.n_features] = self.rows32[:, : self.n_features] = X
+        self.scale = float(np.ldexp(1.0, np.frexp(np.ptp(y))[1] - 1))
+        self.y = y / self.scale
+
+    def __len__(self) -> int:
+        return len(self.i)
+
+    @property
+    def pure_variance(self) -> float:
+        """The variance of ``y`` under which a node is a leaf.
+
+        scikit-learn's limit is machine epsilon in the target's own units, under which a target near 1e-9
+        is never split. Here the limit shrinks with a target whose range is below one.
+        """
+        return float(np.finfo(np.float64).eps / min(max(self.scale, 1.0), 1e7) ** 2)
+
+
+class Grower:
+    """Draws each tree's pairs and columns. A thread needs a grower of its own."""
+
+    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+        self.pairs, self.recipe = pairs, recipe
+        self.n_drawn = recipe.n_drawn(len(pairs))
+        self.n_columns = recipe.n_tree_columns(3 * pairs.n_features)
+        self.rules = Rules(
+            min(recipe.max_depth or MAX_PAIRS, MAX_PAIRS),
+            *recipe.node_sizes(len(pairs)),
+            recipe.n_split_columns(self.n_columns),
+            pairs.pure_variance,
+        )
+        self.capacity = min(self.n_drawn, len(pairs))
+        self.splits = np.empty((self.capacity, SPLIT_SIZE), np.int32)
+        self.leaves = np.empty(self.capacity)
+
+    def draw_counts(self, rng: np.random.Generator) -> IntArray | None:
+        """How often a tree draws each pair; None when it takes every pair once."""
+        n_pairs = len(self.pairs)
+        if self.recipe.bootstrap:
+            return np.bincount(rng.integers(n_pairs, size=self.n_drawn), minlength=n_pairs)
+        if self.n_drawn == n_pairs:
+            return None
+        counts = np.zeros(n_pairs, np.int64)
+        counts[rng.choice(n_pairs, self.n_drawn, replace=False, shuffle=False)] = 1
+        return counts
+
+    def draw_slots(self, rng: np.random.Generator) -> IntArray:
+        """The slots of the columns that a tree may split on."""
+        n_features = self.pairs.n_features
+        block, feature = np.divmod(rng.permutation(3 * n_features)[: self.n_columns], n_features)
+        return block * padded_width(n_features) + feature
+
+    def take_tree(self, n_leaves: int) -> Tree:
+        return Tree(self.splits[: n_leaves - 1].copy(), self.leaves[:n_leaves] * self.pairs.scale)
+
+
+class RandomGrower(Grower):
+    """Grows trees with a random threshold for each column."""
+
+    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+        super().__init__(pairs, recipe)
+        self.words = pairs.i | (pairs.j.astype(np.int64) << random_split.ROW_BITS)
+        self.scratch = (
+            np.empty((2, self.capacity), np.float32),
+            _aligned_zeros((4, 3 * pairs.rows.shape[1]), np.float32),
+            np.empty((self.capacity, random_split.TASK_SIZE), np.int32),
+            np.empty(self.capacity),
+        )
+
+    def grow(self, rng: np.random.Generator) -> Tree:
+        counts = self.draw_counts(rng)
+        if counts is None:
+            sample = self.words.copy()
+        else:
+            sample = (self.words | (counts << (2 * random_split.ROW_BITS))).compress(counts > 0)
+        n_leaves = random_split.grow(
+            self.pairs.rows32,
+            self.pairs.rows,
+            self.pairs.y,
+            sample,
+            self.recipe.bootstrap,
+            self.rules,
+            self.pairs.n_features,
+            self.draw_slots(rng),
+            rng.integers(2**63, size=1, dtype=np.uint64),
+            *self.scratch,
+            self.splits,
+            self.leaves,
+        )
+        return self.take_tree(n_leaves)

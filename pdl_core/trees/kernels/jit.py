@@ -1,0 +1,28 @@
+"""How kernels are compiled and cached."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Numba's cache notices an edit only in the kernel's own file, so the files that kernels share
+# are hashed into the names of the cached functions.
+_SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py", "common.py"))
+_DIGEST = sha256(_SHARED).hexdigest()[:8]
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on first use a function that Python calls. It releases the GIL and is cached on disk."""
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return njit(nogil=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """Compile a function into the kernels that call it. Python cannot call it."""
+    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -1,0 +1,279 @@
+"""Grow one extremely randomised tree (Geurts, Ernst and Wehenkel 2006) on pairs.
+
+A pair is one 64-bit word: i, j and how often the bootstrap drew it. Its columns are computed from the
+rows of X when needed, for eight features (24 columns) at a time.
+"""
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+
+from .common import (
+    CONSTANT,
+    FEATURE_TIE,
+    LEFT,
+    NO_SPLIT,
+    RIGHT,
+    SPLIT_SIZE,
+    Rules,
+    best_drawn_slot,
+    best_slot,
+    draw_slot,
+    locate,
+    pair_value,
+    random_bits,
+    random_lanes,
+    write_split,
+)
+from .jit import inline, kernel
+from .simd import (
+    LANES,
+    Pointer,
+    Vector,
+    add_if,
+    advance,
+    count_if,
+    load,
+    maximum,
+    minimum,
+    pointer,
+    splat,
+    store,
+    to_float32,
+    where,
+)
+
+ROW_BITS = 24
+_ROW = (1 << ROW_BITS) - 1
+_RUN = 1024  # float32 sums restart this often, so that their error does not grow with the node
+_UNIT = np.float32(2.0**-24)
+TASK_SIZE = 4
+
+
+@inline
+def _rows(pair: int) -> tuple[int, int]:
+    return pair & _ROW, (pair >> ROW_BITS) & _ROW
+
+
+@inline
+def _columns(X32: Pointer, X: Pointer, width: int, pair: int) -> tuple[Vector, Vector, Vector]:
+    i, j = _rows(pair)
+    return load(X32, i * width), load(X32, j * width), to_float32(load(X, i * width) - load(X, j * width))
+
+
+@inline
+def _centre(
+    y: Pointer, pairs: Pointer, n: int, guess: float, weighted: bool, residuals: Pointer, weights: Pointer
+) -> tuple[float, float, float]:
+    """Write the weighted targets less ``guess``; return their total weight, mean and variance."""
+    weight, total, squares = 0.0 if weighted else float(n), 0.0, 0.0
+    for k in range(n):
+        i, j = _rows(pairs[k])
+        residual = term = y[i] - y[j] - guess
+        if weighted:
+            count = float(pairs[k] >> (2 * ROW_BITS))
+            weights[k] = count
+            weight += count
+            term *= count
+        residuals[k] = term
+        total += term
+        squares += term * residual
+    mean = total / weight
+    return weight, mean, squares / weight - mean * mean
+
+
+@inline
+def _draw_thresholds(low: Vector, high: Vector, salt: int, slot: int) -> Vector:
+    share = to_float32(random_lanes(salt, slot) >> 8) * _UNIT
+    threshold = low + (high * share - low * share)
+    return where(threshold < high, threshold, low)
+
+
+@inline
+def _tally(
+    X32: Pointer, X: Pointer, width: int, pairs: Pointer, n: int, cuts: tuple, terms: Pointer
+) -> tuple[tuple, tuple]:
+    """Count the pairs left of each threshold and sum their ``terms``, for the three blocks."""
+    zero = total_i = total_j = total_d = splat(np.float32(0))
+    count_i = count_j = count_d = splat(np.int32(0))
+    start = 0
+    while start < n:
+        sum_i = sum_j = sum_d = zero
+        for k in range(start, min(start + _RUN, n)):
+            x_i, x_j, x_d = _columns(X32, X, width, pairs[k])
+            left_i, left_j, left_d = x_i <= cuts[0], x_j <= cuts[1], x_d <= cuts[2]
+            sum_i, count_i = add_if(sum_i, left_i, terms[k]), count_if(count_i, left_i)
+            sum_j, count_j = add_if(sum_j, left_j, terms[k]), count_if(count_j, left_j)
+            sum_d, count_d = add_if(sum_d, left_d, terms[k]), count_if(count_d, left_d)
+        total_i, total_j, total_d = total_i + sum_i, total_j + sum_j, total_d + sum_d
+        start += _RUN
+    return (count_i, count_j, count_d), (total_i, total_j, total_d)
+
+
+@inline
+def _ranges(X32: Pointer, X: Pointer, width: int, pairs: Pointer, n: int) -> tuple[tuple, tuple]:
+    low_i, low_j, low_d = high_i, high_j, high_d = _columns(X32, X, width, pairs[0])
+    for k in range(1, n):
+        x_i, x_j, x_d = _columns(X32, X, width, pairs[k])
+        low_i, low_j, low_d = minimum(low_i, x_i), minimum(low_j, x_j), minimum(low_d, x_d)
+        high_i, high_j, high_d = maximum(high_i, x_i), maximum(high_j, x_j), maximum(high_d, x_d)
+    return (low_i, low_j, low_d), (high_i, high_j, high_d)
+
+
+@inline
+def _score(
+    board: tuple,
+    slot: int,
+    node: tuple,
+    varies: Vector,
+    cut: Vector,
+    count: Vector,
+    left: Vector,
+    total: Vector,
+) -> None:
+    """Record eight candidate splits. The score is proportional to the fall in squared error."""
+    scores, thresholds, left_excess, left_weight = board
+    n, min_leaf, weight, mean = node
+    excess = total - left * mean
+    score = excess * excess / (left * (splat(np.float32(weight)) - left))
+    score = where((count >= min_leaf) & (count <= n - min_leaf), maximum(score, 0), NO_SPLIT)
+    store(scores, slot, where(varies, score, CONSTANT))
+    store(thresholds, slot, cut)
+    store(left_excess, slot, excess)
+    store(left_weight, slot, left)
+
+
+@inline
+def _split_two(
+    X: Pointer, width: int, pairs: Pointer, slots: Pointer, n_columns: int, state: Pointer
+) -> tuple[int, np.float32]:
+    """Every column that tells two pairs apart splits them equally well, so take the first one drawn."""
+    (i, j), (k, m) = _rows(pairs[0]), _rows(pairs[1])
+    for drawn in range(n_columns):
+        slot = draw_slot(slots, drawn, n_columns, state)
+        block, feature = locate(slot, width)
+        a, b = pair_value(X, width, i, j, block, feature), pair_value(X, width, k, m, block, feature)
+        low, high = min(a, b), max(a, b)
+        if high > low + FEATURE_TIE:
+            share = np.float32(random_bits(state) >> 8) * _UNIT
+            threshold = low + (high * share - low * share)
+            first, second = pairs[0], pairs[1]
+            pairs[0], pairs[1] = where(a < b, first, second), where(a < b, second, first)
+            return slot, threshold if threshold < high else low
+    return -1, np.float32(0)
+
+
+@inline
+def _partition(
+    X: Pointer, width: int, pairs: Pointer, n: int, block: int, feature: int, threshold: np.float32
+) -> int:
+    """Move the pairs that go left to the front, without a branch, and count them."""
+    n_left = 0
+    for k in range(n):
+        pair = pairs[k]
+        i, j = _rows(pair)
+        pairs[k] = pairs[n_left]
+        pairs[n_left] = pair
+        n_left += pair_value(X, width, i, j, block, feature) <= threshold
+    return n_left
+
+
+@inline
+def _target(y: Pointer, pair: int) -> float:
+    i, j = _rows(pair)
+    return y[i] - y[j]
+
+
+@kernel
+def grow(
+    rows32: FloatArray,
+    rows: FloatArray,
+    targets: FloatArray,
+    sample: IntArray,
+    weighted: bool,
+    rules: Rules,
+    n_features: int,
+    slot_order: IntArray,
+    random_state: IntArray,
+    terms: FloatArray,
+    candidates: FloatArray,
+    task_stack: IntArray,
+    guess_stack: FloatArray,
+    split_table: IntArray,
+    leaf_table: FloatArray,
+) -> int:
+    """Grow a tree on the pairs in ``sample`` into ``split_table`` and ``leaf_table``; count its leaves."""
+    X32, X, y, width = pointer(rows32), pointer(rows), pointer(targets), rows.shape[1]
+    slots, n_columns, state = pointer(slot_order), len(slot_order), pointer(random_state)
+    residuals, weights = pointer(terms), advance(pointer(terms), terms.shape[1])
+    scores = pointer(candidates)
+    board = (scores, advance(scores, 3 * width), advance(scores, 6 * width), advance(scores, 9 * width))
+    tasks, guesses = pointer(task_stack), pointer(guess_stack)
+    splits, leaves = pointer(split_table), pointer(leaf_table)
+
+    n_splits = n_leaves = n_tasks = 0
+    start, n, depth, link, guess = 0, len(sample), 0, LEFT, 0.0
+    while True:
+        pairs = advance(pointer(sample), start)
+        slot, threshold, n_left, left_guess, right_guess = -1, np.float32(0), 1, 0.0, 0.0
+        if n == 1:
+            value = _target(y, pairs[0])
+        else:
+            weight, mean, variance = _centre(y, pairs, n, guess, weighted, residuals, weights)
+            if mean * mean > variance > rules.pure_variance:  # too far off centre for float32
+                guess += mean
+                weight, mean, variance = _centre(y, pairs, n, guess, weighted, residuals, weights)
+            value = guess + mean
+            if variance <= rules.pure_variance or n < rules.min_split or depth >= rules.max_depth:
+                pass
+            elif n == 2:
+                slot, threshold = _split_two(X, width, pairs, slots, n_columns, state)
+            else:
+                salt = random_bits(state)
+                node = (n, rules.min_leaf, weight, mean)
+                for f in range(0, width, LANES):
+                    part32, part = advance(X32, f), advance(X, f)
+                    low, high = _ranges(part32, part, width, pairs, n)
+                    cuts = (
+                        _draw_thresholds(low[0], high[0], salt, f),
+                        _draw_thresholds(low[1], high[1], salt, width + f),
+                        _draw_thresholds(low[2], high[2], salt, 2 * width + f),
+                    )
+                    count, total = _tally(part32, part, width, pairs, n, cuts, residuals)
+                    left = (to_float32(count[0]), to_float32(count[1]), to_float32(count[2]))
+                    if weighted:
+                        left = _tally(part32, part, width, pairs, n, cuts, weights)[1]
+                    for b in range(3):
+                        varies = high[b] > low[b] + FEATURE_TIE
+                        _score(board, b * width + f, node, varies, cuts[b], count[b], left[b], total[b])
+                if rules.max_columns < 3 * n_features:
+                    slot = best_drawn_slot(scores, slots, n_columns, rules.max_columns, state)
+                else:
+                    slot = best_slot(scores, 3 * width, state)
+                if slot >= 0:
+                    threshold, excess, left_weight = board[1][slot], board[2][slot], board[3][slot]
+                    left_guess = value + excess / left_weight
+                    right_guess = value - excess / max(weight - left_weight, 1.0)
+                    block, feature = locate(slot, width)
+                    n_left = _partition(X, width, pairs, n, block, feature, threshold)
+
+        if slot >= 0:
+            block, feature = locate(slot, width)
+            splits[link] = n_splits
+            write_split(splits, n_splits, block * n_features + feature, threshold)
+            task = advance(tasks, n_tasks * TASK_SIZE)
+            task[0], task[1], task[2], task[3] = start + n_left, n - n_left, depth + 1, n_splits
+            guesses[n_tasks] = right_guess
+            n_tasks += 1
+            n, depth, link, guess = n_left, depth + 1, n_splits * SPLIT_SIZE + LEFT, left_guess
+            n_splits += 1
+            continue
+        splits[link] = ~n_leaves
+        leaves[n_leaves] = value
+        n_leaves += 1
+        if n_tasks == 0:
+            return n_leaves
+        n_tasks -= 1
+        task = advance(tasks, n_tasks * TASK_SIZE)
+        start, n, depth, link = task[0], task[1], task[2], task[3] * SPLIT_SIZE + RIGHT
+        guess = guesses[n_tasks]

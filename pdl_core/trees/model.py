@@ -1,0 +1,162 @@
+"""The compiled pair model."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.errors import InputError
+
+from .ensembles import grow_trees, thread_map
+from .growers import Pairs, Tree
+from .prediction import DifferenceGrid, sum_row_by_row
+from .recipe import MAX_PAIRS, MAX_ROWS, Recipe, data_reason, read_recipe
+from .state import pack, unpack
+
+PairIndices = tuple[IntArray, IntArray]
+
+
+class NativePairModel:
+    """Learn h(x_i, x_j) = y_i - y_j from ``[x_i, x_j, x_i - x_j]`` without building that matrix.
+
+    Parameters
+    ----------
+    estimator : scikit-learn regressor
+        Names the algorithm and its parameters; it is neither fitted nor changed. See `unsupported_reason`.
+    n_jobs : int, optional
+        The number of threads, one by default. It never changes a result.
+    seed : int
+        Seeds every random choice. The estimator's own ``random_state`` is not read.
+    """
+
+    def __init__(self, estimator: Any, n_jobs: int | None = None, seed: int = 0) -> None:
+        self.estimator, self.n_jobs, self.seed = estimator, n_jobs, seed
+        self._trees: list[Tree] = []
+        self._n_features = 0
+
+    def fit(self, X: FloatArray, y: FloatArray, pairs: PairIndices | None = None) -> Self:
+        """Grow and keep the trees.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+        pairs : two integer arrays of shape (n_pairs,), optional
+            The rows i and j of each training pair. By default, all n_rows² ordered pairs.
+        """
+        recipe, training, n_jobs = self._recipe(), _training_pairs(_matrix(X), y, pairs), self._threads()
+        with thread_map(n_jobs) as run:
+            batches = grow_trees(training, recipe, self.seed, n_jobs, run)
+            self._trees = [tree for batch in batches for tree in batch]
+        self._n_features = training.n_features
+        return self
+
+    def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Predict h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""
+        trees, n_jobs = self._fitted_trees(), self._threads()
+        with thread_map(n_jobs) as run:
+            grid = DifferenceGrid(
+                _matrix(Q, self._n_features), _matrix(anchors, self._n_features), n_jobs, run
+            )
+            grid.add(trees)
+        return grid.forward, grid.backward
+
+    def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
+        """Predict h(A[r], B[r]) for each row r, in shape (n_rows,)."""
+        trees, n_jobs = self._fitted_trees(), self._threads()
+        A, B = _matrix(A, self._n_features), _matrix(B, self._n_features)
+        if len(A) != len(B):
+            raise InputError(f"A has {len(A)} rows and B has {len(B)}; they must match")
+        with thread_map(n_jobs) as run:
+            return sum_row_by_row(trees, A, B, n_jobs, run)
+
+    def fit_differences(
+        self, X: FloatArray, y: FloatArray, Q: FloatArray, pairs: PairIndices | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """Give what ``fit(X, y, pairs).differences(Q, X)`` gives, dropping each tree once it is applied."""
+        X = _matrix(X)
+        recipe, training, n_jobs = self._recipe(), _training_pairs(X, y, pairs), self._threads()
+        with thread_map(n_jobs) as run:
+            grid = DifferenceGrid(_matrix(Q, X.shape[1]), X, n_jobs, run)
+            for batch in grow_trees(training, recipe, self.seed, n_jobs, run):
+                grid.add(batch)
+        return grid.forward, grid.backward
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        """The fitted trees as plain arrays, for a saved file."""
+        return pack(self._fitted_trees(), self._n_features)
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
+        """Rebuild a model that predicts as the saved one did; raise `InputError` if the arrays are damaged."""
+        model = cls(estimator=None)
+        model._trees, model._n_features = unpack(state)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        saved = self.get_state() if self._trees else None
+        return {"estimator": self.estimator, "n_jobs": self.n_jobs, "seed": self.seed, "trees": saved}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.estimator, self.n_jobs, self.seed = state["estimator"], state["n_jobs"], state["seed"]
+        self._trees, self._n_features = ([], 0) if state["trees"] is None else unpack(state["trees"])
+
+    def _recipe(self) -> Recipe:
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"seed must be a non-negative integer, not {self.seed!r}")
+        return read_recipe(self.estimator)
+
+    def _threads(self) -> int:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs < 1):
+            raise InputError(f"n_jobs must be a positive integer or None, not {self.n_jobs!r}")
+        return int(self.n_jobs or 1)
+
+    def _fitted_trees(self) -> list[Tree]:
+        if not self._trees:
+            raise NotFittedError("this NativePairModel is not fitted; call fit first")
+        return self._trees
+
+
+def warm_up(estimator: Any) -> None:
+    """Load from the disk cache, or compile, the kernels that ``estimator`` needs, to keep that out of timings."""
+    X = np.arange(2.0).reshape(2, 1)
+    with thread_map(1) as run:
+        trees = next(
+            grow_trees(_training_pairs(X, X[:, 0], None), read_recipe(estimator).smallest(), 0, 1, run)
+        )
+        DifferenceGrid(X, X, 1, run).add(trees)
+
+
+def _matrix(X: Any, n_features: int | None = None) -> FloatArray:
+    if reason := data_reason(X):
+        raise InputError(f"the native engine cannot use this: {reason}")
+    matrix = np.ascontiguousarray(X, dtype=np.float64)
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise InputError(f"expected a matrix of rows and features, not shape {matrix.shape}")
+    if n_features not in (None, matrix.shape[1]):
+        raise InputError(f"the model was fitted on {n_features} features, not {matrix.shape[1]}")
+    return matrix
+
+
+def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Pairs:
+    y = np.asarray(y, dtype=np.float64)
+    if y.shape != (len(X),):
+        raise InputError(f"X has {len(X)} rows but y has shape {y.shape}")
+    if not (np.abs(y) < np.finfo(np.float64).max / 4).all():
+        raise InputError("y contains NaN, infinity or a value too large to subtract")
+    if not 0 < len(X) <= MAX_ROWS:
+        raise InputError(f"the native engine takes 1 to {MAX_ROWS:,} rows, not {len(X):,}")
+    n_pairs = len(X) ** 2 if pairs is None else np.size(pairs[0])
+    if not 0 < n_pairs <= MAX_PAIRS:
+        raise InputError(f"the native engine takes 1 to {MAX_PAIRS:,} pairs, not {n_pairs:,}; set max_pairs")
+    if pairs is None:
+        rows = np.arange(len(X), dtype=np.int32)
+        return Pairs(X, y, np.repeat(rows, len(X)), np.tile(rows, len(X)))
+    i, j = np.asarray(pairs[0]), np.asarray(pairs[1])
+    for rows in (i, j):
+        if rows.shape != (n_pairs,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(X):
+            raise InputError(f"pairs must be two equally long arrays of row numbers below {len(X)}")
+    return Pairs(X, y, i.astype(np.int32), j.astype(np.int32))

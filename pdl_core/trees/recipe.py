@@ -1,0 +1,218 @@
+"""Read a scikit-learn estimator's parameters into a recipe for the compiled learners."""
+
+from dataclasses import dataclass, replace
+from math import ceil, inf, log2, sqrt
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.ensemble import (
+    BaggingRegressor,
+    ExtraTreesRegressor,
+    GradientBoostingRegressor,
+    RandomForestRegressor,
+)
+from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
+
+from pdl_core.errors import InputError
+
+MAX_ROWS = 2**24
+MAX_PAIRS = 2**29
+MAX_VALUE = float(np.finfo(np.float32).max) / 2  # so that differences fit float32 too
+
+_TREE = {"max_depth", "min_samples_split", "min_samples_leaf", "max_features"}
+_FOREST = _TREE | {"n_estimators", "bootstrap", "max_samples"}
+_HONOURED = {
+    ExtraTreeRegressor: _TREE | {"splitter"},
+    ExtraTreesRegressor: _FOREST,
+    # DecisionTreeRegressor: _TREE | {"splitter"},
+    # RandomForestRegressor: _FOREST,
+    # BaggingRegressor: {"estimator", "n_estimators", "bootstrap", "max_samples", "max_features"},
+    # GradientBoostingRegressor: _TREE | {"n_estimators", "learning_rate", "subsample"},
+}
+_WITHOUT_EFFECT = {"n_jobs", "random_state", "verbose"}
+_SQUARED_ERROR = ("squared_error", "friedman_mse")  # the two rank splits alike
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to grow. As in scikit-learn, an int is a count and a float is a share."""
+
+    random_splits: bool
+    max_depth: int | None
+    min_samples_split: int | float
+    min_samples_leaf: int | float
+    max_features: int | float | str | None
+    n_trees: int = 1
+    bootstrap: bool = False
+    max_samples: int | float | None = None
+    tree_columns: int | float = 1.0  # Bagging's max_features: drawn once for each tree
+    learning_rate: float | None = None  # None averages the trees
+
+    def smallest(self) -> "Recipe":
+        """A recipe that runs the same kernels and suits any data."""
+        return replace(self, n_trees=1, max_samples=None, tree_columns=1.0)
+
+    def n_drawn(self, n_pairs: int) -> int:
+        """How many pairs each tree draws."""
+        drawn = _count(self.max_samples, n_pairs)
+        if drawn > n_pairs * (1000 if self.bootstrap else 1):
+            raise InputError(f"max_samples={self.max_samples} is too many for {n_pairs} pairs")
+        return drawn
+
+    def n_tree_columns(self, n_columns: int) -> int:
+        """How many columns each tree sees."""
+        count = _count(self.tree_columns, n_columns)
+        if count > n_columns:
+            raise InputError(f"max_features={count} is more than the {n_columns} columns of a pair")
+        return count
+
+    def n_split_columns(self, n_columns: int) -> int:
+        """How many of a tree's columns each split looks at."""
+        if isinstance(self.max_features, str):
+            return max(1, int((sqrt if self.max_features == "sqrt" else log2)(n_columns)))
+        return min(_count(self.max_features, n_columns), n_columns)
+
+    def node_sizes(self, n_pairs: int) -> tuple[int, int]:
+        """The fewest pairs in a node that is split, and in a leaf."""
+        split, leaf = (
+            min(size, MAX_PAIRS + 1) if isinstance(size, int) else ceil(size * n_pairs)
+            for size in (self.min_samples_split, self.min_samples_leaf)
+        )
+        return max(split, 2 * leaf), leaf
+
+
+def _count(amount: int | float | None, whole: int) -> int:
+    if amount is None:
+        return whole
+    return amount if isinstance(amount, int) else max(1, int(amount * whole))
+
+
+def unsupported_reason(estimator: Any, X: Any) -> str | None:
+    """Say why the compiled engine cannot fit ``estimator`` on pairs of the rows of ``X``.
+
+    Returns
+    -------
+    str or None
+        A phrase naming the class, the parameter or the trouble with ``X``; None when it can.
+    """
+    return _estimator_reason(estimator) or data_reason(X)
+
+
+def data_reason(X: Any) -> str | None:
+    """Say what in ``X`` the kernels cannot take, if anything."""
+    if sparse.issparse(X):
+        return "X is sparse"
+    try:
+        values = np.asarray(X, dtype=np.float64)
+    except (TypeError, ValueError):
+        return "X is not numeric"
+    extreme = np.maximum(values.max(initial=0), -values.min(initial=0))
+    if np.isnan(extreme):
+        return "X contains NaN"
+    if extreme > MAX_VALUE:
+        return "X contains infinity or a value too large for float32"
+    return None
+
+
+def _estimator_reason(estimator: Any) -> str | None:
+    kind = type(estimator)
+    if kind not in _HONOURED:
+        return f"{kind.__name__} has no compiled learner"
+    defaults = kind().get_params(deep=False)
+    for name, value in estimator.get_params(deep=False).items():
+        if name in _HONOURED[kind] or name in _WITHOUT_EFFECT or value is defaults[name]:
+            continue
+        allowed = (defaults[name], *_SQUARED_ERROR) if name == "criterion" else (defaults[name],)
+        if not (isinstance(value, str | Real) and value in allowed):
+            shown = " ".join(repr(value).split())
+            return f"{kind.__name__}'s {name}={shown} is not compiled"
+    if kind is BaggingRegressor and estimator.estimator is not None:
+        if type(estimator.estimator) not in (DecisionTreeRegressor, ExtraTreeRegressor):
+            return f"BaggingRegressor's estimator={type(estimator.estimator).__name__} is not a compiled tree"
+        return _estimator_reason(estimator.estimator)
+    return None
+
+
+def read_recipe(estimator: Any) -> Recipe:
+    """Translate an estimator, raising `InputError` for what is unsupported or invalid."""
+    if reason := _estimator_reason(estimator):
+        raise InputError(f"the native engine cannot fit this: {reason}")
+    if isinstance(estimator, DecisionTreeRegressor):
+        return _tree_recipe(estimator, _choice(estimator, "splitter", ("best", "random")) == "random")
+    n_trees = _number(estimator, "n_estimators", least=1)
+    if isinstance(estimator, GradientBoostingRegressor):
+        return replace(
+            _tree_recipe(estimator, random_splits=False),
+            n_trees=n_trees,
+            learning_rate=_real(estimator, "learning_rate", "at least 0", lambda rate: 0 <= rate < inf),
+            max_samples=_real(estimator, "subsample", "in (0, 1]", lambda share: 0 < share <= 1),
+        )
+    bootstrap = bool(_choice(estimator, "bootstrap", (True, False)))
+    max_samples = _number(estimator, "max_samples", least=1, share_below=inf, others=(None,))
+    if isinstance(estimator, BaggingRegressor):
+        tree = replace(
+            read_recipe(DecisionTreeRegressor() if estimator.estimator is None else estimator.estimator),
+            tree_columns=_number(estimator, "max_features", least=1, share_up_to=1),
+        )
+    elif max_samples is not None and not bootstrap:
+        raise InputError(f"{type(estimator).__name__}'s max_samples needs bootstrap=True")
+    else:
+        tree = _tree_recipe(estimator, isinstance(estimator, ExtraTreesRegressor))
+    return replace(tree, n_trees=n_trees, bootstrap=bootstrap, max_samples=max_samples)
+
+
+def _tree_recipe(estimator: Any, random_splits: bool) -> Recipe:
+    return Recipe(
+        random_splits,
+        _number(estimator, "max_depth", least=1, others=(None,)),
+        _number(estimator, "min_samples_split", least=2, share_up_to=1),
+        _number(estimator, "min_samples_leaf", least=1, share_below=1),
+        _number(estimator, "max_features", least=1, share_up_to=1, others=("sqrt", "log2", None)),
+    )
+
+
+def _invalid(estimator: Any, name: str, expected: str) -> InputError:
+    return InputError(
+        f"{type(estimator).__name__}'s {name} must be {expected}, not {getattr(estimator, name)!r}"
+    )
+
+
+def _choice(estimator: Any, name: str, choices: tuple) -> Any:
+    value = getattr(estimator, name)
+    if not np.isscalar(value) or value not in choices:
+        raise _invalid(estimator, name, " or ".join(map(repr, choices)))
+    return value
+
+
+def _real(estimator: Any, name: str, expected: str, holds: Any) -> float:
+    value = getattr(estimator, name)
+    if not (isinstance(value, Real) and holds(value)):
+        raise _invalid(estimator, name, f"a number {expected}")
+    return float(value)
+
+
+def _number(
+    estimator: Any,
+    name: str,
+    *,
+    least: int,
+    share_up_to: float = 0,
+    share_below: float = 0,
+    others: tuple = (),
+) -> Any:
+    """Read a parameter that is a count, or perhaps a share, or one of ``others``."""
+    value = getattr(estimator, name)
+    if isinstance(value, Integral):
+        if int(value) >= least:
+            return int(value)
+    elif isinstance(value, Real):
+        if 0 < float(value) <= share_up_to or 0 < float(value) < share_below:
+            return float(value)
+    elif isinstance(value, str | None) and value in others:
+        return value
+    expected = [f"an integer of at least {least}"]
+    if share_up_to or share_below:
+        expected.append(f"a float in (0, {share_up_to}]" if share_up_to else f"a float in (0, {share_below})")
+    raise _invalid(estimator, name, " or ".join([*expected, *map(repr, others)]))
