@@ -1,0 +1,134 @@
+"""The two engines that learn differences, and the choice between them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.utils import check_random_state, gen_batches
+
+from pdl_core import trees
+from pdl_core.arrays import FloatArray
+from pdl_core.errors import InputError, unknown_name
+from pdl_core.pairwise.pairs import Pairs, all_pairs, pair_features
+
+ENGINES = ("auto", "native", "sklearn")
+_BLOCK_VALUES = 2**22  # Pair features built at once for prediction: 32 MB a thread.
+
+
+class EngineFallbackWarning(UserWarning):
+    """A tree learner runs on scikit-learn, because the compiled engine cannot honour something about it."""
+
+
+class PairModel(Protocol):
+    """The function h, which predicts ``y_a - y_b`` from ``[x_a, x_b, x_a - x_b]``."""
+
+    def fit(self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None) -> Self:
+        """Learn from the given pairs of rows, or from all."""
+
+    def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""
+
+    def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
+        """h(A[r], B[r]) for each row r."""
+
+
+class SklearnPairModel:
+    """Any scikit-learn regressor, fitted on the pair matrix."""
+
+    def __init__(self, estimator: Any, n_jobs: int, seed: int) -> None:
+        self.estimator = clone(estimator)
+        self.n_jobs = n_jobs
+        unseeded = [name for name, value in self._params("random_state").items() if value is None]
+        self.estimator.set_params(**dict.fromkeys(unseeded, seed))
+
+    def fit(self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None) -> Self:
+        i, j = pairs or all_pairs(len(X), len(X))
+        self._set_threads(self.n_jobs)
+        self.estimator.fit(pair_features(X, X, (i, j)), y[i] - y[j])
+        # A threaded forest adds up its trees in any order. Threads over blocks of pairs repeat exactly.
+        self._set_threads(1)
+        return self
+
+    def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
+        q, a = all_pairs(len(Q), len(anchors))
+        forward, backward = self._predict(Q, anchors, (q, a)), self._predict(anchors, Q, (a, q))
+        return forward.reshape(len(Q), len(anchors)), backward.reshape(len(Q), len(anchors))
+
+    def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
+        rows = np.arange(len(A))
+        return self._predict(A, B, (rows, rows))
+
+    def _predict(self, left: FloatArray, right: FloatArray, pairs: Pairs) -> FloatArray:
+        i, j = pairs
+        result = np.empty(len(i))
+
+        def fill(block: slice) -> None:
+            result[block] = np.ravel(self.estimator.predict(pair_features(left, right, (i[block], j[block]))))
+
+        blocks = gen_batches(len(i), max(1, _BLOCK_VALUES // (3 * left.shape[1])))
+        Parallel(self.n_jobs, require="sharedmem")(delayed(fill)(block) for block in blocks)
+        return result
+
+    def _params(self, leaf_name: str) -> dict[str, Any]:
+        params = self.estimator.get_params()
+        return {name: value for name, value in params.items() if name.split("__")[-1] == leaf_name}
+
+    def _set_threads(self, n_jobs: int) -> None:
+        # Only ensembles: other estimators ignore n_jobs, or warn about it.
+        if {"n_jobs", "n_estimators"} <= self.estimator.get_params(deep=False).keys():
+            self.estimator.set_params(n_jobs=n_jobs)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A base estimator and the engine that will fit it."""
+
+    estimator: Any
+    engine: str
+    fallback_reason: str | None
+    n_jobs: int
+
+    @classmethod
+    def choose(cls, estimator: Any, engine: str, X: FloatArray, n_jobs: int | None = None) -> Self:
+        """Resolve ``engine`` for this estimator and data; ``"native"`` refuses what it cannot do."""
+        if engine not in ENGINES:
+            raise unknown_name("engine", engine, ENGINES)
+        estimator = base_estimator(estimator)
+        threads = effective_n_jobs(getattr(estimator, "n_jobs", None) if n_jobs is None else n_jobs)
+        if engine == "sklearn":
+            return cls(estimator, "sklearn", None, threads)
+        reason = trees.unsupported_reason(estimator, X)
+        if reason and engine == "native":
+            raise InputError(f"engine='native' cannot fit this: {reason}; use engine='auto' or 'sklearn'")
+        return cls(estimator, "sklearn" if reason else "native", reason, threads)
+
+    def new_model(self, seed: int) -> Any:
+        """An unfitted pair model. The estimator's own ``random_state``, where set, comes before ``seed``."""
+        own = getattr(self.estimator, "random_state", None)
+        if self.engine == "native" and own is not None:
+            seed = draw_seed(clone(self.estimator).random_state)
+        build: Callable[..., Any] = trees.NativePairModel if self.engine == "native" else SklearnPairModel
+        return build(clone(self.estimator), n_jobs=self.n_jobs, seed=seed)
+
+
+def base_estimator(estimator: Any) -> Any:
+    """The given regressor, or the default one."""
+    if estimator is None:
+        return ExtraTreesRegressor()
+    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise InputError(f"estimator must be an instance of a scikit-learn regressor, not {estimator!r}")
+    return estimator
+
+
+def draw_seed(random_state: Any) -> int:
+    """One integer seed from anything that scikit-learn takes as a ``random_state``."""
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def anchor_predictions(y_anchors: FloatArray, forward: FloatArray, backward: FloatArray) -> FloatArray:
+    """Each anchor's target plus the antisymmetrised difference (equation 5, and the terms of equation 6)."""
+    return y_anchors + (forward - backward) / 2

@@ -1,0 +1,153 @@
+"""Fitting and predicting in one pass, for when the queries are known and no model need be kept."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, KFold
+
+from pdl_core import trees
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.errors import InputError
+from pdl_core.pairwise.engines import Learner, anchor_predictions, draw_seed
+from pdl_core.pairwise.memory import require_memory
+from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
+from pdl_core.pairwise.weights import check_weighting, learn_weights
+
+INNER_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class OnePass:
+    """What one pair model says about a set of queries.
+
+    The native engine applies each tree as soon as it is grown, so there ``fit_seconds`` covers both
+    steps and ``predict_seconds`` only the antisymmetrisation. Neither includes compilation.
+    """
+
+    per_anchor: FloatArray  # (n_queries, n_anchors)
+    antisymmetry_error: float  # mean |h(q, a) + h(a, q)|
+    engine: str
+    fallback_reason: str | None
+    n_pairs: int
+    fit_seconds: float
+    predict_seconds: float
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """The result of ``validation="cv"`` for one weighting."""
+
+    predictions: FloatArray  # (n_queries,)
+    weights: FloatArray  # (n_anchors,)
+    fit_seconds: float
+    predict_seconds: float
+    engine: str
+
+
+def predict_once(
+    estimator: Any,
+    X: FloatArray,
+    y: FloatArray,
+    X_query: FloatArray,
+    *,
+    engine: str = "auto",
+    max_pairs: MaxPairs = "auto",
+    random_state: Any = None,
+) -> OnePass:
+    """Fit a pair model on ``X, y`` and give every anchor's prediction for each row of ``X_query``."""
+    X, y, X_query = (np.asarray(array, dtype=np.float64) for array in (X, y, X_query))
+    learner = Learner.choose(estimator, engine, np.vstack([X, X_query]))
+    return run_once(learner, X, y, X_query, max_pairs, draw_seed(random_state))
+
+
+def run_once(
+    learner: Learner, X: FloatArray, y: FloatArray, X_query: FloatArray, max_pairs: MaxPairs, seed: int
+) -> OnePass:
+    """``predict_once`` with the engine already chosen."""
+    n_pairs = pair_count(len(X), max_pairs)
+    require_memory(learner, n_pairs, X.shape[1], keep_model=False)
+    if learner.engine == "native":
+        trees.warm_up(learner.estimator)
+    start = perf_counter()
+    model, pairs = learner.new_model(seed), sample_pairs(len(X), n_pairs, seed)
+    if learner.engine == "native":
+        forward, backward = model.fit_differences(X, y, X_query, pairs)
+        fitted = perf_counter()
+    else:
+        model.fit(X, y, pairs)
+        fitted = perf_counter()
+        forward, backward = model.differences(X_query, X)
+    return OnePass(
+        per_anchor=anchor_predictions(y, forward, backward),
+        antisymmetry_error=float(np.abs(forward + backward).mean()),
+        engine=learner.engine,
+        fallback_reason=learner.fallback_reason,
+        n_pairs=n_pairs,
+        fit_seconds=fitted - start,
+        predict_seconds=perf_counter() - fitted,
+    )
+
+
+def inner_folds(
+    n_rows: int, groups: Any, seed: int, n_folds: int = INNER_FOLDS
+) -> Iterator[tuple[IntArray, IntArray]]:
+    """Shuffled (training, held-out) row numbers. Rows of one group stay together."""
+    n_units = n_rows if groups is None else len(np.unique(groups))
+    if n_units < 2:
+        unit = "rows" if groups is None else "groups"
+        raise InputError(f"cross-fitting needs at least 2 {unit}, got n_samples={n_units}")
+    splitter = (KFold if groups is None else GroupKFold)(
+        min(n_folds, n_units), shuffle=True, random_state=seed
+    )
+    return splitter.split(np.arange(n_rows), groups=groups)
+
+
+def out_of_fold_anchors(
+    learner: Learner, X: FloatArray, y: FloatArray, groups: Any, max_pairs: MaxPairs, seed: int
+) -> FloatArray:
+    """Every anchor's prediction of every training row, from a pair model that never saw that row.
+
+    Anchors in the row's own fold were not trained on either, so they have no say: they repeat the
+    mean of the others. The result has shape (n_rows, n_rows).
+    """
+    per_anchor = np.empty((len(X), len(X)))
+    for fold, (train, held) in enumerate(inner_folds(len(X), groups, seed)):
+        block = run_once(learner, X[train], y[train], X[held], max_pairs, seed + 1 + fold).per_anchor
+        per_anchor[held] = block.mean(axis=1, keepdims=True)
+        per_anchor[np.ix_(held, train)] = block
+    return per_anchor
+
+
+def cross_fit_once(
+    estimator: Any,
+    X: FloatArray,
+    y: FloatArray,
+    X_query: FloatArray,
+    weightings: Mapping[str, Mapping[str, Any]],
+    *,
+    groups: Any = None,
+    engine: str = "auto",
+    max_pairs: MaxPairs = "auto",
+    random_state: Any = None,
+) -> dict[str, CrossFitted]:
+    """``validation="cv"`` for several weightings (name to parameters), off the same inner fits."""
+    for name, params in weightings.items():
+        check_weighting(name, params)
+    X, y, X_query = (np.asarray(array, dtype=np.float64) for array in (X, y, X_query))
+    learner, seed = Learner.choose(estimator, engine, np.vstack([X, X_query])), draw_seed(random_state)
+    full = run_once(learner, X, y, X_query, max_pairs, seed)
+    start = perf_counter()
+    out_of_fold = out_of_fold_anchors(learner, X, y, groups, max_pairs, seed)
+    shared_seconds = full.fit_seconds + perf_counter() - start
+    results = {}
+    for name, params in weightings.items():
+        start = perf_counter()
+        weights = learn_weights(name, out_of_fold, y, X, random_state=seed, **params)
+        fit_seconds = shared_seconds + perf_counter() - start
+        results[name] = CrossFitted(
+            full.per_anchor @ weights, weights, fit_seconds, full.predict_seconds, full.engine
+        )
+    return results

@@ -1,0 +1,175 @@
+"""The ten weightings of sections 3.1 to 3.3. A new one is a function and a row of ``WEIGHTINGS``."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.stats import rankdata
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from pdl_core.arrays import FloatArray
+from pdl_core.errors import InputError, unknown_name
+from pdl_core.pairwise.pairs import is_count
+from pdl_core.pairwise.weights.optimise import NULL_WEIGHT, WeightProblem
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a weighting may look at."""
+
+    residuals: FloatArray  # (n_validation, n_anchors): each anchor's prediction minus the target
+    anchors: FloatArray  # (n_anchors, n_features)
+    random_state: Any
+
+    @property
+    def errors(self) -> FloatArray:
+        """Each anchor's validation MAE (equation 12). Errors that differ only by rounding are made equal."""
+        errors = np.abs(self.residuals).mean(axis=0)
+        return np.full_like(errors, errors.max()) if np.ptp(errors) <= 1e-12 * errors.max() else errors
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """A function from ``Evidence`` and parameters to non-negative scores, and the parameters' defaults."""
+
+    function: Callable[..., FloatArray]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    needs_validation: bool = True
+
+
+def optimised(evidence: Evidence, *, solver: str, formulation: str, **penalties: float) -> FloatArray:
+    """Minimise the penalised validation MAE (equations 9 to 11)."""
+    return WeightProblem(evidence.residuals, solver, formulation).solve(**penalties)
+
+
+def extreme_pruning(
+    evidence: Evidence, *, l1: float, max_null_share: float, min_l1: float, solver: str, formulation: str
+) -> FloatArray:
+    """Equation 11 with a large ``l1``, halved for as long as too many weights are null."""
+    problem = WeightProblem(evidence.residuals, solver, formulation)
+    while True:
+        weights = problem.solve(l1=l1)
+        l1 /= 2
+        if np.mean(weights < NULL_WEIGHT) <= max_null_share or l1 <= min_l1:
+            return weights
+
+
+def inverse_error(evidence: Evidence, *, epsilon: float) -> FloatArray:
+    """``1 / (e_i + epsilon)``."""
+    errors = evidence.errors + epsilon
+    return errors.min() / errors if errors.all() else (errors == 0).astype(np.float64)
+
+
+def negative_error(evidence: Evidence) -> FloatArray:
+    """``max(e) - e_i``."""
+    errors = evidence.errors
+    return errors.max() - errors
+
+
+def ordered_voting(evidence: Evidence) -> FloatArray:
+    """``k - r_i + 1`` for the error's rank ``r_i``; tied anchors share their votes."""
+    return rankdata(-evidence.errors)
+
+
+def cluster_centers(evidence: Evidence, *, k: int | None, share: float, min_k: int) -> FloatArray:
+    """Keep only the anchor nearest to each K-means centre."""
+    anchors = np.ma.masked_invalid(evidence.anchors)
+    centred = (anchors - anchors.mean(axis=0)).filled(0.0)
+    centred /= np.abs(centred).max() or 1.0
+    n_clusters = min(k or max(int(share * len(centred) + 1e-9), min_k), len(centred))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct anchors than centres is fine.
+        centres = (
+            KMeans(n_clusters, n_init=1, random_state=evidence.random_state).fit(centred).cluster_centers_
+        )
+    scores = np.zeros(len(centred))
+    scores[cdist(centres, centred).argmin(axis=1)] = 1.0
+    return scores
+
+
+_SOLVING = {"solver": "fast", "formulation": "paper"}
+
+WEIGHTINGS: Mapping[str, Weighting] = MappingProxyType(
+    {
+        "Optimize": Weighting(optimised, _SOLVING),
+        "KLD": Weighting(optimised, {"kld": 0.05, **_SOLVING}),
+        "L1": Weighting(optimised, {"l1": 0.1, **_SOLVING}),
+        "L2": Weighting(optimised, {"l2": 0.1, **_SOLVING}),
+        "L1L2": Weighting(optimised, {"l1": 0.05, "l2": 0.025, **_SOLVING}),
+        "ExtremeWeightPruning": Weighting(
+            extreme_pruning, {"l1": 0.8, "max_null_share": 0.9, "min_l1": 1e-4, **_SOLVING}
+        ),
+        "InverseError": Weighting(inverse_error, {"epsilon": 1e-4}),
+        "NegativeError": Weighting(negative_error),
+        "OrderedVoting": Weighting(ordered_voting),
+        "KMeansClusterCenters": Weighting(
+            cluster_centers, {"k": None, "share": 0.1, "min_k": 3}, needs_validation=False
+        ),
+    }
+)
+
+_CHOICES = {"solver": ("fast", "slsqp"), "formulation": ("paper", "pdll")}
+
+
+def check_weighting(name: str, params: Mapping[str, Any]) -> None:
+    """Raise an ``InputError`` for an unknown weighting, an unknown parameter or an unusable value."""
+    if not isinstance(name, str) or name not in WEIGHTINGS:
+        raise unknown_name("weighting", name, WEIGHTINGS)
+    defaults = WEIGHTINGS[name].defaults
+    for key, value in params.items():
+        if not defaults:
+            raise InputError(f"the weighting {name} takes no parameters, but got {key!r}")
+        if key not in defaults:
+            raise unknown_name(f"{name} parameter", key, defaults)
+        if key in _CHOICES:
+            if value not in _CHOICES[key]:
+                raise unknown_name(key, value, _CHOICES[key])
+        elif isinstance(defaults[key], float):
+            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+                raise InputError(f"the {name} parameter {key} must be a number of at least 0, not {value!r}")
+        elif not is_count(value) and value is not defaults[key]:
+            raise InputError(f"the {name} parameter {key} must be a whole number above 0, not {value!r}")
+
+
+def learn_weights(
+    name: str,
+    per_anchor_val: FloatArray | None,
+    y_val: FloatArray | None,
+    anchors_X: FloatArray,
+    *,
+    random_state: Any = None,
+    **params: Any,
+) -> FloatArray:
+    """Learn anchor weights by the weighting ``name``.
+
+    Parameters
+    ----------
+    per_anchor_val : ndarray of shape (n_validation, n_anchors)
+        Each anchor's prediction of each validation row.
+    y_val : ndarray of shape (n_validation,)
+        Both may be None for a weighting that needs no validation rows.
+    anchors_X : ndarray of shape (n_anchors, n_features)
+
+    Returns
+    -------
+    ndarray of shape (n_anchors,)
+        Non-negative and summing to 1 (equation 7).
+    """
+    check_weighting(name, params)
+    weighting = WEIGHTINGS[name]
+    residuals = np.empty((0, len(anchors_X)))
+    if weighting.needs_validation:
+        if per_anchor_val is None or y_val is None or len(y_val) == 0:
+            raise InputError(f"the weighting {name!r} needs at least one validation row")
+        residuals = np.asarray(per_anchor_val, dtype=np.float64) - np.asarray(y_val).reshape(-1, 1)
+        if not np.isfinite(residuals).all():
+            raise InputError("the validation targets or their per-anchor predictions are not all finite")
+    evidence = Evidence(residuals, np.asarray(anchors_X), random_state)
+    scores = weighting.function(evidence, **{**weighting.defaults, **params})
+    return scores / scores.sum() if scores.any() else np.full(len(scores), 1 / len(scores))
