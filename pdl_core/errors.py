@@ -8,10 +8,10 @@ class InputError(ValueError):
     """Something that the user gave cannot be used. The message is one line and names the cause."""
 
 
-def unknown_name(kind: str, name: object, choices: Iterable[str]) -> InputError:
+def unknown_name(kind: str, name: object, choices: Iterable[str], *, cutoff: float = 0.5) -> InputError:
     """Build the error for a ``name`` that is none of ``choices``, suggesting the nearest one."""
     by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(str(name).lower(), by_lower, n=1, cutoff=0.5)
+    nearest = get_close_matches(str(name).lower(), by_lower, n=1, cutoff=cutoff)
     if nearest:
         return InputError(f"unknown {kind} {name!r}; did you mean {by_lower[nearest[0]]!r}?")
     listed = list(by_lower.values())

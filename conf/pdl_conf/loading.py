@@ -1,0 +1,191 @@
+"""From a preset or a YAML file, and the command line's flags, to a checked config."""
+
+import dataclasses
+import re
+import typing
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from pdl_conf.schema import Config
+from pdl_core.errors import InputError, unknown_name
+
+PRESETS = Path(__file__).parent / "presets"
+DEFAULT_PRESET = "demo"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_config(
+    config: str | Path | None = None,
+    *,
+    data: Sequence[str] | None = None,
+    target: str | None = None,
+    models: Sequence[str] | None = None,
+    methods: Sequence[str] | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    name: str | None = None,
+) -> Config:
+    """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``."""
+    raw = _read(str(config or DEFAULT_PRESET), Path(), seen=())
+    flags: dict[str, Any] = _given(name=name, target=target, data=data or None, methods=methods or None)
+    flags["protocol"] = _given(folds=folds, repeats=repeats, seed=seed)
+    if folds is not None:
+        flags["protocol"]["holdout"] = None
+    if workers is not None and scheduler is not None:
+        raise InputError("give --workers or --scheduler, not both")
+    if workers is not None:
+        flags["cluster"] = {"workers": workers, "scheduler": None, "tls": None, "adapt": None}
+    if scheduler is not None:
+        flags["cluster"] = dict.fromkeys(("workers", "memory", "type", "adapt"))
+        flags["cluster"] |= {"scheduler": scheduler, "args": {}}
+    if models:  # a model that the config describes keeps its parameters
+        described = {m.get("label") or m.get("name"): m for m in _entries(raw, "models")}
+        flags["models"] = [described.get(model, model) for model in models]
+    raw = _merge(raw, flags)
+    if methods:
+        for model in _entries(raw, "models"):
+            model.pop("methods", None)
+    if target is not None:
+        for source in _entries(raw, "data"):
+            source.pop("target", None)
+    try:
+        checked = Config.model_validate(raw)
+    except ValidationError as error:
+        raise _explain(error) from None
+    checked.check_names()
+    return checked
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _entries(raw: dict[str, Any], key: str) -> list[dict[str, Any]]:
+    """The mappings in one of the config's lists."""
+    entries = raw.get(key)
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+
+
+def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """Sections merge key by key; lists and values are replaced."""
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = base[key] | value
+        elif value != {}:
+            merged[key] = value
+    return merged
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML in which a repeated key is an error and ``1e-3`` is a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    """The mapping in a preset or a file, over the one that it extends."""
+    path = PRESETS / f"{config}.yaml" if config in preset_names() else folder / Path(config).expanduser()
+    if not path.is_file():
+        if path.suffix or len(Path(config).parts) > 1:
+            raise InputError(f"config file {config} does not exist")
+        raise unknown_name("preset", config, preset_names())
+    if path.resolve() in seen:
+        raise InputError(f"{config} extends itself")
+    try:
+        raw = yaml.load(path.read_bytes(), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{config}{line}: {error.problem}") from None
+    except (yaml.YAMLError, OSError, ValueError) as error:
+        raise InputError(f"{config} cannot be read as YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(raw, dict):
+        raise InputError(
+            f"{config} is not a config: expected keys such as data and models (use --data for a table)"
+        )
+    raw.setdefault("name", path.stem)
+    for key in ("data", "models", "methods"):
+        if isinstance(raw.get(key), str):
+            raw[key] = [raw[key]]
+    if isinstance(raw.get("data"), list):
+        raw["data"] = [_beside(entry, path.parent) for entry in raw["data"]]
+    if "extends" in raw:
+        raw = _merge(_read(str(raw.pop("extends")), path.parent, (*seen, path.resolve())), raw)
+    return raw
+
+
+def _beside(entry: Any, folder: Path) -> Any:
+    """Paths in a config are looked for beside it first, then in the working folder."""
+    if isinstance(entry, str):
+        entry = {"source": entry}
+    if isinstance(entry, dict):
+        for key in ("source", "folder"):
+            if isinstance(entry.get(key), str) and entry[key] and (folder / entry[key]).exists():
+                entry[key] = str(folder / entry[key])
+    return entry
+
+
+def _explain(error: ValidationError) -> InputError:
+    """The first problem as one line. A misspelt key comes first, since it also makes a key seem missing."""
+    problems = error.errors(include_input=False)
+    for problem in problems:
+        if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            *parents, key = problem["loc"]
+            where = f" in {_dotted(parents)}" if parents else ""
+            return unknown_name(f"config key{where}", key, _keys_at(parents))
+    problem = problems[0]
+    message = problem["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
+    if problem["loc"][:1] == ("max_pairs",):
+        return InputError("max_pairs: should be a positive whole number, auto or null")
+    return InputError(f"{_dotted(problem['loc'])}: {message[:1].lower()}{message[1:]}")
+
+
+def _dotted(location: Sequence[int | str]) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+
+
+def _keys_at(location: Sequence[int | str]) -> list[str]:
+    fields = _fields(Config) | ({} if location else {"extends": str})
+    for part in location:
+        if isinstance(part, str):
+            fields = _fields(next(_sections_in(fields[part])))
+    return list(fields)
+
+
+def _fields(section: type) -> dict[str, Any]:
+    if issubclass(section, BaseModel):
+        return {name: field.annotation for name, field in section.model_fields.items()}
+    return {field.name: field.type for field in dataclasses.fields(section)}
+
+
+def _sections_in(annotation: Any) -> Iterator[type]:
+    if typing.get_origin(annotation) is not None:
+        for argument in typing.get_args(annotation):
+            yield from _sections_in(argument)
+    elif isinstance(annotation, type) and (
+        issubclass(annotation, BaseModel) or dataclasses.is_dataclass(annotation)
+    ):
+        yield annotation

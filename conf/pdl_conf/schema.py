@@ -1,0 +1,159 @@
+"""The keys of a config file, their types and their defaults."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from pdl_core.data import DataSpec
+from pdl_core.errors import InputError
+from pdl_core.evaluation.methods import Method, default_methods, find_method
+from pdl_core.evaluation.models import Model
+from pdl_core.stats import AnalysisSettings
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+
+
+def check_name(name: str) -> str:
+    """An experiment's name is also a folder's, so it cannot be a path."""
+    if (
+        not 0 < len(name.encode()) <= 200
+        or name != name.strip()
+        or name.startswith(".")
+        or not name.isprintable()
+        or set(name) & set("/\\")
+    ):
+        raise InputError(
+            f"{name!r} cannot name an experiment: use up to 200 characters, no slashes, and no leading dot"
+        )
+    return name
+
+
+def _text_means(key: str) -> BeforeValidator:
+    """Let ``"x"`` stand for ``{key: "x"}``."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class ModelConfig(Section):
+    name: str
+    label: str | None = None
+    params: dict[str, Any] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    methods: list[str] | None = None
+
+    @property
+    def title(self) -> str:
+        """What the results call it."""
+        return self.label or self.name
+
+    @property
+    def model(self) -> Model:
+        return Model(self.name, self.params, self.grid)
+
+
+class ProtocolConfig(Section):
+    folds: Annotated[int, Field(ge=2)] = 5
+    repeats: Count = 5
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 11
+    validation: Share = 0.3
+    holdout: Share | None = None
+    train_sizes: list[Annotated[int, Field(ge=4)]] = []
+
+
+class TLSConfig(Section):
+    ca_file: str
+    cert: str
+    key: str | None = None
+
+
+class AdaptConfig(Section):
+    minimum: Annotated[int, Field(ge=0)] = 0
+    maximum: Count
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.minimum > self.maximum:
+            raise ValueError("minimum is above maximum")
+        return self
+
+
+class ClusterConfig(Section):
+    workers: Count | None = None
+    memory: str | None = None
+    scheduler: str | None = None
+    tls: TLSConfig | None = None
+    type: str | None = None
+    args: Annotated[dict[str, Any], Field(repr=False)] = {}
+    adapt: AdaptConfig | None = None
+    wait_seconds: Annotated[float, Field(gt=0)] = 900
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.scheduler and (self.workers or self.type):
+            raise ValueError("an existing scheduler has its own workers: give scheduler, or workers and type")
+        if (self.args or self.adapt) and not self.type:
+            raise ValueError("args and adapt need a cluster class in type")
+        if self.tls and not self.scheduler:
+            raise ValueError("tls needs a scheduler")
+        if self.memory and (self.scheduler or self.type):
+            raise ValueError("memory is for the local cluster; other clusters set their workers' own limit")
+        return self
+
+
+class TrackingConfig(Section):
+    enabled: bool = True
+    artifacts: bool = True
+
+
+class Config(Section):
+    """One experiment. docs/configuration.md describes every key."""
+
+    name: Annotated[str, AfterValidator(check_name)]
+    data: Annotated[list[Annotated[DataSpec, _text_means("source")]], Field(min_length=1)]
+    target: str | None = None
+    models: Annotated[list[Annotated[ModelConfig, _text_means("name")]], Field(min_length=1)]
+    methods: Annotated[list[str], Field(min_length=1, default_factory=default_methods)]
+    weightings: dict[str, dict[str, Any]] = {}
+    protocol: ProtocolConfig = ProtocolConfig()
+    engine: Literal["auto", "native", "sklearn"] = "auto"
+    max_pairs: Count | Literal["auto"] | None = "auto"
+    fold_timeout: Annotated[float, Field(gt=0)] | None = 4 * 3600
+    cluster: ClusterConfig = ClusterConfig()
+    tracking: TrackingConfig = TrackingConfig()
+    analysis: AnalysisSettings = AnalysisSettings()
+
+    def methods_of(self, model: ModelConfig) -> list[Method]:
+        """The methods that apply to ``model``, each with its weighting's parameters."""
+        methods = [find_method(name) for name in dict.fromkeys(model.methods or self.methods)]
+        return [
+            replace(method, params=self.weightings.get(method.weighting or "", {}))
+            for method in methods
+            if model.model.entry.takes_pairs or not method.pairs
+        ]
+
+    def check_names(self) -> None:
+        """Raise ``InputError`` for a model, method, weighting, metric or parameter that does not exist."""
+        from pdl_core.errors import unknown_name
+        from pdl_core.evaluation.results import SCORES
+        from pdl_core.pairwise import check_weighting
+
+        for name in self.methods:
+            find_method(name)
+        for name, params in self.weightings.items():
+            check_weighting(name, params)
+        if self.analysis.metric not in SCORES:
+            raise unknown_name("metric", self.analysis.metric, SCORES)
+        by_title: dict[str, ModelConfig] = {}
+        for model in self.models:
+            model.model.check()
+            if by_title.setdefault(model.title, model) != model:
+                raise InputError(f"two different models are called {model.title!r}; give each a label")
+        if not any([self.methods_of(model) for model in self.models]):  # noqa: C419  # check every model's
+            raise InputError(
+                f"{', '.join(by_title)} takes no pair wrapper: its methods are plain and plain-full"
+            )

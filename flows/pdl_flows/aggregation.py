@@ -1,0 +1,29 @@
+"""The aggregation flow."""
+
+from typing import Any
+
+from prefect import flow, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+
+from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
+from pdl_tasks.home import Home
+from pdl_tasks.store import Experiment
+
+_report = task(report_experiment, name="statistics-and-report", cache_policy=NO_CACHE)
+_track = task(track_summary, name="log-summary", cache_policy=NO_CACHE)
+
+
+@flow(name="pdlab-aggregation", flow_run_name="{name}", persist_result=False)
+def aggregation_flow(name: str, home: str | None = None, analysis: dict[str, Any] | None = None) -> Outcome:
+    """Compute an experiment's statistics from its store; write the report, and log both to MLflow.
+
+    Args:
+        name: The experiment.
+        home: The folder that holds it.
+        analysis: Keys that replace those in the config's analysis section.
+    """
+    experiment = Experiment(Home.at(home), name)
+    outcome = _track(experiment, _report(experiment, analysis or {}))
+    create_markdown_artifact(outcome.markdown, key="pdlab-summary", description="Ranks and verdict")
+    return outcome

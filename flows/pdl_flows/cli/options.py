@@ -1,0 +1,89 @@
+"""The arguments that ``run``, ``plan`` and ``schedule`` share, declared once."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import wraps
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pdl_flows.cli.common import HomeOption
+from pdl_tasks.home import Home
+
+if TYPE_CHECKING:
+    from pdl_conf import Config
+    from pdl_tasks.store import Experiment
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+@dataclass(frozen=True)
+class RunArguments:
+    config: Annotated[
+        str | None,
+        typer.Argument(metavar="[PRESET | CONFIG.yaml]", help="A preset or a config file (default: demo)."),
+    ] = None
+    data: Annotated[
+        list[str] | None,
+        _option(
+            "--data",
+            "SOURCE",
+            "A file, a folder, openml:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable.",
+        ),
+    ] = None
+    target: Annotated[str | None, _option("--target", "COLUMN", "The column to predict.")] = None
+    models: Annotated[
+        list[str] | None,
+        _option("--model", "NAME", "Such as ExtraTrees, DNNR or package.module:Class; repeatable."),
+    ] = None
+    methods: Annotated[
+        list[str] | None, _option("--method", "NAME", "Such as plain, pdr, pdr-L2 or pdr-full; repeatable.")
+    ] = None
+    folds: Annotated[int | None, _option("--folds", "K", "Folds of each cross-validation.")] = None
+    repeats: Annotated[int | None, _option("--repeats", "R", "How often to repeat it.")] = None
+    seed: Annotated[int | None, _option("--seed", "S", "Seeds the splits and the models.")] = None
+    workers: Annotated[
+        int | None, _option("--workers", "N", "Folds to run at once (default: one a core).")
+    ] = None
+    scheduler: Annotated[
+        str | None, _option("--scheduler", "ADDRESS", "Use this Dask scheduler's workers.")
+    ] = None
+    name: Annotated[
+        str | None, _option("--name", "NAME", "The experiment's name (default: the config's).")
+    ] = None
+    home: HomeOption = None
+
+    def check(self) -> "tuple[Config, Experiment]":
+        """Refuse bad input before anything starts."""
+        from pdl_conf import load_config
+
+        config = load_config(**{key: value for key, value in asdict(self).items() if key != "home"})
+
+        from pdl_tasks.plan import check_user_files
+        from pdl_tasks.store import Experiment
+
+        experiment = Experiment(Home.at(self.home), config.name)
+        experiment.check_format()
+        check_user_files(config, experiment)
+        return config, experiment
+
+    def flow_parameters(self) -> dict[str, Any]:
+        return asdict(self) | {"home": str(Home.at(self.home).root)}
+
+
+def with_run_arguments(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of ``RunArguments`` in place of the command's first parameter."""
+    shared = inspect.signature(RunArguments).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @wraps(command)
+    def wrapper(**values: Any) -> None:
+        command(RunArguments(**{name: values.pop(name) for name in shared}), **values)
+
+    parameters = [*shared.values(), *own]
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

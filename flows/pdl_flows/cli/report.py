@@ -1,0 +1,92 @@
+"""``pdlab report``."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from filelock import Timeout
+
+from pdl_core.errors import InputError
+from pdl_flows.cli.common import HomeOption
+from pdl_flows.cli.output import print_outcome
+from pdl_tasks.home import Home
+
+if TYPE_CHECKING:
+    from pdl_tasks.aggregation import Outcome
+    from pdl_tasks.store import Experiment
+
+
+def report(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME...", help="One or more experiments.")
+    ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(help="Anyone's scores: dataset, model, method, repeat, fold and the metric."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for the report's files.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="The column to compare (default: the config's, or mae).")
+    ] = None,
+    higher_is_better: Annotated[
+        bool | None, typer.Option("--higher-is-better/--lower-is-better", help="The metric's direction.")
+    ] = None,
+    alpha: Annotated[float | None, typer.Option(help="The significance level.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Compute the statistics and write the report again, also while a run is unfinished."""
+    if bool(names) == (table is not None):
+        raise InputError("give an experiment's name, or --table SCORES.csv --out DIR")
+    if out is None and (table or len(set(names or [])) > 1):
+        raise InputError("give --out DIR for the report of a table or of several experiments")
+    if out is not None and out.exists() and not out.is_dir():
+        raise InputError(f"--out {out} is a file, not a folder")
+    given = {"metric": metric, "higher_is_better": higher_is_better, "alpha": alpha}
+    overrides: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+
+    from pdl_core.stats import AnalysisSettings
+    from pdl_tasks.aggregation import report_experiment, report_scores, report_together
+    from pdl_tasks.report import read_scores
+    from pdl_tasks.store import Experiment
+
+    experiments = [Experiment(Home.at(home), name) for name in dict.fromkeys(names or [])]
+    if out is None:
+        outcome = _report_in_place(experiments[0], overrides)
+    elif table is not None:
+        settings = AnalysisSettings(**overrides)
+        outcome = report_scores(read_scores(table, settings), settings, out, table.stem)
+    elif len(experiments) == 1:
+        outcome = report_experiment(experiments[0], overrides, out)
+    else:
+        outcome = report_together(experiments, overrides, out)
+    print_outcome(outcome)
+
+
+def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Outcome":
+    """Rewrite the experiment's own report, and catch MLflow up unless a run is writing to it."""
+    from pdl_flows.environment import log_to_file
+    from pdl_flows.servers import prefect_api
+    from pdl_tasks.aggregation import report_experiment, track_summary
+    from pdl_tasks.tracking.mirror import Mirror
+
+    manifest = experiment.manifest()
+    log_to_file(experiment.home)
+    try:
+        held = experiment.running_lock().acquire(blocking=False)
+    except Timeout:
+        return report_experiment(experiment, overrides)
+    with held:
+        mirror = Mirror(experiment, manifest)
+        mirror.add(manifest.units)
+        tracking_error = mirror.finish()
+        if os.environ.get("PREFECT_API_URL"):
+            with prefect_api(experiment.home) as wait_for_api:
+                from pdl_flows.aggregation import aggregation_flow
+
+                wait_for_api()
+                outcome = aggregation_flow(experiment.name, str(experiment.home.root), overrides)
+        else:  # a server would take longer to start than most reports do
+            outcome = track_summary(experiment, report_experiment(experiment, overrides))
+    return replace(outcome, tracking_error=tracking_error or outcome.tracking_error)

@@ -1,0 +1,95 @@
+"""``pdlab run`` and ``pdlab plan``."""
+
+from collections import defaultdict
+
+import typer
+
+from pdl_flows.cli.options import RunArguments, with_run_arguments
+from pdl_flows.cli.output import new_table, print_outcome
+from pdl_flows.terminal import console, duration, notice, say
+
+STARTUP_SECONDS = 25
+"""Servers, imports and the report."""
+MEASURED_ENOUGH_SECONDS = 30
+"""With this much of a model's time in the store, its estimate is scaled to match."""
+
+
+@with_run_arguments
+def run(arguments: RunArguments) -> None:
+    """Run an experiment and write its report. Running again computes only what is missing."""
+    config, experiment = arguments.check()
+
+    from pdl_flows.cluster import check_cluster
+    from pdl_flows.environment import log_to_file
+    from pdl_flows.servers import prefect_api
+
+    check_cluster(config.cluster)
+    log_to_file(experiment.home)
+    try:
+        with prefect_api(experiment.home) as wait_for_api:
+            from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
+
+            wait_for_api()
+            try:
+                outcome = benchmark_flow(**arguments.flow_parameters())
+            except FoldsFailedError as error:
+                outcome = error.outcome
+    except KeyboardInterrupt:
+        notice("Stopped. Finished folds are kept: run the same command to go on.")
+        raise
+    print_outcome(outcome)
+    if config.tracking.enabled and not outcome.tracking_error:
+        say("MLflow: pdlab ui" + (f" --home {arguments.home}" if arguments.home else ""))
+    raise typer.Exit(1 if outcome.failures else 0)
+
+
+@with_run_arguments
+def plan(arguments: RunArguments) -> None:
+    """Show what run would do, with estimated time and memory. Fits nothing."""
+    config, experiment = arguments.check()
+
+    from dask.utils import format_bytes
+
+    from pdl_flows.cluster import expected_workers, local_memory
+    from pdl_tasks.plan import Work, make_plan
+
+    planned = make_plan(config, experiment)
+    for text in planned.notices:
+        notice(text)
+    by_model: dict[str, list[Work]] = defaultdict(list)
+    for work in planned.work:
+        by_model[work.unit.model].append(work)
+    table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Largest fold"])
+    core_seconds = longest = 0.0
+    for model, works in sorted(by_model.items()):
+        jobs = [job for work in works for job in work.jobs]
+        spent, estimate = sum(w.spent_seconds for w in works), sum(w.spent_estimate for w in works)
+        correction = spent / estimate if spent > MEASURED_ENOUGH_SECONDS else 1
+        seconds = correction * sum(job.seconds for job in jobs)
+        core_seconds += seconds
+        longest = max([longest, *(correction * job.seconds for job in jobs)])
+        n_folds = len(works) * len(planned.manifest.splits)
+        counts = (len(works[0].unit.methods), n_folds, n_folds - len(jobs), len(jobs))
+        memory = format_bytes(max(job.bytes for job in jobs)) if jobs else "-"
+        table.add_row(model, *(f"{count:,}" for count in counts), duration(seconds), memory)
+
+    n_datasets = len({work.unit.dataset for work in planned.work})
+    say(
+        f"{experiment.name}: {n_datasets} datasets x {len(by_model)} models x {len(planned.manifest.splits)} folds"
+    )
+    console.print(table)
+    n_jobs = len(planned.jobs)
+    say(f"{planned.n_folds} fold tasks: {planned.n_folds - n_jobs} done already, {n_jobs} to run.")
+    if not n_jobs:
+        return
+    largest = max(job.bytes for job in planned.jobs)
+    if workers := expected_workers(config.cluster):
+        seconds = STARTUP_SECONDS + max(core_seconds / workers, longest)
+        say(
+            f"Estimated time: {duration(seconds)} on {workers} workers ({duration(core_seconds)} of core time)."
+        )
+    else:
+        say(f"Estimated time: {duration(core_seconds)} of core time, shared among the cluster's workers.")
+    say(f"Estimated memory: up to {format_bytes(largest)} a fold.")
+    if not (config.cluster.scheduler or config.cluster.type) and largest > local_memory(config.cluster):
+        notice(f"That is more than the {format_bytes(local_memory(config.cluster))} here: set max_pairs.")

@@ -1,0 +1,49 @@
+"""``pdlab ui``."""
+
+import contextlib
+import sys
+import webbrowser
+from typing import Annotated
+
+import typer
+
+from pdl_core.errors import InputError
+from pdl_flows.cli.common import HomeOption
+from pdl_flows.terminal import say
+from pdl_tasks.home import Home
+from pdl_tasks.redaction import redact
+
+MLFLOW_PORT = 5000
+PREFECT_PORT = 4200
+
+
+def ui(
+    port: Annotated[int | None, typer.Option(help="Default: 5000 for MLflow, 4200 for Prefect.")] = None,
+    prefect: Annotated[bool, typer.Option("--prefect", help="Open Prefect's UI instead.")] = False,
+    browser: Annotated[bool, typer.Option(help="Open a browser, when run at a terminal.")] = True,
+    home: HomeOption = None,
+) -> None:
+    """Open the MLflow UI on this home's experiments."""
+    from pdl_flows.servers import mlflow_server, prefect_server
+    from pdl_tasks.tracking.connection import is_embedded, tracking_uri
+
+    folder = Home.at(home)
+
+    def show(url: str, remark: str = "") -> None:
+        say(f"{'Prefect' if prefect else 'MLflow'} UI: {url}{remark}")
+        if browser and sys.stdout.isatty():
+            webbrowser.open(url)
+
+    if not prefect and tracking_uri(folder).startswith("http"):
+        show(redact(tracking_uri(folder)))
+        return
+    if not (folder.prefect.exists() if prefect else folder.mlflow_db.exists() or not is_embedded()):
+        raise InputError(f"{folder.root} holds no runs yet: start one with pdlab run, or give --home")
+    if prefect:
+        server = prefect_server(folder, PREFECT_PORT if port is None else port, with_ui=True)
+    else:
+        server = mlflow_server(folder, MLFLOW_PORT if port is None else port)
+    with server, contextlib.suppress(KeyboardInterrupt):
+        server.wait_until_ready()
+        show(server.url, " (Ctrl-C stops it)")
+        server.serve_until_stopped()

@@ -1,0 +1,188 @@
+"""The Dask cluster of a run: a local one, an existing scheduler, or any cluster class."""
+
+import contextlib
+import logging
+import os
+import pkgutil
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+from distributed import Client, LocalCluster, Security
+from distributed.system import MEMORY_LIMIT
+
+from pdl_conf.schema import ClusterConfig
+from pdl_core import __version__
+from pdl_core.errors import InputError
+from pdl_core.evaluation.results import describe
+from pdl_flows.servers import HOST
+from pdl_flows.terminal import notice
+from pdl_tasks.redaction import redact, remember_secret, remember_secrets_in
+
+logger = logging.getLogger(__name__)
+CONNECT_SECONDS = 15
+_VERSION = "pdl_core:__version__"
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+
+def local_memory(config: ClusterConfig) -> int:
+    """The memory that a local cluster's folds share."""
+    try:
+        return parse_bytes(config.memory) if config.memory else int(0.8 * MEMORY_LIMIT)
+    except ValueError as error:
+        raise InputError(f"cluster.memory: {config.memory!r} is not a size such as 16GB") from error
+
+
+def expected_workers(config: ClusterConfig) -> int | None:
+    """How many folds will run at once, where the config says so."""
+    if config.adapt:
+        return config.adapt.maximum
+    return config.workers or (None if config.scheduler or config.type else CPU_COUNT)
+
+
+def check_cluster(config: ClusterConfig) -> None:
+    """Raise ``InputError`` for what is wrong in the config itself. Starts nothing."""
+    local_memory(config)
+    _security(config)
+    if config.type:
+        _cluster_class(config.type)
+        _with_variables(config.args)
+
+
+@contextlib.contextmanager
+def connect(config: ClusterConfig) -> Iterator[Client]:
+    """A client of a cluster whose workers have this pdlab. A cluster that this starts, it also stops."""
+    with contextlib.ExitStack() as stack:
+        where = f"scheduler {config.scheduler}" if config.scheduler else config.type or "the local cluster"
+        try:
+            cluster = config.scheduler or stack.enter_context(_start(config))
+            client = Client(
+                cluster, security=_security(config), timeout=CONNECT_SECONDS, set_as_default=False
+            )
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(redact(f"cannot use {where}: {describe(error)}")) from None
+        stack.callback(_close, client)
+        _check_versions(client, config.wait_seconds)
+        yield client
+
+
+class Room:
+    """How many folds to keep on the cluster: enough that no worker waits, and that an adaptive one grows."""
+
+    def __init__(self, client: Client, config: ClusterConfig) -> None:
+        self._client = client
+        self._least = expected_workers(config) or 1
+        self._threads, self._asked = 0, -float("inf")
+
+    def __call__(self) -> int:
+        if time.monotonic() - self._asked > 5:  # workers come and go
+            self._asked = time.monotonic()
+            with contextlib.suppress(Exception):  # the dispatcher reports a lost scheduler
+                self._threads = sum(self._client.nthreads().values())
+        return 30 + 3 * max(self._threads, self._least)
+
+
+def _start(config: ClusterConfig) -> Any:
+    if config.type is None:
+        # One Dask worker whose threads each watch a fold process. It sees all the folds on this machine, so
+        # it can run a large one alone.
+        with dask.config.set({"distributed.admin.system-monitor.gil.enabled": False}):
+            return LocalCluster(
+                n_workers=1,
+                threads_per_worker=expected_workers(config),
+                memory_limit=local_memory(config),
+                processes=True,
+                host=HOST,
+                dashboard_address=f"{HOST}:0",
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                preload=[_IGNORE_CTRL_C],
+            )
+    cluster = _cluster_class(config.type)(**_with_variables(config.args))
+    try:
+        if config.adapt:
+            cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum)
+        elif config.workers:
+            cluster.scale(config.workers)
+    except BaseException:
+        cluster.close()
+        raise
+    return cluster
+
+
+def _close(client: Client) -> None:
+    try:
+        client.close(timeout=3)
+    except Exception:
+        logger.warning("the Dask client did not close cleanly", exc_info=True)
+
+
+def _cluster_class(path: str) -> Any:
+    try:
+        return pkgutil.resolve_name(path)
+    except Exception as error:
+        raise InputError(f"cluster.type {path!r} cannot be imported: {error}") from error
+
+
+def _with_variables(args: Any) -> Any:
+    """Replace ``${NAME}`` from the environment. Such values are treated as secrets."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"cluster.args uses ${{{match[1]}}}, which is not set")
+        remember_secret(os.environ[match[1]])
+        return os.environ[match[1]]
+
+    remember_secrets_in(args)
+    if isinstance(args, dict):
+        return {name: _with_variables(value) for name, value in args.items()}
+    if isinstance(args, list):
+        return [_with_variables(value) for value in args]
+    return re.sub(r"\$\{(\w+)\}", variable, args) if isinstance(args, str) else args
+
+
+def _security(config: ClusterConfig) -> Security | None:
+    if config.tls is None:
+        return None
+    files = {key: Path(path).expanduser() for key, path in config.tls.model_dump(exclude_none=True).items()}
+    for key, path in files.items():
+        if not os.path.isfile(path):  # noqa: PTH113  # Path.is_file raises on a pasted key
+            raise InputError(f"cluster.tls.{key} is not the path of a file")
+    return Security(
+        tls_ca_file=str(files["ca_file"]),
+        tls_client_cert=str(files["cert"]),
+        tls_client_key=str(files["key"]) if "key" in files else None,
+        require_encryption=True,
+    )
+
+
+def _check_versions(client: Client, wait_seconds: float) -> None:
+    """Ask with a function of the standard library, which a process without pdlab can run too."""
+    first_task = client.submit(int, pure=False)  # it also makes an adaptive cluster start a worker
+    try:
+        first_task.result(timeout=min(5, wait_seconds))
+    except TimeoutError:
+        notice("Waiting for a Dask worker")
+        try:
+            first_task.result(timeout=max(0.1, wait_seconds - 5))
+        except TimeoutError:
+            raise InputError(
+                f"no Dask worker joined within {wait_seconds:g} s (cluster.wait_seconds)"
+            ) from None
+    answers = client.run(pkgutil.resolve_name, _VERSION, on_error="return")
+    found = {f"worker {address}": answer for address, answer in answers.items()}
+    try:
+        found["the scheduler"] = client.run_on_scheduler(pkgutil.resolve_name, _VERSION)
+    except Exception as error:
+        found["the scheduler"] = error
+    for who, answer in found.items():
+        if answer != __version__:
+            has = f"has pdlab {answer}" if isinstance(answer, str) else f"has no pdlab ({describe(answer)})"
+            raise InputError(f"{who} {has}; install pdlab {__version__} on the scheduler and every worker")

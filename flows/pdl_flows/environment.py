@@ -1,0 +1,53 @@
+"""Make Prefect, Dask and MLflow quiet and local. Call this before any of them is imported."""
+
+import logging
+import os
+from logging.handlers import RotatingFileHandler
+
+from pdl_tasks.home import Home
+from pdl_tasks.redaction import redact
+
+DEFAULTS = {
+    "DO_NOT_TRACK": "true",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_CONFIGURE_LOGGING": "false",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # pdlab tries again by itself, from the store, so MLflow's client need not wait for minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
+}
+LOGGERS = ("pdl_core", "pdl_tasks", "pdl_flows", "distributed", "tornado", "asyncio", "mlflow", "alembic")
+
+
+def set_defaults() -> None:
+    """A variable that the user has set is left alone."""
+    for name, value in DEFAULTS.items():
+        os.environ.setdefault(name, value)
+
+
+class _RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redact(super().format(record))
+
+
+def log_to_file(home: Home) -> None:
+    """Send the libraries' warnings to ``logs/pdlab.log`` instead of the terminal."""
+    handler = RotatingFileHandler(
+        home.create().logs / "pdlab.log", maxBytes=10_000_000, backupCount=1, delay=True
+    )
+    handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setLevel(logging.WARNING)
+    logging.raiseExceptions = False  # a full disk must not fill the terminal too
+    logging.captureWarnings(True)
+    for name in (*LOGGERS, "py.warnings", "urllib3", "matplotlib", "openml"):
+        logger = logging.getLogger(name)
+        logger.handlers = [handler]
+        logger.propagate = False

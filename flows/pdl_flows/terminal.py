@@ -1,0 +1,77 @@
+"""Messages and the progress bar."""
+
+import threading
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+# Markup is off, so that a name such as "[red]" in a user's table is printed as it is.
+console = Console(markup=False, emoji=False, highlight=False)
+error_console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+LOG_EVERY_SECONDS = 30
+
+
+def notice(text: str) -> None:
+    """Tell the user something on one line of standard error."""
+    error_console.print(text, style="yellow", soft_wrap=True)
+
+
+def say(text: str = "") -> None:
+    console.print(text, soft_wrap=True)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+class FoldProgress:
+    """A bar at a terminal, and a line now and then in a log.
+
+    Folds differ in cost a thousandfold, so the bar and the time left weigh each by its estimate.
+    """
+
+    def __init__(self, n_folds: int, estimated_seconds: float) -> None:
+        self._n_folds, self._total = n_folds, estimated_seconds
+        self._done = self._failed = 0
+        self._cost = 0.0
+        self._lock = threading.Lock()
+        self._started = self._logged = time.monotonic()
+        self._bar = Progress(
+            BarColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=console,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._task = self._bar.add_task(f"0/{n_folds} folds", total=estimated_seconds)
+
+    def __enter__(self) -> "FoldProgress":
+        if console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if console.is_terminal:
+            self._bar.stop()
+
+    def advance(self, estimated_seconds: float, ok: bool) -> None:
+        with self._lock:
+            self._done += 1
+            self._failed += not ok
+            self._cost += estimated_seconds
+            now = time.monotonic()
+            elapsed, last = now - self._started, self._done == self._n_folds
+            left = elapsed * (self._total - self._cost) / self._cost
+            parts = [
+                f"{self._done}/{self._n_folds} folds",
+                f"{self._failed} failed" if self._failed else "",
+                f"took {duration(elapsed)}" if last else f"about {duration(left)} left",
+            ]
+            line = ", ".join(filter(None, parts))
+            self._bar.update(self._task, completed=self._total if last else self._cost, description=line)
+            if not console.is_terminal and (last or now - self._logged > LOG_EVERY_SECONDS):
+                self._logged = now
+                say(line)

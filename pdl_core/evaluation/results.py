@@ -1,0 +1,52 @@
+"""What a fold gives back."""
+
+from dataclasses import dataclass, field
+
+from pdl_core.arrays import FloatArray
+
+ALGORITHM_VERSION = 1
+"""Part of every result's key. Raise it when the same inputs would give other scores."""
+
+SCORES = (
+    "mae",
+    "mae_std",
+    "nmae",
+    "mse",
+    "r2",
+    "n_train",
+    "n_test",
+    "n_anchors",
+    "effective_anchors",
+    "antisymmetry_error",
+    "coverage",
+    "interval_width",
+    "fit_seconds",
+    "predict_seconds",
+)
+
+
+@dataclass
+class MethodResult:
+    """One method on one fold: scores and arrays, or the reason why there are none."""
+
+    scores: dict[str, float] = field(default_factory=dict)
+    arrays: dict[str, FloatArray] = field(default_factory=dict)
+    """``predictions``; where they apply, ``lower``, ``upper``, ``weights`` and ``anchor_rows``."""
+    feature_scales: dict[str, float] = field(default_factory=dict)
+    engine: str | None = None
+    note: str | None = None
+    error: str | None = None
+
+
+@dataclass
+class FoldResult:
+    methods: dict[str, MethodResult]
+    arrays: dict[str, FloatArray] = field(default_factory=dict)
+    """``test_rows`` and their ``truth``."""
+    seconds: float = 0.0
+    """Time spent computing it."""
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:1000]

@@ -1,0 +1,143 @@
+"""From the store to the statistics, the report and MLflow's summary runs."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+from pydantic import TypeAdapter
+
+from pdl_core.errors import InputError
+from pdl_core.evaluation.results import describe
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.redaction import redact
+from pdl_tasks.report import analyse, summary_markdown, write_report
+from pdl_tasks.store import Experiment, Manifest
+from pdl_tasks.store.tables import Tables
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a run or a report came to."""
+
+    page: Path
+    metric: str
+    summary: pd.DataFrame
+    verdict: list[str]
+    markdown: str
+    failures: Counter[str] = field(default_factory=Counter)
+    """Rows without a score, by dataset, model and reason."""
+    tracking_error: str | None = None
+    """Why MLflow is behind the store."""
+
+
+def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettings:
+    stored = manifest.analysis | ({"higher_is_better": None} if "metric" in overrides else {})
+    return replace(TypeAdapter(AnalysisSettings).validate_python(stored), **overrides)
+
+
+def count_failures(results: pd.DataFrame) -> Counter[str]:
+    bad = results[results["status"] != "ok"]
+    where = bad["dataset"].where(bad["status"] == "skipped", bad["dataset"] + " / " + bad["model"])
+    return Counter(where + ": " + bad["error"])
+
+
+def report_scores(
+    results: pd.DataFrame, settings: AnalysisSettings, out: Path, title: str, **context: Any
+) -> Outcome:
+    """Analyse a table of scores and write its report. ``context`` goes to ``analyse``."""
+    analysis = analyse(results, settings, **context)
+    page = write_report(analysis, out, title)
+    return Outcome(page, settings.metric, analysis.summary, analysis.verdict, summary_markdown(analysis))
+
+
+def report_experiment(experiment: Experiment, overrides: dict[str, Any], out: Path | None = None) -> Outcome:
+    """Export the store's tables and write the report, also while the experiment runs."""
+    settings = settings_of(experiment.manifest(), overrides)
+    with FileLock(experiment.folder / ".reporting"):
+        tables = experiment.export()
+        previous = experiment.previous_results()
+        return _report_tables(tables, settings, out or experiment.report, experiment.name, previous)
+
+
+def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any], out: Path) -> Outcome:
+    """One report on several experiments.
+
+    A model whose results differ between them, by its parameters or its data, is named after each.
+    """
+    manifests = [experiment.manifest() for experiment in experiments]
+    for experiment, manifest in zip(experiments[1:], manifests[1:], strict=True):
+        if manifest.protocol | {"repeats": 0} != manifests[0].protocol | {"repeats": 0}:
+            raise InputError(
+                f"{experiments[0].name} and {experiment.name} differ in folds, seed or validation share, "
+                "so their folds cannot be paired"
+            )
+    fingerprints: dict[str, str] = {}
+    keys: dict[tuple[str, ...], Any] = {}
+    ambiguous = set()
+    for manifest in manifests:
+        for name, record in manifest.datasets.items():
+            if record.fingerprint and fingerprints.setdefault(name, record.fingerprint) != record.fingerprint:
+                raise InputError(f"dataset {name!r} has different content in these experiments")
+        for unit in manifest.units:
+            settings = {(unit.model,): unit.params} | {
+                (unit.model, m): v.key for m, v in unit.methods.items()
+            }
+            if any([keys.setdefault(arm, value) != value for arm, value in settings.items()]):  # noqa: C419
+                ambiguous.add(unit.model)
+
+    results, datasets, weights = [], [], {}
+    for experiment in experiments:
+        tables = experiment.export()
+        titles = {model: f"{model} ({experiment.name})" for model in ambiguous}
+        results.append(tables.results.replace({"model": titles}))
+        datasets.append(tables.datasets)
+        weights |= {(titles.get(model, model), method): w for (model, method), w in tables.weights.items()}
+    missing = sum(m.n_rows - len(part) for m, part in zip(manifests, results, strict=True))
+    merged = _best_of(results, ["dataset", "model", "method", "repeat", "fold"])
+    together = Tables(merged, _best_of(datasets, ["dataset"]), weights, len(merged) + missing)
+    title = " + ".join(experiment.name for experiment in experiments)
+    return _report_tables(together, settings_of(manifests[0], overrides), out, title, None)
+
+
+def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
+    """Log the summary runs and the report to MLflow; an outage is noted in the outcome."""
+    manifest = experiment.manifest()
+    if not manifest.tracking["enabled"]:
+        return outcome
+    from pdl_tasks.tracking.summary import log_summary
+
+    try:
+        log_summary(experiment, manifest, outcome.summary)
+    except Exception as error:
+        logger.warning("MLflow did not take the summary", exc_info=True)
+        return replace(outcome, tracking_error=redact(describe(error)))
+    return outcome
+
+
+def _best_of(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    """One row per key, an ``ok`` one where there is one."""
+    rows = pd.concat(tables, ignore_index=True).sort_values("status", key=lambda s: s != "ok", kind="stable")
+    return rows.drop_duplicates(keys).sort_values(keys, ignore_index=True)
+
+
+def _report_tables(
+    tables: Tables, settings: AnalysisSettings, out: Path, title: str, previous: pd.DataFrame | None
+) -> Outcome:
+    outcome = report_scores(
+        tables.results,
+        settings,
+        out,
+        title,
+        datasets=tables.datasets,
+        weights=tables.weights,
+        previous=previous,
+        expected_rows=tables.expected_rows,
+    )
+    return replace(outcome, failures=count_failures(tables.results))

@@ -1,0 +1,46 @@
+"""Child processes that cannot outlive their parent."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+
+def python_module(module: str, *arguments: str) -> list[str]:
+    """The command that runs ``module``. ``-P`` keeps a file in the working folder from shadowing a library."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+class GuardedProcess:
+    """A command in a process group of its own, which ends with this process, even after SIGKILL.
+
+    The group's leader is a shell that waits on a pipe from us, and kills the group when the pipe closes.
+    Ctrl-C at the terminal does not reach the group, so we decide the order in which things stop.
+    """
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", "read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        options.setdefault("stdin", subprocess.DEVNULL)
+        self.process = subprocess.Popen(command, process_group=self._guard.pid, **options)
+
+    def stop(self, grace_seconds: float = 0) -> None:
+        """Ask the command to end, then kill whatever is left of its group."""
+        if self._guard.returncode is not None:
+            return
+        if grace_seconds:
+            self.process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(grace_seconds)
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._guard.pid, signal.SIGKILL)
+        self._guard.communicate()
+        self.process.wait()

@@ -1,0 +1,97 @@
+"""One experiment's folder."""
+
+import json
+import logging
+import shutil
+
+import pandas as pd
+from filelock import BaseFileLock, FileLock, Timeout
+
+from pdl_conf.schema import check_name
+from pdl_core.errors import InputError, unknown_name
+from pdl_core.files import atomic_path
+from pdl_tasks.home import Home
+from pdl_tasks.store.folds import FoldStore
+from pdl_tasks.store.manifest import Manifest, check_format
+from pdl_tasks.store.tables import Tables, collect, write_table
+
+logger = logging.getLogger(__name__)
+
+
+class Experiment:
+    """``plan.json`` and ``folds/`` are the store; every other file here is made from them."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self.home = home
+        self.name = check_name(name)
+        self.folder = home.experiments / name
+        self.folds = FoldStore(self.folder / "folds")
+        self.report = self.folder / "report"
+        self.results = self.folder / "results.parquet"
+        self._plan = self.folder / "plan.json"
+        self._finished = self.folder / "history" / "finished.parquet"
+        self._previous = self.folder / "history" / "previous.parquet"
+
+    def manifest(self) -> Manifest:
+        """The plan of the latest run."""
+        if not self._plan.exists():
+            if self.folder.is_dir():
+                raise InputError(f"experiment {self.name!r} has no plan yet: start it with pdlab run")
+            names = sorted(path.parent.name for path in self.home.experiments.glob("*/plan.json"))
+            if not names:
+                raise InputError(f"no experiment {self.name!r}: {self.home.root} holds none (see --home)")
+            raise unknown_name("experiment", self.name, names)
+        self.check_format()
+        try:
+            return Manifest.model_validate_json(self._plan.read_bytes())
+        except ValueError as error:
+            raise InputError(
+                f"{self._plan} is damaged; run the experiment again to restore it (finished folds are kept)"
+            ) from error
+
+    def check_format(self) -> None:
+        """Refuse an experiment that a later release wrote."""
+        try:
+            version = int(json.loads(self._plan.read_bytes())["format_version"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return
+        check_format(version, self._plan)
+
+    def begin_run(self, manifest: Manifest) -> None:
+        """Record the plan, and keep the last finished run's results to compare with."""
+        with atomic_path(self._plan) as scratch:
+            scratch.write_text(manifest.model_dump_json(), encoding="utf-8")
+        if self._finished.exists():
+            self._finished.replace(self._previous)
+        for leftover in self.folds.folder.glob("*/.*.part"):
+            leftover.unlink()
+
+    def end_run(self) -> None:
+        with atomic_path(self._finished) as scratch:
+            shutil.copyfile(self.results, scratch)
+
+    def previous_results(self) -> pd.DataFrame | None:
+        try:
+            return pd.read_parquet(self._previous) if self._previous.exists() else None
+        except (OSError, ValueError) as error:
+            logger.warning(
+                "%s is damaged (%s); the report compares with no earlier run", self._previous, error
+            )
+            return None
+
+    def export(self) -> Tables:
+        """Write ``results.parquet`` and ``datasets.parquet`` from the store."""
+        tables = collect(self.manifest(), self.folds)
+        write_table(tables.results, self.results)
+        write_table(tables.datasets, self.folder / "datasets.parquet")
+        return tables
+
+    def running_lock(self) -> BaseFileLock:
+        return FileLock(self.folder / ".running")
+
+    def is_running(self) -> bool:
+        try:
+            with self.running_lock().acquire(blocking=False):
+                return False
+        except Timeout:
+            return True

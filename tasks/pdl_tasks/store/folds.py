@@ -1,0 +1,100 @@
+"""One file per fold, so that a damaged or half-written file costs that fold alone.
+
+A fold file is a ZIP archive, whose checksums reveal damage. ``fold.json`` holds the format version and,
+under each variant's key, its scores and the (start, length) of its arrays in ``values.f8``, a run of
+little-endian doubles.
+"""
+
+import json
+import logging
+import threading
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray
+from pdl_core.errors import InputError
+from pdl_core.evaluation.results import FoldResult, MethodResult
+from pdl_core.files import atomic_path
+from pdl_tasks.store.manifest import FORMAT_VERSION, Unit, check_format
+
+logger = logging.getLogger(__name__)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+_merging = threading.Lock()
+
+
+class FoldStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def read(self, unit: Unit, repeat: int, fold: int) -> FoldResult:
+        """What is stored for the unit's methods, by name. A missing or damaged file holds nothing."""
+        if unit.key is None:
+            return FoldResult({})
+        stored = _read(self._path(unit, repeat, fold))
+        methods = {name: stored.methods[v.key] for name, v in unit.methods.items() if v.key in stored.methods}
+        return FoldResult(methods, stored.arrays, stored.seconds)
+
+    def add(self, unit: Unit, repeat: int, fold: int, result: FoldResult) -> None:
+        """Store ``result`` beside what other methods left in this fold."""
+        path = self._path(unit, repeat, fold)
+        with _merging:  # two datasets with the same content share their files
+            stored = _read(path)
+            for name, method in result.methods.items():
+                key = unit.methods[name].key
+                if key not in stored.methods or stored.methods[key].error:
+                    stored.methods[key] = method
+            _write(
+                path,
+                FoldResult(stored.methods, result.arrays or stored.arrays, stored.seconds + result.seconds),
+            )
+
+    def _path(self, unit: Unit, repeat: int, fold: int) -> Path:
+        return self.folder / str(unit.key) / f"{repeat}-{fold}.zip"
+
+
+def _write(path: Path, result: FoldResult) -> None:
+    values = bytearray()
+
+    def place(arrays: dict[str, FloatArray]) -> dict[str, tuple[int, int]]:
+        places = {}
+        for name, array in arrays.items():
+            places[name] = (len(values) // 8, len(array))
+            values.extend(np.asarray(array, dtype="<f8").tobytes())
+        return places
+
+    header = {
+        "format_version": FORMAT_VERSION,
+        "seconds": result.seconds,
+        "arrays": place(result.arrays),
+        "methods": {key: vars(m) | {"arrays": place(m.arrays)} for key, m in result.methods.items()},
+    }
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr("fold.json", json.dumps(header, default=float))
+        archive.writestr("values.f8", bytes(values))
+
+
+def _read(path: Path) -> FoldResult:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read("fold.json"))
+            check_format(header["format_version"], path)
+            return _unpack(header, np.frombuffer(archive.read("values.f8"), dtype="<f8"))
+    except InputError:
+        raise
+    except FileNotFoundError:
+        return FoldResult({})
+    except _DAMAGE as error:
+        logger.warning("%s is damaged (%s); its fold counts as missing", path, error)
+        return FoldResult({})
+
+
+def _unpack(header: dict[str, Any], values: FloatArray) -> FoldResult:
+    def take(places: dict[str, tuple[int, int]]) -> dict[str, FloatArray]:
+        return {name: values[start : start + length] for name, (start, length) in places.items()}
+
+    methods = {key: MethodResult(**m | {"arrays": take(m["arrays"])}) for key, m in header["methods"].items()}
+    return FoldResult(methods, take(header["arrays"]), header["seconds"])

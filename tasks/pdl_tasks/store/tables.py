@@ -1,0 +1,84 @@
+"""The store as tables: a row per dataset, model, method, repeat and fold."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pdl_core.arrays import FloatArray
+from pdl_core.evaluation.results import SCORES, MethodResult
+from pdl_core.files import atomic_path
+from pdl_tasks.store.folds import FoldStore
+from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetRecord, Manifest, Unit
+
+RESULT_SCHEMA = pa.schema(
+    [(name, pa.string()) for name in ("dataset", "model", "method")]
+    + [(name, pa.int64()) for name in ("repeat", "fold")]
+    + [(name, pa.string()) for name in ("status", "error")]
+    + [(name, pa.int64() if name.startswith("n_") else pa.float64()) for name in SCORES]
+    + [(name, pa.string()) for name in ("engine", "note")]
+)
+
+
+@dataclass(frozen=True)
+class Tables:
+    results: pd.DataFrame
+    datasets: pd.DataFrame
+    weights: dict[tuple[str, str], FloatArray]
+    """By model and method: each dataset's first fold's anchor weights, scaled so that 1 is uniform."""
+    expected_rows: int
+
+
+def collect(manifest: Manifest, folds: FoldStore) -> Tables:
+    """Read what the store holds of the manifest. Folds that have not run yet have no rows."""
+    parts = [RESULT_SCHEMA.empty_table()]
+    weights = defaultdict(list)
+    for unit in sorted(manifest.units, key=lambda unit: (unit.dataset, unit.model)):
+        rows = []
+        for repeat, fold in manifest.splits:
+            if unit.key is None:
+                unusable = MethodResult(error=manifest.datasets[unit.dataset].error)
+                rows += [_row(unit, name, repeat, fold, unusable) for name in unit.methods]
+            for name, result in folds.read(unit, repeat, fold).methods.items():
+                rows.append(_row(unit, name, repeat, fold, result))
+                if (repeat, fold) == (0, 0) and unit.methods[name].weighting and "weights" in result.arrays:
+                    weights[unit.model, name].append(result.arrays["weights"] * len(result.arrays["weights"]))
+        rows.sort(key=lambda row: row["method"])
+        parts.append(pa.Table.from_pylist(rows, schema=RESULT_SCHEMA))
+    datasets = pd.DataFrame(
+        [record.model_dump() for _, record in sorted(manifest.datasets.items())],
+        columns=list(DatasetRecord.model_fields),
+    )
+    return Tables(
+        pa.concat_tables(parts).combine_chunks().to_pandas(),
+        datasets.astype(dict.fromkeys(("noise", "train_size"), float)),
+        {arm: np.concatenate(samples) for arm, samples in weights.items()},
+        manifest.n_rows,
+    )
+
+
+def _row(unit: Unit, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
+    return {
+        "dataset": unit.dataset,
+        "model": unit.model,
+        "method": method,
+        "repeat": repeat,
+        "fold": fold,
+        "status": "skipped" if unit.key is None else "failed" if result.error else "ok",
+        "error": result.error,
+        "engine": result.engine,
+        "note": result.note,
+    } | {name: value for name, value in result.scores.items() if not math.isnan(value)}
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    metadata = {**arrow.schema.metadata, b"pdlab_format_version": str(FORMAT_VERSION).encode()}
+    with atomic_path(path) as scratch:
+        pq.write_table(arrow.replace_schema_metadata(metadata), scratch)

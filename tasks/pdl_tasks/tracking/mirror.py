@@ -1,0 +1,97 @@
+"""Copy the store to MLflow in the background, through outages."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from pdl_core.evaluation.results import describe
+from pdl_tasks.redaction import redact
+from pdl_tasks.store import Experiment, Manifest, Unit
+from pdl_tasks.tracking.connection import open_experiment
+
+if TYPE_CHECKING:
+    from pdl_tasks.tracking.ledger import Ledger
+
+logger = logging.getLogger(__name__)
+PAUSE_SECONDS = (2, 60)
+"""After a failure, the first and the longest pause before the next try."""
+LAST_TRIES = 2
+
+
+class Mirror:
+    """Logs each dataset x model that it is given. A failure loses nothing: the store still has the results."""
+
+    def __init__(self, experiment: Experiment, manifest: Manifest) -> None:
+        self._experiment, self._manifest = experiment, manifest
+        self._backlog: deque[Unit] = deque()
+        self._added = threading.Event()
+        self._finishing = threading.Event()
+        self._stopped = False
+        self._ledger: Ledger | None = None
+        self._error: str | None = None
+        self._thread = threading.Thread(target=self._serve, name="mlflow-mirror", daemon=True)
+        self.busy_seconds = 0.0
+        if manifest.tracking["enabled"]:
+            self._thread.start()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._backlog)
+
+    def add(self, units: Iterable[Unit]) -> None:
+        if self._thread.is_alive():
+            self._backlog.extend(units)
+            self._added.set()
+
+    def finish(self) -> str | None:
+        """Wait until MLflow has everything, or return the reason why it has not."""
+        self._finishing.set()
+        self._added.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        return self._error
+
+    def stop(self) -> None:
+        """Give up on the backlog; the next run or report catches up."""
+        self._stopped = True
+        self._finishing.set()
+        self._added.set()
+
+    def _serve(self) -> None:
+        pause, last_tries = PAUSE_SECONDS[0], 0
+        while not self._stopped and last_tries < LAST_TRIES:
+            self._added.clear()
+            finishing = self._finishing.is_set()
+            started, before = time.perf_counter(), self.backlog
+            try:
+                self._drain()
+            except Exception as error:
+                self._ledger = None  # MLflow may hold more than we saw it accept
+                self._error = redact(describe(error))
+                logger.warning("MLflow is behind the store: %s", self._error)
+                self._backlog.rotate(-1)  # one unit that MLflow refuses must not hold up the others
+                last_tries += finishing and self.backlog == before
+                self._finishing.wait(pause)
+                pause = min(2 * pause, PAUSE_SECONDS[1])
+                continue
+            self.busy_seconds += time.perf_counter() - started
+            pause, self._error = PAUSE_SECONDS[0], None
+            if finishing:
+                return
+            self._added.wait()
+
+    def _drain(self) -> None:
+        from pdl_tasks.tracking.ledger import Ledger
+        from pdl_tasks.tracking.runs import unit_runs
+
+        if self._ledger is None:
+            self._ledger = Ledger(
+                *open_experiment(self._experiment.home, self._experiment.name), kind="result"
+            )
+        while self._backlog and not self._stopped:
+            for content in unit_runs(self._experiment, self._manifest, self._backlog[0]):
+                self._ledger.write(content)
+            self._backlog.popleft()
