@@ -1,0 +1,132 @@
+"""Mean ranks on a complete block of datasets x arms, with the tests of every pair."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.arrays import IntArray
+from pdl_core.stats.ranks import Friedman, friedman, rank
+from pdl_tasks.report.compare import Comparison, compare, log_ratio
+from pdl_tasks.report.grid import Arm, Grid
+
+NEAR_BEST = 0.05
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Arms in order of mean rank.
+
+    Attributes
+    ----------
+    block : Grid
+        The ranked arms, best first, on the splits that all of them have.
+    ranks : DataFrame
+        A row per ranked dataset, a column per arm of ``block``.
+    unranked : list of Arm
+        Arms with too few datasets to be ranked. They are still in ``comparison``.
+    comparison : Comparison
+        Every pair of arms, the better ranked one as a.
+    """
+
+    block: Grid
+    ranks: pd.DataFrame
+    unranked: list[Arm]
+    comparison: Comparison
+    friedman: Friedman | None
+
+    @property
+    def arms(self) -> list[Arm]:
+        """The ranked arms, best first."""
+        return self.block.arms
+
+    @property
+    def mean_ranks(self) -> dict[Arm, float]:
+        """Each ranked arm's mean rank, best first."""
+        return dict(zip(self.arms, self.ranks.mean(), strict=True))
+
+    def outcomes(self, column: str = "better") -> IntArray:
+        """Shape (n_arms, n_arms): 1 where the row's arm is significantly better, -1 where worse, else 0."""
+        position = {arm: index for index, arm in enumerate(self.arms)}
+        outcomes = np.zeros((len(position), len(position)), int)
+        for (a, b), better in zip(self.comparison.pairs, self.comparison.table[column], strict=True):
+            if better and b in position:
+                outcomes[position[a], position[b]] = 1 if better == "a" else -1
+        return outcomes - outcomes.T
+
+    def summary(self) -> pd.DataFrame:
+        """A row per ranked arm, best first, with means over the ranked datasets."""
+        block = self.block
+        scores = block.table(block.settings.metric).loc[self.ranks.index]
+        best = (scores * block.sign).min(axis=1).to_numpy()[:, None] * block.sign
+        values = scores.to_numpy()
+        excess = pd.DataFrame(log_ratio(values, best) if block.uses_ratios else values - best).mean()
+        return block.arm_frame().assign(
+            mean_rank=self.ranks.mean(),
+            nmae=block.table("nmae").mean(),
+            score=scores.mean(),
+            wins=self.ranks.eq(self.ranks.min(axis=1), axis=0).sum(),
+            n_datasets=len(self.ranks),
+            near_best=(np.abs(values - best) <= NEAR_BEST * np.abs(best)).sum(axis=0),
+            from_best=np.expm1(excess) if block.uses_ratios else excess,
+        )
+
+
+def rank_arms(grid: Grid) -> Ranking:
+    """Rank the grid's arms and test every pair of them."""
+    block, ranks = rank_block(grid)
+    unranked = [arm for arm in grid.arms if arm not in block.arms]
+    comparison = compare(grid, list(combinations(block.arms + unranked, 2)))
+    return Ranking(block, ranks, unranked, comparison, friedman(ranks.to_numpy()))
+
+
+def rank_block(grid: Grid) -> tuple[Grid, pd.DataFrame]:
+    """The ``block`` and ``ranks`` of a ``Ranking``, without its tests."""
+    block = grid.select(_rankable(grid)).matched()
+    means = block.table(grid.settings.metric).dropna(how="all")
+    ranks = rank(means.to_numpy() * grid.sign, grid.settings.tie_tolerance)
+    order = np.argsort(ranks.sum(axis=0), kind="stable")
+    return block.select([block.arms[index] for index in order]), pd.DataFrame(ranks[:, order], means.index)
+
+
+def _rankable(grid: Grid) -> list[Arm]:
+    """The arms to rank.
+
+    Ranks are comparable only where every arm has a score, so one arm that barely ran would cost all the
+    others their datasets. The arms with the fewest scores are set aside until the rest share at least half
+    as many datasets as the fullest arm has, or until just one would be left.
+    """
+    scored = ~np.isnan(grid.scores)
+
+    def shared_datasets(arms: list[int]) -> int:
+        return np.unique(grid.dataset_of_split[scored[:, arms].all(axis=1)]).size
+
+    kept = np.argsort(-scored.sum(axis=0), kind="stable").tolist()
+    reach = [shared_datasets([arm]) for arm in range(len(kept))]
+    while len(kept) > 1:
+        shared = shared_datasets(kept)
+        if 2 * shared >= max(reach[arm] for arm in kept) or (shared and len(kept) == 2):
+            break
+        kept.pop()
+    return [grid.arms[index] for index in sorted(kept)]
+
+
+def average_models(grid: Grid, methods: list[str]) -> tuple[Grid, list[str]]:
+    """A grid of ``methods`` whose scores are means over the models that ran them all, and those models.
+
+    Models on one dataset are not independent evidence, so they are averaged rather than counted apart.
+    """
+    models = [
+        model
+        for model in dict.fromkeys(arm.model for arm in grid.arms)
+        if all((model, method) in grid.arms for method in methods)
+    ]
+    total = np.zeros((len(grid.scores), len(methods)))
+    count = np.zeros((len(grid.scores), 1))
+    for model in models:
+        scores = grid.select([Arm(model, method) for method in methods]).matched().scores
+        total += np.nan_to_num(scores)
+        count += ~np.isnan(scores[:, :1])
+    measures = {grid.settings.metric: total / np.where(count > 0, count, np.nan)}
+    return replace(grid, arms=[Arm("", method) for method in methods], measures=measures), models

@@ -1,0 +1,121 @@
+"""A table of the report, and its CSV and LaTeX forms. Users' names stay text in both."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import pandas as pd
+
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report import words
+
+_LONGTABLE_FROM = 40
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*`"}  # else read as an argument of \\, or as a ligature
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
+    | {"α": r"$\alpha$", "χ": r"$\chi$", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "²": "$^2$"}
+    | {"½": "1/2", "–": "--", "…": r"\dots{}"}
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Formatted cells under a header. Neighbours of one ``group`` share a second header above theirs."""
+
+    header: str
+    cells: Sequence[str]
+    group: str = ""
+    kind: str = "number"  # or "name", or "text" for what may wrap
+    strong: Sequence[bool] = ()
+
+    def is_strong(self, row: int) -> bool:
+        """Whether a cell is set in bold."""
+        return bool(len(self.strong) and self.strong[row])
+
+
+@dataclass(frozen=True)
+class Table:
+    """``columns`` are for readers, on the page and in LaTeX; ``data`` is the unrounded CSV."""
+
+    name: str
+    title: str
+    caption: str
+    data: pd.DataFrame = field(repr=False)
+    columns: list[Column]
+
+    @property
+    def n_rows(self) -> int:
+        """The number of formatted rows."""
+        return len(self.columns[0].cells)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The upper header as (text, columns spanned); empty if no column has a group."""
+        spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]
+        return spans if any(name for name, _ in spans) else []
+
+
+def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:
+    """The frame followed by the settings as columns, with nothing that a spreadsheet would run."""
+    data = data.assign(
+        metric=settings.metric,
+        higher_is_better=settings.maximise,
+        alpha=settings.alpha,
+        tie_tolerance=settings.tie_tolerance,
+    )
+    for name in data.columns:
+        if not pd.api.types.is_numeric_dtype(data[name]):
+            data[name] = data[name].map({text: _defuse(str(text)) for text in data[name].dropna().unique()})
+    return data.rename(columns=_defuse).to_csv(index=False, lineterminator="\n")
+
+
+def _defuse(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    text = text.replace("\r", " ")
+    is_formula = re.match(r"\s*[=+\-@]|\t", text) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", text)
+    return f"'{text}" if is_formula else text
+
+
+def to_latex(table: Table, settings: AnalysisSettings) -> str:
+    """The table for booktabs, as a longtable if it would overrun a page."""
+    alignment = "".join(
+        {"number": "r", "name": "l", "text": "p{5cm}"}[column.kind] for column in table.columns
+    )
+    caption = _latex(f"{table.title}. {table.caption} {words.rules(settings)}")
+    head = [r"\toprule"]
+    if table.groups:
+        head.append(_row(rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}" for name, span in table.groups))
+    head += [_row(_latex(column.header) for column in table.columns), r"\midrule"]
+    body = [
+        _row(
+            rf"\textbf{{{_latex(column.cells[row])}}}" if column.is_strong(row) else _latex(column.cells[row])
+            for column in table.columns
+        )
+        for row in range(table.n_rows)
+    ]
+    if table.n_rows >= _LONGTABLE_FROM:
+        opening = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{alignment}}}"]
+        opening += [rf"\caption{{{caption}}} \\", *head, r"\endfirsthead", *head, r"\endhead"]
+        closing = [r"\end{longtable}"]
+    else:
+        opening = [
+            r"% \usepackage{booktabs}",
+            r"\begin{table}",
+            r"\centering\small",
+            rf"\caption{{{caption}}}",
+        ]
+        opening += [rf"\begin{{tabular}}{{{alignment}}}", *head]
+        closing = [r"\end{tabular}", r"\end{table}"]
+    return "\n".join([*opening, *body, r"\bottomrule", *closing, ""])
+
+
+def _row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _latex(text: str) -> str:
+    printable = "".join(char if char.isprintable() else " " for char in text)
+    return printable.replace("--", "-\0-").translate(_LATEX).replace("\0", "{}")

@@ -1,0 +1,126 @@
+"""Descriptive tables: the datasets, their families, the DNNR paper's summaries, and what each arm costs."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.arrays import FloatArray
+from pdl_core.stats.intervals import bootstrap_interval
+from pdl_tasks.report.grid import ARM, Grid
+from pdl_tasks.report.ranking import Ranking
+
+SOLVED_R2 = 0.999
+WEIGHT_BINS = ("0", "under ½", "½ to 2", "2 to 10", "over 10")
+_WEIGHT_EDGES = (1e-9, 0.5, 2.0, 10.0)
+_TEXT = ("family", "problem", "source", "status", "error", "notices")
+_NUMBERS = ("n_rows", "n_features", "n_nominal", "noise", "train_size")
+
+
+def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+    """Every known dataset, indexed by name, with every descriptive column present.
+
+    Without ``datasets``, whatever ``family``, ``problem``, ``noise`` and ``train_size`` the results hold.
+    """
+    if datasets is None or "dataset" not in datasets:
+        datasets = results.reindex(columns=["dataset", "family", "problem", "noise", "train_size"])
+    given = datasets.drop_duplicates("dataset", keep="last").astype({"dataset": str}).set_index("dataset")
+    given = given.reindex(index=given.index.union(grid.datasets).sort_values(), columns=[*_TEXT, *_NUMBERS])
+    text = given[list(_TEXT)].astype("string").fillna("")
+    text["problem"] = text["problem"].mask(text["problem"] == "", text.index.to_series())
+    text["family"] = text["family"].mask(text["family"] == "", text["problem"])
+    text["status"] = text["status"].replace("", "ok")
+    numbers = given[list(_NUMBERS)].apply(pd.to_numeric, errors="coerce").astype(float)
+    return text.join(numbers).rename_axis("dataset")
+
+
+def family_ranks(ranking: Ranking) -> pd.DataFrame:
+    """Mean rank of each arm (rows) when a family counts once, and within each family of several datasets."""
+    if ranking.block.families is None:
+        return pd.DataFrame()
+    by_family = ranking.ranks.groupby(ranking.block.families)
+    means, sizes = by_family.mean(), by_family.size().sort_values(ascending=False, kind="stable")
+    table = ranking.block.arm_frame().assign(mean_rank=ranking.ranks.mean(), family_once=means.mean())
+    columns = {f"{name} ({size})": means.loc[name] for name, size in sizes[sizes > 1].items()}
+    if (single := sizes.index[sizes == 1]).size:
+        columns[f"all other datasets ({single.size})"] = means.loc[single].mean()
+    return pd.concat([table, pd.DataFrame(columns)], axis=1)
+
+
+def dataset_scores(grid: Grid) -> pd.DataFrame:
+    """A row per dataset and arm: the metric's mean and standard deviation over the folds in ``grid``."""
+    metric = grid.settings.metric
+    columns = {"score": "mean", "score_sd": "std", "n_folds": "count"}
+    table = _long(grid, {name: grid.table(metric, statistic) for name, statistic in columns.items()})
+    return table[table["n_folds"] > 0].astype({"n_folds": int}).reset_index(drop=True)
+
+
+def median_r2(block: Grid) -> pd.DataFrame:
+    """Each arm's median over datasets of R², with a bootstrap interval (the DNNR paper's PMLB figure)."""
+    return _bootstrap(block, block.table("r2").dropna(), np.median)
+
+
+def solved_share(block: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
+    """By noise level, each arm's share of problems with R² > 0.999 (the DNNR paper's Feynman figure).
+
+    It covers the Feynman problems, and any other problem that was run at several noise levels.
+    """
+    levels = datasets.groupby("problem")["noise"].transform("nunique")
+    noise = datasets["noise"].fillna(0.0)[(datasets["family"] == "feynman") | (levels > 1)]
+    solved = (block.table("r2").dropna() > SOLVED_R2).astype(float)
+    parts = [
+        _bootstrap(block, group, np.mean).assign(noise=level)
+        for level, group in solved.groupby(noise.reindex(solved.index))
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+
+
+def learning_curves(grid: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
+    """The metric by problem, training size and arm, for the problems that were run at several sizes."""
+    swept = datasets.dropna(subset="train_size")
+    swept = swept[swept.groupby(["problem", "noise"], dropna=False)["train_size"].transform("nunique") > 1]
+    curves = swept[["problem", "noise", "train_size"]].reset_index().merge(dataset_scores(grid), on="dataset")
+    return curves.sort_values(["problem", "noise", "train_size"], kind="stable", ignore_index=True)
+
+
+def costs(block: Grid) -> pd.DataFrame:
+    """Each arm's means over datasets of its time, anchors, antisymmetry error and prediction intervals."""
+    table = block.arm_frame()
+    for name in ("fit_seconds", "predict_seconds", "n_anchors", "effective_anchors", "antisymmetry_error"):
+        table[name] = block.table(name).mean()
+    table["seconds"] = table[["fit_seconds", "predict_seconds"]].sum(axis=1, min_count=1)
+    table["anchor_share"] = (block.table("n_anchors") / block.table("n_train")).mean()
+    table["antisymmetry_error_max"] = block.table("antisymmetry_error").max()
+    coverage = block.table("coverage")
+    table["coverage"], table["coverage_min"] = coverage.mean(), coverage.min()
+    width, error = block.table("interval_width"), block.table("mae")
+    table["interval_width"], table["width_to_mae"] = width.mean(), (width / error.where(error > 0)).median()
+    return table
+
+
+def weight_shares(weights: Mapping[tuple[str, str], FloatArray]) -> pd.DataFrame:
+    """For each arm, the share of anchors in each of ``WEIGHT_BINS``, in multiples of the uniform weight."""
+    rows = []
+    for arm, sample in weights.items():
+        sample = np.asarray(sample, float)
+        if (sample := sample[np.isfinite(sample)]).size:
+            counts = np.bincount(np.digitize(sample, _WEIGHT_EDGES), minlength=len(WEIGHT_BINS))
+            rows.append((*arm, *counts / sample.size))
+    return pd.DataFrame(rows, columns=[*ARM, *WEIGHT_BINS])
+
+
+def _long(grid: Grid, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    dataset, arm = np.indices((len(grid.datasets), len(grid.arms))).reshape(2, -1)
+    rows = grid.arm_frame().iloc[arm].reset_index(drop=True)
+    rows.insert(0, "dataset", grid.datasets[dataset])
+    return rows.assign(**{name: table.to_numpy().ravel() for name, table in tables.items()})
+
+
+def _bootstrap(block: Grid, values: pd.DataFrame, statistic: Callable[..., FloatArray]) -> pd.DataFrame:
+    if values.empty:
+        return pd.DataFrame()
+    intervals = [
+        bootstrap_interval(column, statistic, block.settings.alpha) for column in values.to_numpy().T
+    ]
+    estimates = pd.DataFrame(intervals, columns=["estimate", "low", "high"])
+    return block.arm_frame().join(estimates).assign(n_datasets=len(values))

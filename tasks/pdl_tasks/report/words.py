@@ -1,0 +1,136 @@
+"""Numbers and names as the report words them."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report.grid import Arm, Grid
+
+BLANK = "–"
+_METRICS = {
+    "mae": "MAE",
+    "mae_std": "standardised MAE",
+    "nmae": "NMAE",
+    "mse": "MSE",
+    "rmse": "RMSE",
+    "r2": "R²",
+}
+
+
+def metric_name(metric: str) -> str:
+    """A metric as the papers write it."""
+    return _METRICS.get(metric, metric)
+
+
+def direction(settings: AnalysisSettings) -> str:
+    """Which way the metric is better."""
+    return f"{'higher' if settings.maximise else 'lower'} is better"
+
+
+def level(settings: AnalysisSettings) -> str:
+    """The confidence level of intervals, such as ``95%``."""
+    return f"{100 * (1 - settings.alpha):g}%"
+
+
+def rules(settings: AnalysisSettings) -> str:
+    """The metric, its direction, α and the tie rule, for any output that may travel alone."""
+    tie = f"within a relative {settings.tie_tolerance:g}" if settings.tie_tolerance else "that are equal"
+    return (
+        f"Metric: {metric_name(settings.metric)}, {direction(settings)}. α = {settings.alpha:g}. "
+        f"Scores {tie} tie: they share their mean rank and count as no win."
+    )
+
+
+def effect_name(grid: Grid) -> str:
+    """What the effect sizes of this grid measure."""
+    return f"{'Change' if grid.uses_ratios else 'Difference'} in {metric_name(grid.settings.metric)}"
+
+
+def arm_name(arm: Arm | tuple[str, str]) -> str:
+    """An arm's model and method."""
+    return " ".join(part for part in arm if part)
+
+
+def short_names(arms: Sequence[Arm]) -> list[str]:
+    """The arms' names without the model, or the method, that all of them share."""
+    if len(arms) > 1 and len({arm.model for arm in arms}) == 1:
+        return [arm.method for arm in arms]
+    if len({arm.method for arm in arms}) == 1:
+        return [arm.model for arm in arms]
+    return [arm_name(arm) for arm in arms]
+
+
+def count(n: int, noun: str, plural: str = "") -> str:
+    """``1 dataset``, ``2 datasets``."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listing(names: Iterable[str], most: int = 4) -> str:
+    """``a, b and c``; a longer list ends in ``and 7 more``."""
+    items = list(names)
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A value to so many significant digits, in plain notation where that is short."""
+    if not math.isfinite(value):
+        return BLANK
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.{max(digits - 2, 1)}e}".replace("-", "−")
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}".replace("-", "−")
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    """A value to so many decimals."""
+    return f"{value:,.{decimals}f}".replace("-", "−") if math.isfinite(value) else BLANK
+
+
+def whole(value: float) -> str:
+    """A count."""
+    return fixed(value, 0)
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """A share as a percentage."""
+    return f"{fixed(100 * share, decimals)}%" if math.isfinite(share) else BLANK
+
+
+def p_value(p: float) -> str:
+    """A p-value to three decimals, or to two digits if it is smaller."""
+    if math.isnan(p):
+        return BLANK
+    if p < 1e-99:
+        return "< 1e−99"
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.1e}".replace("-0", "-").replace("-", "−")
+
+
+def p_phrase(p: float) -> str:
+    """``p = 0.012``, for a sentence."""
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def plus_minus(mean: float, spread: float) -> str:
+    """A mean and its spread, to the same decimals where they are plain."""
+    text = number(mean)
+    if not (math.isfinite(mean) and math.isfinite(spread)):
+        return text
+    if "e" in text or mean == 0:
+        return f"{text} ± {number(spread, 2)}"
+    return f"{text} ± {fixed(spread, len(text.partition('.')[2]))}"
+
+
+def effect(grid: Grid, value: float, low: float = math.nan, high: float = math.nan) -> str:
+    """A signed effect, with its interval if it has one."""
+
+    def signed(x: float) -> str:
+        if grid.uses_ratios and x >= 9:
+            return f"×{number(1 + x, 3)}"
+        return ("+" if x > 0 else "") + (percent(x) if grid.uses_ratios else number(x, 3))
+
+    has_interval = math.isfinite(low) and math.isfinite(high)
+    return f"{signed(value)} ({signed(low)} to {signed(high)})" if has_interval else signed(value)

@@ -1,0 +1,62 @@
+"""Writing a report's folder."""
+
+import json
+import re
+from pathlib import Path
+
+from pdl_core.errors import InputError
+from pdl_core.files import atomic_path
+from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.report.table import to_csv
+
+_MANIFEST = "pdlab-report.json"
+_FORMAT_VERSION = 1
+_OURS = re.compile(r"tables/\w+\.(csv|tex)|figures/\w+\.svg")
+
+
+def write_report(analysis: Analysis, out_dir: Path, title: str) -> Path:
+    """Write the page, ``ranks.csv``, ``pairwise.csv``, ``per_dataset.csv``, ``tables/`` and ``figures/``.
+
+    Tables and figures of an earlier report that this one lacks are removed; no other file is.
+
+    Returns
+    -------
+    Path
+        The page, ``index.html``.
+    """
+    from pdl_tasks.report.page import render  # Matplotlib is slow to import, and only this needs it
+
+    frames = {"ranks": analysis.summary, "pairwise": analysis.pairwise, "per_dataset": analysis.per_dataset}
+    files = {f"{name}.csv": to_csv(frame, analysis.settings) for name, frame in frames.items()}
+    files |= render(analysis, title)
+    out_dir = Path(out_dir)
+    try:
+        earlier = _earlier_files(out_dir)
+        _write_manifest(out_dir, earlier | set(files))  # an interrupted rewrite must not orphan a file
+        for name, text in files.items():
+            _write(out_dir / name, text)
+        for name in earlier - set(files):
+            (out_dir / name).unlink(missing_ok=True)
+        _write_manifest(out_dir, set(files))
+    except OSError as error:
+        raise InputError(f"cannot write the report to {out_dir}: {error.strerror or error}") from error
+    return out_dir / "index.html"
+
+
+def _earlier_files(out_dir: Path) -> set[str]:
+    try:
+        names = json.loads((out_dir / _MANIFEST).read_text(encoding="utf-8"))["files"]
+        return {name for name in names if _OURS.fullmatch(name)}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+
+
+def _write_manifest(out_dir: Path, names: set[str]) -> None:
+    _write(
+        out_dir / _MANIFEST, json.dumps({"format_version": _FORMAT_VERSION, "files": sorted(names)}, indent=1)
+    )
+
+
+def _write(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
