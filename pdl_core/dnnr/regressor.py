@@ -1,0 +1,260 @@
+"""The scikit-learn estimator."""
+
+import json
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from pdl_core.arrays import FloatArray
+from pdl_core.dnnr.scaling import robust_spread
+from pdl_core.dnnr.taylor import ORDERS, Form, Scales, TaylorModel
+from pdl_core.dnnr.tuning import Request, tune
+from pdl_core.errors import InputError, unknown_name
+
+STATE_VERSION = 1
+PAIRS_PER_PASS = 2**21  # queries times neighbours that `predict` holds at once
+
+
+class DNNRegressor(RegressorMixin, BaseEstimator):
+    """Differential nearest neighbours regression (Nader, Sixt and Landgraf).
+
+    The prediction at ``x`` is the mean, over its k nearest training rows, of ``y_m + γ_m·(x - X_m)``
+    and the higher Taylor terms. Each row's derivatives are a least-squares fit over its own k′ neighbours.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        k. Whatever is "auto" is chosen by the error on rows held out inside `fit`.
+    n_derivative_neighbors : int or "auto"
+        k′, not counting the row itself.
+    order : {1, "2diag", 2, "3diag"}
+        The gradient; with pure second derivatives; with the Hessian; with pure second and third derivatives.
+    scaling : "learned" or None
+        "learned" standardises the features, then learns a factor for each, kept only if it helps on
+        held-out rows. None measures distance in the features as given.
+    ridge : float or "auto"
+        The penalty on the derivatives, with Δx in units of the neighbourhood's radius. 0 is plain
+        least squares.
+    clip : bool
+        Keep each local prediction within the range of the training targets, and within the range of its
+        own neighbourhood's targets widened by that range's width on each side.
+    n_jobs : int or None
+        Threads; -1 is all cores. Results do not depend on it.
+    random_state : int, RandomState or None
+        Seeds the held-out rows and the scaling's batches.
+    derivative_weights : {"uniform", "distance"}
+        "distance" divides each row of a least-squares fit by its distance.
+    max_hessian_features : int or None
+        With ``order=2`` the Hessian covers at most this many features, those that count most in the
+        distance; the others enter at first order. None is all, at a cost that grows as d⁶.
+
+    Attributes
+    ----------
+    feature_scales_ : ndarray of shape (n_features,)
+        Distance is Euclidean in ``X * feature_scales_``. A feature that is not used has 0.
+    n_neighbors_, n_derivative_neighbors_ : int
+        k and k′ as used: never more than the training rows allow.
+    ridge_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features,)
+        Only after fitting on named columns.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        n_derivative_neighbors: int | str = "auto",
+        order: int | str = 1,
+        scaling: str | None = "learned",
+        ridge: float | str = "auto",
+        clip: bool = True,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        *,
+        derivative_weights: str = "uniform",
+        max_hessian_features: int | None = 12,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.n_derivative_neighbors = n_derivative_neighbors
+        self.order = order
+        self.scaling = scaling
+        self.ridge = ridge
+        self.clip = clip
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.derivative_weights = derivative_weights
+        self.max_hessian_features = max_hessian_features
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Keep ``X`` (n, d) and ``y`` (n,), learn the scaling and choose what is "auto"."""
+        form, request = self._read_parameters()
+        features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+        spread = robust_spread(features)
+        if not spread.any():
+            spread[0] = 1  # all rows are alike: any column says so
+        used = np.flatnonzero(spread)
+        spread = spread[used]
+        standard = (features - _centre(features))[:, used] / spread
+        y_spread = robust_spread(targets[:, None])[0] or 1.0
+        ones = np.ones(len(used))
+        found, choice = tune(
+            standard,
+            (targets - np.median(targets)) / y_spread,
+            Scales(ones if self.scaling else spread, ones),
+            self.scaling is not None,
+            form,
+            request,
+            rng,
+            effective_n_jobs(self.n_jobs),
+        )
+
+        scales = np.zeros((2, features.shape[1]))
+        scales[:, used] = np.array(found) / spread
+        if self.scaling is None:
+            scales[0] = 1
+        self.n_neighbors_ = min(request.k or choice.k, len(targets))
+        self.n_derivative_neighbors_ = min(request.k_prime or choice.k_prime, len(targets) - 1)
+        self.ridge_ = choice.ridge
+        self._adopt(features, targets, Scales(*scales), form)
+        return self
+
+    def predict(self, X: ArrayLike) -> FloatArray:
+        """Predict for ``X`` (n_queries, d). Derivatives are fitted only at the rows that it needs."""
+        queries = self._read_queries(X) - self._centre
+        model, step = self._model, max(1, PAIRS_PER_PASS // self.n_neighbors_)
+        predictions = np.empty(len(queries))
+        for start in range(0, len(queries), step):
+            some = queries[start : start + step]
+            neighbors = model.nearest(some, self.n_neighbors_)[1]
+            anchors, place = model.distinct(neighbors)
+            expansions = model.expand(anchors, self.n_derivative_neighbors_, [self.ridge_])
+            local = model.local_predictions(some, neighbors, expansions, place)
+            predictions[start : start + step] = local[..., 0].mean(axis=1)
+        return (
+            np.clip(predictions, *model.y_range) if model.form.clip else predictions
+        )  # a mean can round past
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        """The fitted model as plain arrays, which `numpy.savez` stores without pickling."""
+        check_is_fitted(self)
+        parameters = self.get_params()
+        if not isinstance(self.random_state, Integral):
+            parameters["random_state"] = None
+        header = {
+            "version": STATE_VERSION,
+            "parameters": parameters,
+            "k": self.n_neighbors_,
+            "k_prime": self.n_derivative_neighbors_,
+            "ridge": self.ridge_,
+            "feature_names": getattr(self, "feature_names_in_", None),
+        }
+        text = json.dumps(header, default=lambda value: value.tolist())
+        return {
+            "header": np.frombuffer(text.encode(), dtype=np.uint8),
+            "X": self._X.copy(),
+            "y": self._model.y.copy(),
+            "scales": np.array(self._model.scales),
+        }
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
+        """Rebuild the model that `get_state` described. A damaged state raises `InputError`."""
+        try:
+            return cls._from_state(state)
+        except KeyError as error:
+            raise InputError(f"the saved DNNR model cannot be used: it lacks {error}") from error
+        except (TypeError, ValueError) as error:
+            raise InputError(f"the saved DNNR model cannot be used: {error}") from error
+
+    @classmethod
+    def _from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
+        header = json.loads(np.asarray(state["header"]).tobytes())
+        if header["version"] != STATE_VERSION:
+            raise ValueError(
+                f"its format is version {header['version']}, and this pdlab reads {STATE_VERSION}"
+            )
+        model = cls(**header["parameters"])
+        X, y, scales = (np.array(state[name], dtype=np.float64, order="C") for name in ("X", "y", "scales"))
+        names = header["feature_names"]
+        n, d = X.shape
+        if y.shape != (n,) or scales.shape != (2, d) or (names is not None and len(names) != d):
+            raise ValueError("its arrays differ in shape")
+        if not all(np.isfinite(array).all() for array in (X, y, scales)):
+            raise ValueError("it holds values that are not finite")
+        if (scales < 0).any() or not scales[1].any():
+            raise ValueError("its scales are negative or all zero")
+        k, k_prime, ridge = header["k"], header["k_prime"], header["ridge"]
+        if not (_is_count(k) and _is_count(k_prime) and k <= n and k_prime < n and _is_penalty(ridge)):
+            raise ValueError("its neighbour counts or its ridge are out of range")
+        model.n_neighbors_, model.n_derivative_neighbors_, model.ridge_ = k, k_prime, ridge
+        model.n_features_in_ = d
+        if names is not None:
+            model.feature_names_in_ = np.array(names, dtype=object)
+        model._adopt(X, y, Scales(*scales), model._read_parameters()[0])
+        return model
+
+    def _adopt(self, X: FloatArray, y: FloatArray, scales: Scales, form: Form) -> None:
+        self._X, self._centre = X, _centre(X)
+        self._model = TaylorModel(X - self._centre, y, scales, form)
+        self.feature_scales_ = scales.distance.copy()
+
+    def _read_queries(self, X: ArrayLike) -> FloatArray:
+        check_is_fitted(self, "feature_scales_")
+        self._model.n_jobs = effective_n_jobs(self.n_jobs)
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _read_parameters(self) -> tuple[Form, Request]:
+        if str(self.order) not in ORDERS:
+            raise InputError(f"order must be 1, '2diag', 2 or '3diag', not {self.order!r}")
+        if self.scaling not in ("learned", None):
+            raise InputError(f"scaling must be 'learned' or None, not {self.scaling!r}")
+        if self.derivative_weights not in ("uniform", "distance"):
+            raise unknown_name("derivative_weights", self.derivative_weights, ("uniform", "distance"))
+        if not isinstance(self.clip, bool | np.bool_):
+            raise InputError(f"clip must be True or False, not {self.clip!r}")
+        if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
+            raise InputError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}")
+        form = Form(
+            order=str(self.order),
+            by_distance=self.derivative_weights == "distance",
+            clip=bool(self.clip),
+            max_hessian_features=self._read_count("max_hessian_features", None),
+        )
+        if self.ridge != "auto" and not _is_penalty(self.ridge):
+            raise InputError(f"ridge must be 'auto' or a number of at least 0, not {self.ridge!r}")
+        request = Request(
+            k=self._read_count("n_neighbors", "auto"),
+            k_prime=self._read_count("n_derivative_neighbors", "auto"),
+            ridge=None if self.ridge == "auto" else float(self.ridge),
+        )
+        return form, request
+
+    def _read_count(self, name: str, left_open: str | None) -> int | None:
+        value = getattr(self, name)
+        if _is_count(value):
+            return int(value)
+        if value != left_open:
+            raise InputError(f"{name} must be {left_open!r} or a whole number of at least 1, not {value!r}")
+        return None
+
+
+def _centre(X: FloatArray) -> FloatArray:
+    return np.median(X, axis=0)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+
+
+def _is_penalty(value: Any) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < np.inf
