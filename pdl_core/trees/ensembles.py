@@ -1,36 +1,42 @@
 """Grow the trees of a recipe, a few at a time, so that a caller need not keep them."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from .growers import Pairs, RandomGrower, Tree
+from .growers import BestGrower, Grower, Pairs, RandomGrower
+from .prediction import ListedPairs, Mapper, Tree
 from .recipe import Recipe
-
-Mapper = Callable[..., Iterator[Any]]
-
-
-@contextmanager
-def thread_map(n_jobs: int) -> Iterator[Mapper]:
-    """Give a ``map`` that runs on ``n_jobs`` threads."""
-    if n_jobs == 1:
-        yield map
-    else:
-        with ThreadPoolExecutor(n_jobs) as pool:
-            yield pool.map
 
 
 def grow_trees(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -> Iterator[list[Tree]]:
-    """Yield batches of trees whose leaves add up to the prediction. Each tree has its own random stream."""
-    growers = [RandomGrower(pairs, recipe) for _ in range(min(n_jobs, recipe.n_trees))]
+    """Yield batches of trees whose leaves add up to the prediction."""
+    if recipe.learning_rate is None:
+        return _forest(pairs, recipe, seed, n_jobs, run)
+    return _boosted(pairs, recipe, seed, recipe.learning_rate)
 
-    def grow(grower: RandomGrower, number: int) -> Tree:
-        tree = grower.grow(np.random.default_rng([seed, number]))
-        tree.leaves[:] /= recipe.n_trees
-        return tree
+
+def _forest(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -> Iterator[list[Tree]]:
+    """Each tree has a random stream of its own, so it does not matter which thread grows it."""
+    kind = RandomGrower if recipe.random_splits else BestGrower
+    growers = [kind(pairs, recipe) for _ in range(min(n_jobs, recipe.n_trees))]
+
+    def grow(grower: Grower, number: int) -> Tree:
+        return grower.grow(np.random.default_rng([seed, number])).times(pairs.scale / recipe.n_trees)
 
     for first in range(0, recipe.n_trees, len(growers)):
         yield list(run(grow, growers, range(first, recipe.n_trees)))
+
+
+def _boosted(pairs: Pairs, recipe: Recipe, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
+    """Friedman's least-squares boosting: start from the mean, and fit each tree to what is left."""
+    grower, rng = BestGrower(pairs, recipe), np.random.default_rng(seed)
+    X = pairs.rows[:, : pairs.n_features]
+    training = ListedPairs(X, X, pairs.i, pairs.j)
+    mean = float(grower.targets.mean())
+    grower.targets -= mean
+    yield [Tree.constant(mean * pairs.scale)]
+    for _ in range(recipe.n_trees):
+        tree = grower.grow(rng)
+        training.add([tree.times(-learning_rate)], grower.targets)
+        yield [tree.times(learning_rate * pairs.scale)]

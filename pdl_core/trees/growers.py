@@ -1,24 +1,19 @@
 """The training pairs, and the working memory in which the kernels grow one tree after another."""
 
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-from .kernels import random_split
+from .kernels import best_split, random_split
 from .kernels.common import SPLIT_SIZE, Rules
 from .kernels.simd import LANES
+from .prediction import Tree
 from .recipe import MAX_PAIRS, Recipe
 
 _CACHE_LINE = 64
-
-
-class Tree(NamedTuple):
-    """A grown tree, laid out as `pdl_core.trees.kernels.common` describes."""
-
-    splits: IntArray
-    leaves: FloatArray
 
 
 def padded_width(n_features: int) -> int:
@@ -31,6 +26,17 @@ def _aligned_zeros(shape: tuple[int, int], dtype: Any) -> Any:
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _sort_by(values: FloatArray, labels: IntArray) -> IntArray:
+    """``labels`` in the order of the float32 ``values``. One sort of packed integers beats ``argsort``."""
+    bits = values.astype(np.float32).view(np.int32)
+    bits ^= (bits >> 31) & 0x7FFFFFFF  # now ordered as the floats are
+    keys = bits.astype(np.int64)
+    keys <<= 32
+    keys |= labels
+    keys.sort()
+    return keys.astype(np.int32)
 
 
 class Pairs:
@@ -50,6 +56,24 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.i)
+
+    def differences(self) -> FloatArray:
+        """The scaled y_i - y_j of each pair."""
+        return self.y[self.i] - self.y[self.j]
+
+    @cached_property
+    def sorted_items(self) -> tuple[IntArray, tuple[int, int]]:
+        """The root's lists for `best_split`, and its numbers of distinct rows i and j."""
+        n_rows, d = len(self.rows), self.n_features
+        used = [np.flatnonzero(np.bincount(rows)) for rows in (self.i, self.j)]
+        items = np.empty(d * (len(used[0]) + len(used[1]) + len(self)), np.int32)
+        lists = [part.reshape(d, -1) for part in np.split(items, d * np.cumsum([len(rows) for rows in used]))]
+        pairs = np.arange(len(self))
+        for feature, x in enumerate(np.ascontiguousarray(self.rows.T[:d])):
+            for block, rows in enumerate(used):
+                lists[block][feature] = _sort_by(x[rows], rows) + (1 + block * n_rows)
+            lists[2][feature] = _sort_by(x.take(self.i) - x.take(self.j), pairs) + (1 + 2 * n_rows)
+        return items, (len(used[0]), len(used[1]))
 
     @property
     def pure_variance(self) -> float:
@@ -95,8 +119,12 @@ class Grower:
         block, feature = np.divmod(rng.permutation(3 * n_features)[: self.n_columns], n_features)
         return block * padded_width(n_features) + feature
 
+    def grow(self, rng: np.random.Generator) -> Tree:
+        """Grow a tree on the scaled targets."""
+        raise NotImplementedError
+
     def take_tree(self, n_leaves: int) -> Tree:
-        return Tree(self.splits[: n_leaves - 1].copy(), self.leaves[:n_leaves] * self.pairs.scale)
+        return Tree(self.splits[: n_leaves - 1].copy(), self.leaves[:n_leaves].copy())
 
 
 class RandomGrower(Grower):
@@ -124,6 +152,52 @@ class RandomGrower(Grower):
             self.pairs.y,
             sample,
             self.recipe.bootstrap,
+            self.rules,
+            self.pairs.n_features,
+            self.draw_slots(rng),
+            rng.integers(2**63, size=1, dtype=np.uint64),
+            *self.scratch,
+            self.splits,
+            self.leaves,
+        )
+        return self.take_tree(n_leaves)
+
+
+class BestGrower(Grower):
+    """Grows trees with each column's best threshold, on ``targets``, which boosting updates."""
+
+    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+        super().__init__(pairs, recipe)
+        self.targets = pairs.differences()
+        self.once_each = np.ones(len(pairs), np.int32)
+        self.sorted_items = pairs.sorted_items
+        d, n_slots, n_items = pairs.n_features, 3 * pairs.rows.shape[1], 1 + 2 * len(pairs.rows) + len(pairs)
+        root_length = d * (self.capacity + sum(self.sorted_items[1]))
+        n_small_floats = n_slots + best_split.SMALL * (n_slots + 3 * LANES + 1)
+        self.scratch = (
+            np.empty(self.capacity + 1, np.int32),
+            np.empty(3 * d * self.capacity + LANES, np.int32),  # the worst case; about a third is touched
+            np.empty(max(root_length, 2 * self.capacity) + LANES, np.int32),
+            _aligned_zeros((n_items, 2), np.float64),
+            np.empty(n_items, np.int32),
+            np.empty((n_items, 2), np.int32),
+            _aligned_zeros((1, n_small_floats), np.float32),
+            np.empty(best_split.SMALL, np.int32),
+            np.empty(n_slots + 3, np.int64),
+            np.empty(n_slots + 4),
+            np.empty((min(self.capacity, self.rules.max_depth), best_split.TASK_SIZE), np.int64),
+        )
+
+    def grow(self, rng: np.random.Generator) -> Tree:
+        counts = self.draw_counts(rng)
+        n_leaves = best_split.grow(
+            self.pairs.rows32,
+            self.pairs.rows,
+            self.pairs.i,
+            self.pairs.j,
+            self.targets,
+            self.once_each if counts is None else counts.astype(np.int32),
+            *self.sorted_items,
             self.rules,
             self.pairs.n_features,
             self.draw_slots(rng),

@@ -10,9 +10,9 @@ from sklearn.exceptions import NotFittedError
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
 
-from .ensembles import grow_trees, thread_map
-from .growers import Pairs, Tree
-from .prediction import DifferenceGrid, sum_row_by_row
+from .ensembles import grow_trees
+from .growers import Pairs
+from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
 from .recipe import MAX_PAIRS, MAX_ROWS, Recipe, data_reason, read_recipe
 from .state import pack, unpack
 
@@ -76,7 +76,7 @@ class NativePairModel:
     def fit_differences(
         self, X: FloatArray, y: FloatArray, Q: FloatArray, pairs: PairIndices | None = None
     ) -> tuple[FloatArray, FloatArray]:
-        """Give what ``fit(X, y, pairs).differences(Q, X)`` gives, dropping each tree once it is applied."""
+        """Equal ``fit(X, y, pairs).differences(Q, X)``, but drop each tree once it is applied."""
         X = _matrix(X)
         recipe, training, n_jobs = self._recipe(), _training_pairs(X, y, pairs), self._threads()
         with thread_map(n_jobs) as run:
@@ -121,13 +121,10 @@ class NativePairModel:
 
 
 def warm_up(estimator: Any) -> None:
-    """Load from the disk cache, or compile, the kernels that ``estimator`` needs, to keep that out of timings."""
+    """Compile the kernels that ``estimator`` needs, or load them from disk, to keep that out of timings."""
     X = np.arange(2.0).reshape(2, 1)
-    with thread_map(1) as run:
-        trees = next(
-            grow_trees(_training_pairs(X, X[:, 0], None), read_recipe(estimator).smallest(), 0, 1, run)
-        )
-        DifferenceGrid(X, X, 1, run).add(trees)
+    for trees in grow_trees(_training_pairs(X, X[:, 0], None), read_recipe(estimator).smallest(), 0, 1, map):
+        DifferenceGrid(X, X, 1, map).add(trees)
 
 
 def _matrix(X: Any, n_features: int | None = None) -> FloatArray:
@@ -154,7 +151,8 @@ def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Pairs:
         raise InputError(f"the native engine takes 1 to {MAX_PAIRS:,} pairs, not {n_pairs:,}; set max_pairs")
     if pairs is None:
         rows = np.arange(len(X), dtype=np.int32)
-        return Pairs(X, y, np.repeat(rows, len(X)), np.tile(rows, len(X)))
+        # By diagonals: consecutive pairs share no row, so sums by row do not wait for one another.
+        return Pairs(X, y, np.tile(rows, len(X)), ((rows[:, None] + rows) % np.int32(len(X))).ravel())
     i, j = np.asarray(pairs[0]), np.asarray(pairs[1])
     for rows in (i, j):
         if rows.shape != (n_pairs,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(X):

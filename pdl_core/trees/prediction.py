@@ -1,17 +1,46 @@
-"""Sum trees over pairs of queries and anchors."""
+"""Trees, and their sums over pairs of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pdl_core.arrays import FloatArray
+from pdl_core.arrays import FloatArray, IntArray
 
-from .ensembles import Mapper
-from .growers import Tree
+from .kernels.common import SPLIT_SIZE
 from .kernels.descend import BATCH, add_tree
 
+Mapper = Callable[..., Iterator[Any]]
+
+_ALL_PAIRS = np.empty((0, 2), np.int32)
 _CHUNK_CELLS = 2**21  # queries are expanded to their 3d columns this many cells at a time
+
+
+class Tree(NamedTuple):
+    """A grown tree, laid out as `pdl_core.trees.kernels.common` describes."""
+
+    splits: IntArray
+    leaves: FloatArray
+
+    @classmethod
+    def constant(cls, value: float) -> "Tree":
+        return cls(np.empty((0, SPLIT_SIZE), np.int32), np.array([value]))
+
+    def times(self, factor: float) -> "Tree":
+        return Tree(self.splits, self.leaves * factor)
+
+
+@contextmanager
+def thread_map(n_jobs: int) -> Iterator[Mapper]:
+    """Give a ``map`` that runs on ``n_jobs`` threads."""
+    if n_jobs == 1:
+        yield map
+    else:
+        with ThreadPoolExecutor(n_jobs) as pool:
+            yield pool.map
 
 
 def _as_first(X: FloatArray) -> FloatArray:
@@ -31,11 +60,11 @@ def _chunks(X: FloatArray, n_jobs: int) -> list[slice]:
 
 
 def _add_trees(
-    trees: Sequence[Tree], queries: FloatArray, anchors: FloatArray, totals: FloatArray, *, row_by_row: bool
+    trees: Sequence[Tree], queries: FloatArray, anchors: FloatArray, listed: IntArray, totals: FloatArray
 ) -> None:
     scratch = np.empty(4 * BATCH, np.int64)
     for tree in trees:
-        add_tree(tree.splits, tree.leaves, queries, anchors, row_by_row, scratch, totals)
+        add_tree(tree.splits, tree.leaves, queries, anchors, listed, scratch, totals)
 
 
 class DifferenceGrid:
@@ -52,20 +81,31 @@ class DifferenceGrid:
     def add(self, trees: Sequence[Tree]) -> None:
         def add_chunk(rows: slice) -> None:
             Q = self._queries[rows]
-            _add_trees(trees, _as_first(Q), self._as_second, self.forward[rows], row_by_row=False)
-            _add_trees(trees, _as_second(Q), self._as_first, self.backward[rows], row_by_row=False)
+            _add_trees(trees, _as_first(Q), self._as_second, _ALL_PAIRS, self.forward[rows].ravel())
+            _add_trees(trees, _as_second(Q), self._as_first, _ALL_PAIRS, self.backward[rows].ravel())
 
         list(self._run(add_chunk, self._chunks))
+
+
+class ListedPairs:
+    """The pairs ``(A[i[k]], B[j[k]])``."""
+
+    def __init__(self, A: FloatArray, B: FloatArray, i: IntArray, j: IntArray) -> None:
+        self._parts = _as_first(A), _as_second(B), np.column_stack([i, j]).astype(np.int32, copy=False)
+
+    def add(self, trees: Sequence[Tree], totals: FloatArray) -> None:
+        _add_trees(trees, *self._parts, totals)
 
 
 def sum_row_by_row(
     trees: Sequence[Tree], A: FloatArray, B: FloatArray, n_jobs: int, run: Mapper
 ) -> FloatArray:
     """h(A[r], B[r]) for each row r."""
-    totals = np.zeros((len(A), 1))
+    totals = np.zeros(len(A))
 
     def add_chunk(rows: slice) -> None:
-        _add_trees(trees, _as_first(A[rows]), _as_second(B[rows]), totals[rows], row_by_row=True)
+        each = np.arange(rows.stop - rows.start)
+        ListedPairs(A[rows], B[rows], each, each).add(trees, totals[rows])
 
     list(run(add_chunk, _chunks(A, n_jobs)))
-    return totals.ravel()
+    return totals

@@ -26,10 +26,10 @@ _FOREST = _TREE | {"n_estimators", "bootstrap", "max_samples"}
 _HONOURED = {
     ExtraTreeRegressor: _TREE | {"splitter"},
     ExtraTreesRegressor: _FOREST,
-    # DecisionTreeRegressor: _TREE | {"splitter"},
-    # RandomForestRegressor: _FOREST,
-    # BaggingRegressor: {"estimator", "n_estimators", "bootstrap", "max_samples", "max_features"},
-    # GradientBoostingRegressor: _TREE | {"n_estimators", "learning_rate", "subsample"},
+    DecisionTreeRegressor: _TREE | {"splitter"},
+    RandomForestRegressor: _FOREST,
+    BaggingRegressor: {"estimator", "n_estimators", "bootstrap", "max_samples", "max_features"},
+    GradientBoostingRegressor: _TREE | {"n_estimators", "learning_rate", "subsample"},
 }
 _WITHOUT_EFFECT = {"n_jobs", "random_state", "verbose"}
 _SQUARED_ERROR = ("squared_error", "friedman_mse")  # the two rank splits alike

@@ -11,9 +11,9 @@ import pandas as pd
 
 from pdl_core.errors import InputError
 
-from .growers import Tree
 from .kernels.common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
 from .kernels.descend import link_children
+from .prediction import Tree
 from .recipe import MAX_PAIRS
 
 VERSION = 1

@@ -10,7 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import inline
-from .simd import LANES, Pointer, Vector, lane_numbers, largest, load, maximum, recast, splat, where
+from .simd import (
+    LANES,
+    Pointer,
+    Vector,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    recast,
+    splat,
+    to_float32,
+    where,
+)
 
 # A split is four int32: its left and right child, its column, and the bits of its float32 threshold.
 # A child is the number of another split, or ~n for leaf n. Both are numbered in preorder.
@@ -67,7 +79,7 @@ def draw_slot(slots: Pointer, drawn: int, n_columns: int, state: Pointer) -> int
 
 
 @inline
-def best_slot(scores: Pointer, n_slots: int, state: Pointer) -> int:
+def _best_slot(scores: Pointer, n_slots: int, state: Pointer) -> int:
     """The slot with the highest score, at random among ties; -1 when none can split."""
     top = load(scores, 0)
     for slot in range(LANES, n_slots, LANES):
@@ -88,7 +100,9 @@ def best_slot(scores: Pointer, n_slots: int, state: Pointer) -> int:
 
 
 @inline
-def best_drawn_slot(scores: Pointer, slots: Pointer, n_columns: int, max_columns: int, state: Pointer) -> int:
+def _best_drawn_slot(
+    scores: Pointer, slots: Pointer, n_columns: int, max_columns: int, state: Pointer
+) -> int:
     """The best of ``max_columns`` random slots, drawing on while all are constant; -1 when none can split."""
     best, winner, drawn = CONSTANT, -1, 0
     while drawn < n_columns and (drawn < max_columns or best == CONSTANT):
@@ -97,6 +111,15 @@ def best_drawn_slot(scores: Pointer, slots: Pointer, n_columns: int, max_columns
         best = max(best, scores[slot])
         drawn += 1
     return winner if best >= 0 else -1
+
+
+@inline
+def choose_slot(scores: Pointer, width: int, n_features: int, max_columns: int, draws: tuple) -> int:
+    """The slot to split on, given every slot's score; -1 when there is none."""
+    slots, n_columns, state = draws
+    if max_columns < 3 * n_features:
+        return _best_drawn_slot(scores, slots, n_columns, max_columns, state)
+    return _best_slot(scores, 3 * width, state)
 
 
 @inline
@@ -111,6 +134,29 @@ def pair_value(X: Pointer, width: int, i: int, j: int, block: int, feature: int)
     """One cell of the pair matrix, rounded as scikit-learn rounds it: after subtracting."""
     first = X[where(block == 1, j, i) * width + feature]
     return np.float32(first - (block >> 1) * X[j * width + feature])
+
+
+@inline
+def pair_vectors(X32: Pointer, X: Pointer, width: int, i: int, j: int) -> tuple[Vector, Vector, Vector]:
+    """Eight features of a pair, in each of the three blocks."""
+    return load(X32, i * width), load(X32, j * width), to_float32(load(X, i * width) - load(X, j * width))
+
+
+@inline
+def draw_separating_slot(X: Pointer, width: int, a: tuple, b: tuple, draws: tuple) -> tuple:
+    """A random slot that tells pairs ``a`` and ``b`` apart, or -1, and their values in it.
+
+    All such slots split a node of two pairs equally well.
+    """
+    slots, n_columns, state = draws
+    for drawn in range(n_columns):
+        slot = draw_slot(slots, drawn, n_columns, state)
+        block, feature = locate(slot, width)
+        x_a = pair_value(X, width, a[0], a[1], block, feature)
+        x_b = pair_value(X, width, b[0], b[1], block, feature)
+        if max(x_a, x_b) > min(x_a, x_b) + FEATURE_TIE:
+            return slot, x_a, x_b
+    return -1, np.float32(0), np.float32(0)
 
 
 @inline

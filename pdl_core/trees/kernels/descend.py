@@ -17,14 +17,14 @@ def add_tree(
     leaf_table: FloatArray,
     query_parts: FloatArray,
     anchor_parts: FloatArray,
-    row_by_row: bool,
+    listed: IntArray,
     scratch: IntArray,
     totals: FloatArray,
 ) -> None:
-    """Add to ``totals[q, a]`` the leaf of the pair whose columns are ``query_parts[q] + anchor_parts[a]``.
+    """Add to ``totals`` the leaves of the pairs whose columns are ``query_parts[q] + anchor_parts[a]``.
 
-    With ``row_by_row``, ``totals`` has one column and query q meets anchor q alone. A batch of pairs
-    descends one level at a time, so that no load waits for another and no branch depends on the data.
+    The pairs are the rows (q, a) of ``listed`` or, when that is empty, every q with every a. A batch of
+    pairs descends one level at a time, so that no load waits for another and no branch depends on the data.
     """
     splits, leaves = pointer(split_table), pointer(leaf_table)
     thresholds = recast(splits, np.float32)
@@ -40,10 +40,12 @@ def add_tree(
     for start in range(0, totals.size, BATCH):
         size = min(BATCH, totals.size - start)
         for k in range(size):
-            query_at[k], anchor_at[k] = q * n_columns, (q if row_by_row else a) * n_columns
+            if len(listed):
+                q, a = listed[start + k, 0], listed[start + k, 1]
+            query_at[k], anchor_at[k] = q * n_columns, a * n_columns
             node_of[k], active[k] = root, k
             a += 1
-            if a == totals.shape[1]:
+            if a == len(anchor_parts):
                 q, a = q + 1, 0
         n_active = size if root == 0 else 0
         while n_active:

@@ -16,11 +16,11 @@ from .common import (
     RIGHT,
     SPLIT_SIZE,
     Rules,
-    best_drawn_slot,
-    best_slot,
-    draw_slot,
+    choose_slot,
+    draw_separating_slot,
     locate,
     pair_value,
+    pair_vectors,
     random_bits,
     random_lanes,
     write_split,
@@ -33,7 +33,6 @@ from .simd import (
     add_if,
     advance,
     count_if,
-    load,
     maximum,
     minimum,
     pointer,
@@ -58,7 +57,7 @@ def _rows(pair: int) -> tuple[int, int]:
 @inline
 def _columns(X32: Pointer, X: Pointer, width: int, pair: int) -> tuple[Vector, Vector, Vector]:
     i, j = _rows(pair)
-    return load(X32, i * width), load(X32, j * width), to_float32(load(X, i * width) - load(X, j * width))
+    return pair_vectors(X32, X, width, i, j)
 
 
 @inline
@@ -144,23 +143,13 @@ def _score(
 
 
 @inline
-def _split_two(
-    X: Pointer, width: int, pairs: Pointer, slots: Pointer, n_columns: int, state: Pointer
-) -> tuple[int, np.float32]:
-    """Every column that tells two pairs apart splits them equally well, so take the first one drawn."""
-    (i, j), (k, m) = _rows(pairs[0]), _rows(pairs[1])
-    for drawn in range(n_columns):
-        slot = draw_slot(slots, drawn, n_columns, state)
-        block, feature = locate(slot, width)
-        a, b = pair_value(X, width, i, j, block, feature), pair_value(X, width, k, m, block, feature)
-        low, high = min(a, b), max(a, b)
-        if high > low + FEATURE_TIE:
-            share = np.float32(random_bits(state) >> 8) * _UNIT
-            threshold = low + (high * share - low * share)
-            first, second = pairs[0], pairs[1]
-            pairs[0], pairs[1] = where(a < b, first, second), where(a < b, second, first)
-            return slot, threshold if threshold < high else low
-    return -1, np.float32(0)
+def _split_two(X: Pointer, width: int, pairs: Pointer, draws: tuple) -> tuple[int, np.float32]:
+    a, b = pairs[0], pairs[1]
+    slot, x_a, x_b = draw_separating_slot(X, width, _rows(a), _rows(b), draws)
+    pairs[0], pairs[1] = where(x_a < x_b, a, b), where(x_a < x_b, b, a)
+    low, high, share = min(x_a, x_b), max(x_a, x_b), np.float32(random_bits(draws[2]) >> 8) * _UNIT
+    threshold = low + (high * share - low * share)
+    return slot, threshold if threshold < high else low
 
 
 @inline
@@ -204,7 +193,7 @@ def grow(
 ) -> int:
     """Grow a tree on the pairs in ``sample`` into ``split_table`` and ``leaf_table``; count its leaves."""
     X32, X, y, width = pointer(rows32), pointer(rows), pointer(targets), rows.shape[1]
-    slots, n_columns, state = pointer(slot_order), len(slot_order), pointer(random_state)
+    draws = (pointer(slot_order), len(slot_order), pointer(random_state))
     residuals, weights = pointer(terms), advance(pointer(terms), terms.shape[1])
     scores = pointer(candidates)
     board = (scores, advance(scores, 3 * width), advance(scores, 6 * width), advance(scores, 9 * width))
@@ -227,9 +216,9 @@ def grow(
             if variance <= rules.pure_variance or n < rules.min_split or depth >= rules.max_depth:
                 pass
             elif n == 2:
-                slot, threshold = _split_two(X, width, pairs, slots, n_columns, state)
+                slot, threshold = _split_two(X, width, pairs, draws)
             else:
-                salt = random_bits(state)
+                salt = random_bits(draws[2])
                 node = (n, rules.min_leaf, weight, mean)
                 for f in range(0, width, LANES):
                     part32, part = advance(X32, f), advance(X, f)
@@ -246,10 +235,7 @@ def grow(
                     for b in range(3):
                         varies = high[b] > low[b] + FEATURE_TIE
                         _score(board, b * width + f, node, varies, cuts[b], count[b], left[b], total[b])
-                if rules.max_columns < 3 * n_features:
-                    slot = best_drawn_slot(scores, slots, n_columns, rules.max_columns, state)
-                else:
-                    slot = best_slot(scores, 3 * width, state)
+                slot = choose_slot(scores, width, n_features, rules.max_columns, draws)
                 if slot >= 0:
                     threshold, excess, left_weight = board[1][slot], board[2][slot], board[3][slot]
                     left_guess = value + excess / left_weight

@@ -223,11 +223,14 @@ def count_if(typing: Any, counts: Any, mask: Any) -> Any:
 
 @intrinsic
 def add_if(typing: Any, sums: Any, mask: Any, value: Any) -> Any:
-    """Add a float to the lanes of ``sums`` where ``mask`` holds."""
+    """Add a number to the lanes of ``sums`` where ``mask`` holds."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         addend = _as_vector(context, builder, args[2], value, sums)
-        return builder.fadd(args[0], builder.select(args[1], addend, ir.Constant(addend.type, None)))
+        add = _arithmetic("fadd", "add")
+        return add(
+            builder, sums.dtype, args[0], builder.select(args[1], addend, ir.Constant(addend.type, None))
+        )
 
     return sums(sums, mask, value), emit
 
