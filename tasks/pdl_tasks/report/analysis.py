@@ -38,6 +38,7 @@ class Analysis:
     summary: pd.DataFrame
     grid: Grid
     ranking: Ranking
+    against_first: pd.DataFrame
     model_rankings: dict[str, Ranking]
     weightings: Weightings | None
     contrasts: dict[str, Contrast]
@@ -134,21 +135,23 @@ def analyse(
     model_rankings = _rank_within_models(grid, ranking)
     in_model = {arm: rank for part in model_rankings.values() for arm, rank in part.mean_ranks.items()}
     summary = ranking.summary()
+    scores = views.dataset_scores(grid, ranking)
     summary.insert(3, "mean_rank_in_model", [in_model.get(arm, 1.0) for arm in ranking.arms])
     return Analysis(
         settings=settings,
         summary=summary,
         grid=grid,
         ranking=ranking,
+        against_first=ranking.against_first(),
         model_rankings=model_rankings,
         weightings=rank_weightings(grid),
         contrasts=planned_contrasts(grid),
         datasets=described,
         family_ranks=views.family_ranks(ranking),
-        scores=views.dataset_scores(grid),
+        scores=scores,
         median_r2=views.median_r2(ranking.block),
         solved_share=views.solved_share(ranking.block, described),
-        learning_curves=views.learning_curves(grid, described),
+        learning_curves=views.learning_curves(scores, described),
         costs=views.costs(ranking.block),
         weight_shares=views.weight_shares(weights or {}),
         left_out=audit.left_out(rows, grid),

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from pdl_core.arrays import IntArray
+from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.stats.ranks import Friedman, friedman, rank
 from pdl_tasks.report.compare import Comparison, compare, log_ratio
 from pdl_tasks.report.grid import Arm, Grid
@@ -48,12 +48,27 @@ class Ranking:
 
     def outcomes(self, column: str = "better") -> IntArray:
         """Shape (n_arms, n_arms): 1 where the row's arm is significantly better, -1 where worse, else 0."""
-        position = {arm: index for index, arm in enumerate(self.arms)}
-        outcomes = np.zeros((len(position), len(position)), int)
-        for (a, b), better in zip(self.comparison.pairs, self.comparison.table[column], strict=True):
-            if better and b in position:
-                outcomes[position[a], position[b]] = 1 if better == "a" else -1
-        return outcomes - outcomes.T
+        better = self.comparison.table[column]
+        upper = self._upper((better == "a").astype(int) - (better == "b"))
+        return (upper - upper.T).astype(int)
+
+    def win_shares(self) -> FloatArray:
+        """Shape (n_arms, n_arms): the share of datasets that the row's arm wins, a tie counting half."""
+        table = self.comparison.table
+        upper = self._upper((table["wins_a"] - table["wins_b"]) / table["n_datasets"])
+        return np.where(np.eye(len(upper)), np.nan, (1 + upper - upper.T) / 2)
+
+    def against_first(self) -> pd.DataFrame:
+        """Each later arm, as a, against the first; ``p_holm`` is that of the family of all pairs."""
+        table = compare(self.comparison.grid, [(arm, self.arms[0]) for arm in self.arms[1:]]).table
+        kept = table[["wins_a", "ties", "wins_b", "effect", "effect_low", "effect_high"]]
+        return kept.assign(p_holm=self.comparison.table["p_holm"])
+
+    def _upper(self, values: pd.Series) -> FloatArray:
+        """A value per pair as the upper triangle of a matrix of the ranked arms."""
+        matrix = np.zeros((len(self.arms) + len(self.unranked),) * 2)
+        matrix[np.triu_indices_from(matrix, 1)] = values
+        return matrix[: len(self.arms), : len(self.arms)]
 
     def summary(self) -> pd.DataFrame:
         """A row per ranked arm, best first, with means over the ranked datasets."""

@@ -9,8 +9,10 @@ import pandas as pd
 
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.report import words
+from pdl_tasks.report.grid import Grid
 
 _LONGTABLE_FROM = 40
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*`"}  # else read as an argument of \\, or as a ligature
@@ -30,10 +32,11 @@ class Column:
     group: str = ""
     kind: str = "number"  # or "name", or "text" for what may wrap
     strong: Sequence[bool] = ()
+    shade: Sequence[float] = ()  # from 0 to 1, on the page only
 
     def is_strong(self, row: int) -> bool:
         """Whether a cell is set in bold."""
-        return bool(len(self.strong) and self.strong[row])
+        return row < len(self.strong) and bool(self.strong[row])
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,33 @@ class Table:
         """The upper header as (text, columns spanned); empty if no column has a group."""
         spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]
         return spans if any(name for name, _ in spans) else []
+
+
+def arm_columns(rows: pd.DataFrame, suffix: str = "") -> list[Column]:
+    """The model and the method of each row."""
+    return [Column(name.capitalize(), list(rows[name + suffix]), kind="name") for name in ("model", "method")]
+
+
+def shaded(header: str, ranks: pd.Series, group: str = "") -> Column:
+    """Mean ranks, darker where better."""
+    shade = ((ranks.max() - ranks) / (ranks.max() - ranks.min())).fillna(0.0)
+    cells = [words.fixed(rank) for rank in ranks]
+    return Column(header, cells, group, strong=list(shade > 1 - 1e-9), shade=list(shade))
+
+
+def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str = "") -> Column:
+    """The effects of a comparison's table, with their intervals."""
+    values = rows[[f"{prefix}effect{end}" for end in ("", "_low", "_high")]]
+    level = f" ({words.level(grid.settings)} CI)" if values.iloc[:, 1].notna().any() else ""
+    return Column(
+        words.effect_name(grid) + level, [words.effect(grid, *row) for row in values.to_numpy()], group
+    )
+
+
+def p_column(grid: Grid, p_holm: pd.Series, group: str = "") -> Column:
+    """Adjusted p-values, bold where significant."""
+    cells = [words.p_value(p) for p in p_holm]
+    return Column("p (Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
 
 
 def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:
@@ -101,14 +131,9 @@ def to_latex(table: Table, settings: AnalysisSettings) -> str:
         opening += [rf"\caption{{{caption}}} \\", *head, r"\endfirsthead", *head, r"\endhead"]
         closing = [r"\end{longtable}"]
     else:
-        opening = [
-            r"% \usepackage{booktabs}",
-            r"\begin{table}",
-            r"\centering\small",
-            rf"\caption{{{caption}}}",
-        ]
-        opening += [rf"\begin{{tabular}}{{{alignment}}}", *head]
-        closing = [r"\end{tabular}", r"\end{table}"]
+        opening = [r"% \usepackage{booktabs,graphicx}", r"\begin{table}", r"\centering"]
+        opening += [rf"\caption{{{caption}}}", _SHRINK_TO_FIT, rf"\begin{{tabular}}{{{alignment}}}", *head]
+        closing = [r"\end{tabular}}", r"\end{table}"]
     return "\n".join([*opening, *body, r"\bottomrule", *closing, ""])
 
 

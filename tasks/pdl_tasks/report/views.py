@@ -7,6 +7,7 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.stats.intervals import bootstrap_interval
+from pdl_tasks.report.contrasts import is_weighted
 from pdl_tasks.report.grid import ARM, Grid
 from pdl_tasks.report.ranking import Ranking
 
@@ -47,12 +48,18 @@ def family_ranks(ranking: Ranking) -> pd.DataFrame:
     return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 
-def dataset_scores(grid: Grid) -> pd.DataFrame:
-    """A row per dataset and arm: the metric's mean and standard deviation over the folds in ``grid``."""
-    metric = grid.settings.metric
-    columns = {"score": "mean", "score_sd": "std", "n_folds": "count"}
-    table = _long(grid, {name: grid.table(metric, statistic) for name, statistic in columns.items()})
-    return table[table["n_folds"] > 0].astype({"n_folds": int}).reset_index(drop=True)
+def dataset_scores(grid: Grid, ranking: Ranking) -> pd.DataFrame:
+    """A row per dataset and arm: the metric over its own folds and, if ranked, over the matched folds."""
+    metric, block = grid.settings.metric, ranking.block
+    own = {"score": "mean", "score_sd": "std", "n_folds": "count"}
+    table = _long(grid, {name: grid.table(metric, statistic) for name, statistic in own.items()})
+    matched = {
+        "matched_score": block.table(metric),
+        "matched_sd": block.table(metric, "std"),
+        "rank": ranking.ranks.reindex(block.datasets),
+    }
+    table = table[table["n_folds"] > 0].astype({"n_folds": int})
+    return table.merge(_long(block, matched), "left", ["dataset", *ARM])
 
 
 def median_r2(block: Grid) -> pd.DataFrame:
@@ -75,11 +82,11 @@ def solved_share(block: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 
 
-def learning_curves(grid: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
+def learning_curves(scores: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFrame:
     """The metric by problem, training size and arm, for the problems that were run at several sizes."""
     swept = datasets.dropna(subset="train_size")
     swept = swept[swept.groupby(["problem", "noise"], dropna=False)["train_size"].transform("nunique") > 1]
-    curves = swept[["problem", "noise", "train_size"]].reset_index().merge(dataset_scores(grid), on="dataset")
+    curves = swept[["problem", "noise", "train_size"]].reset_index().merge(scores, on="dataset")
     return curves.sort_values(["problem", "noise", "train_size"], kind="stable", ignore_index=True)
 
 
@@ -99,11 +106,11 @@ def costs(block: Grid) -> pd.DataFrame:
 
 
 def weight_shares(weights: Mapping[tuple[str, str], FloatArray]) -> pd.DataFrame:
-    """For each arm, the share of anchors in each of ``WEIGHT_BINS``, in multiples of the uniform weight."""
+    """For each weighted arm, the share of anchors in each of ``WEIGHT_BINS`` (1 is the uniform weight)."""
     rows = []
     for arm, sample in weights.items():
         sample = np.asarray(sample, float)
-        if (sample := sample[np.isfinite(sample)]).size:
+        if is_weighted(arm[1]) and (sample := sample[np.isfinite(sample)]).size:
             counts = np.bincount(np.digitize(sample, _WEIGHT_EDGES), minlength=len(WEIGHT_BINS))
             rows.append((*arm, *counts / sample.size))
     return pd.DataFrame(rows, columns=[*ARM, *WEIGHT_BINS])

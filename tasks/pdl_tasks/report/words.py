@@ -1,7 +1,7 @@
 """Numbers and names as the report words them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.report.grid import Arm, Grid
@@ -20,6 +20,11 @@ _METRICS = {
 def metric_name(metric: str) -> str:
     """A metric as the papers write it."""
     return _METRICS.get(metric, metric)
+
+
+def capitalised(text: str) -> str:
+    """The text with a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def direction(settings: AnalysisSettings) -> str:
@@ -114,9 +119,9 @@ def p_phrase(p: float) -> str:
     return f"p {text}" if text.startswith("<") else f"p = {text}"
 
 
-def plus_minus(mean: float, spread: float) -> str:
+def plus_minus(mean: float, spread: float, digits: int = 4) -> str:
     """A mean and its spread, to the same decimals where they are plain."""
-    text = number(mean)
+    text = number(mean, digits)
     if not (math.isfinite(mean) and math.isfinite(spread)):
         return text
     if "e" in text or mean == 0:
@@ -132,5 +137,10 @@ def effect(grid: Grid, value: float, low: float = math.nan, high: float = math.n
             return f"×{number(1 + x, 3)}"
         return ("+" if x > 0 else "") + (percent(x) if grid.uses_ratios else number(x, 3))
 
+    return interval(signed, value, low, high)
+
+
+def interval(form: Callable[[float], str], value: float, low: float, high: float) -> str:
+    """A value in some form, followed by its interval if it has one."""
     has_interval = math.isfinite(low) and math.isfinite(high)
-    return f"{signed(value)} ({signed(low)} to {signed(high)})" if has_interval else signed(value)
+    return f"{form(value)} ({form(low)} to {form(high)})" if has_interval else form(value)

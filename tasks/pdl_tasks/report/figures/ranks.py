@@ -1,0 +1,113 @@
+"""The critical difference diagram and the matrix of pairs."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_tasks.report.figures.style import BLUE, GREY, INK, ORANGE, inches, label
+
+_ROW, _BAR, _CELL = 0.21, 0.1, 0.2  # inches
+
+
+def critical_difference(
+    names: list[str], ranks: list[float], groups: list[tuple[int, ...]], n_arms: int, title: str
+) -> Figure:
+    """Arms on an axis of mean ranks, with a bar for each group that the tests cannot tell apart.
+
+    ``names`` and ``ranks`` are the best of ``n_arms``, in order. A bar has a dot at each member, and is
+    dotted where it passes an arm that is none.
+    """
+    half = math.ceil(len(names) / 2)
+    texts = [
+        f"{label(name)}  {rank:.2f}" if index < half else f"{rank:.2f}  {label(name)}"
+        for index, (name, rank) in enumerate(zip(names, ranks, strict=True))
+    ]
+    left, span = inches(texts[:half]) + 0.25, 3.2
+    width = left + span + inches(texts[half:]) + 0.25
+    low = 1 if len(names) == n_arms else math.floor(ranks[0])
+    high = n_arms if len(names) == n_arms else max(math.ceil(ranks[-1]), low + 1)
+    x = [left + span * (rank - low) / (high - low) for rank in ranks]
+    lanes = _lanes([(x[group[0]], x[group[-1]]) for group in groups])
+    top = 0.3 + _BAR * max(lanes, default=0)
+    depth = top + _ROW * (half - 0.3)
+
+    figure = Figure(figsize=(width, depth + 0.5))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(depth, -0.5))  # data units are inches
+    axes.set_axis_off()
+    axes.text(left + span / 2, -0.32, title, ha="center")
+    lines = [[(left, 0.0), (left + span, 0.0)]]
+    for tick in MaxNLocator(10, integer=True).tick_values(low, high).tolist():
+        if low + 0.07 * (high - low) < tick < high - 0.07 * (high - low):
+            lines.append([(left + span * (tick - low) / (high - low), y) for y in (0, -0.05)])
+            axes.text(lines[-1][0][0], -0.1, f"{tick:g}", ha="center")
+    for end, tick in ((left, low), (left + span, high)):
+        lines.append([(end, 0), (end, -0.05)])
+        axes.text(end, -0.1, f"{tick:g}", ha="center")
+    axes.add_collection(LineCollection(lines, colors=INK, linewidths=0.8))
+
+    leaders = []
+    for index, text in enumerate(texts):
+        row, end, side = (
+            (index, left - 0.1, -1) if index < half else (len(texts) - 1 - index, left + span + 0.1, 1)
+        )
+        y = top + _ROW * row
+        leaders.append([(x[index], 0), (x[index], y), (end, y)])
+        axes.text(end + 0.05 * side, y, text, ha="left" if side > 0 else "right", va="center_baseline")
+    axes.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.7))
+    for group, lane in zip(groups, lanes, strict=True):
+        y = 0.12 + _BAR * lane
+        axes.add_collection(
+            LineCollection(
+                [[(x[a], y), (x[b], y)] for a, b in pairwise(group)],
+                colors=BLUE,
+                linewidths=[2.4 if b == a + 1 else 1.2 for a, b in pairwise(group)],
+                linestyles=["solid" if b == a + 1 else "dotted" for a, b in pairwise(group)],
+            )
+        )
+        axes.plot([x[member] for member in group], [y] * len(group), "o", color=BLUE, markersize=4)
+    return figure
+
+
+def _lanes(spans: list[tuple[float, float]]) -> list[int]:
+    """The first line on which each span, taken from left to right, clears those before it."""
+    ends: list[float] = []
+    lanes = []
+    for start, stop in spans:
+        lane = next((index for index, end in enumerate(ends) if end + 0.15 < start), len(ends))
+        ends[lane : lane + 1] = [stop]
+        lanes.append(lane)
+    return lanes
+
+
+def pair_matrix(names: list[str], win_shares: FloatArray, outcomes: IntArray) -> Figure:
+    """Each row's arm against each column's: colour for the share of datasets won, a dot if significant."""
+    n = len(names)
+    texts = [f"{label(name)}  {index}" for index, name in enumerate(names, 1)]
+    left, side = inches(texts) + 0.15, max(n * _CELL, 1.4)
+    width, height = left + side + 0.85, side + 0.35
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes(
+        (left / width, 0.08 / height, side / width, side / height), xlim=(0, n), ylim=(n, 0)
+    )
+    axes.set_axis_off()
+    colours = LinearSegmentedColormap.from_list("wins", [ORANGE, "#f3f3f1", BLUE])
+    mesh = axes.pcolormesh(
+        100 * win_shares, cmap=colours, vmin=0, vmax=100, edgecolors="white", linewidth=0.8
+    )
+    rows, columns = np.nonzero(outcomes)
+    axes.plot(
+        columns + 0.5, rows + 0.5, "o", color="white", markeredgecolor=INK, markeredgewidth=0.5, markersize=4
+    )
+    for index, text in enumerate(texts):
+        axes.text(-0.06 * n / side, index + 0.5, text, ha="right", va="center_baseline")
+        axes.text(index + 0.5, -0.06 * n / side, str(index + 1), ha="center", fontsize=7.5)
+    key = figure.add_axes(((left + side + 0.12) / width, 0.08 / height, 0.1 / width, side / height))
+    bar = figure.colorbar(mesh, cax=key, ticks=[0, 50, 100], format="{x:.0f}%", label="Datasets the row wins")
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    return figure

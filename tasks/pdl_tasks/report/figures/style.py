@@ -1,0 +1,105 @@
+"""The look that all figures share, and the way from a Matplotlib figure to SVG."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+INK, GREY, FAINT, BLUE, ORANGE = "#1c2430", "#7b8594", "#e3e7ed", "#1f63b5", "#c8590f"
+SERIES = (BLUE, ORANGE, "#12876f", "#9a4bb0", "#b08a00", "#3fa7d6", "#c2386b", GREY)
+FONT_SIZE = 9
+_LONGEST_LABEL = 48
+_STYLE = {
+    "font.size": FONT_SIZE,
+    "text.color": INK,
+    "text.parse_math": False,  # a name such as $x$ is no formula
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pdlab",
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": FONT_SIZE,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.axisbelow": True,
+    "grid.color": FAINT,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+}
+_LOCK = threading.RLock()
+
+
+@contextmanager
+def report_style() -> Iterator[None]:
+    """Draw in the report's style. Matplotlib's settings are global, so threads take turns."""
+    with _LOCK, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the viewer's fonts draw the text
+        yield
+
+
+def panels(
+    n: int, columns: int, size: tuple[float, float], margin: tuple[float, float], **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of ``n`` panels of ``size`` inches each, plus ``margin`` inches for what they share."""
+    columns = min(n, columns)
+    rows = -(-n // columns)
+    figure = Figure(figsize=(columns * size[0] + margin[0], rows * size[1] + margin[1]), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for unused in axes[n:]:
+        unused.remove()
+    return figure, axes[:n]
+
+
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """A name on one line, shortened in the middle if it is long."""
+    text = "".join(char if char.isprintable() else " " for char in text)
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def inches(texts: list[str]) -> float:
+    """The width of the widest text."""
+    font = FontProperties(size=FONT_SIZE)
+    return max(text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts) / 72
+
+
+def scale_axis(axis: Axis, low: float, high: float, percent: bool = False, log_from: float = 30) -> bool:
+    """Give an axis a few plain ticks, on a log scale if ``high / low`` passes ``log_from``; say if it does."""
+    is_log = bool(low > 0 and high > log_from * low)
+    if is_log:
+        axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+        axis.set_major_locator(LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=6))
+        axis.set_minor_locator(NullLocator())
+    else:
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    factor, unit = (100, "%") if percent else (1, "")
+    axis.set_major_formatter(FuncFormatter(lambda x, _: f"{factor * x:,.6g}{unit}".replace("-", "−")))
+    return is_log
+
+
+def to_svg(figure: Figure, title: str, description: str) -> str:
+    """The figure as an SVG file that carries its own title and description."""
+    text = io.StringIO()
+    metadata = {
+        "Title": label(title, 500),
+        "Description": label(description, 5000),
+        "Date": None,
+        "Creator": None,
+    }
+    figure.savefig(text, format="svg", metadata=metadata)
+    return text.getvalue()

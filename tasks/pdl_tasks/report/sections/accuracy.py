@@ -1,0 +1,200 @@
+"""Scores by dataset, the DNNR paper's summaries, and accuracy against cost."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from pdl_tasks.report import words
+from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.report.figures import charts
+from pdl_tasks.report.figures.style import SERIES
+from pdl_tasks.report.grid import ARM, Arm
+from pdl_tasks.report.sections.blocks import Block, Group, Plot
+from pdl_tasks.report.sections.ranking import MOST_DRAWN
+from pdl_tasks.report.table import Column, Table, arm_columns
+from pdl_tasks.report.views import SOLVED_R2
+
+_MOST_DATASET_COLUMNS = 10
+_MOST_ARM_COLUMNS = 8
+_MOST_PANELS = 12
+
+
+def by_dataset(analysis: Analysis) -> Iterator[Block]:
+    """Each dataset's scores, then the Feynman, R² and training-size figures."""
+    if len(analysis.scores):
+        yield _scores(analysis)
+    yield from _solved_share(analysis)
+    yield from _learning_curves(analysis)
+    yield from _median_r2(analysis)
+
+
+def cost(analysis: Analysis) -> Iterator[Block]:
+    """Accuracy against anchors and time."""
+    data = analysis.costs.assign(from_best=analysis.summary["from_best"])
+    shown = {
+        "Fit, s": data["fit_seconds"].map(lambda x: words.number(x, 3)),
+        "Predict, s": data["predict_seconds"].map(lambda x: words.number(x, 3)),
+        "Anchors": data["n_anchors"].map(words.whole),
+        "Share of training rows": data["anchor_share"].map(words.percent),
+        "Effective anchors": data["effective_anchors"].map(words.whole),
+    }
+    columns = [Column(header, list(cells)) for header, cells in shown.items() if (cells != words.BLANK).any()]
+    if not columns:
+        return
+    if plots := [*_trade_offs(analysis, data)]:
+        yield Group(plots)
+    gaps = Column("From the best", [words.effect(analysis.grid, gap) for gap in data["from_best"]])
+    table = Table(
+        "cost",
+        "Time and anchors of each arm",
+        "Means per fold, then over datasets. Anchors are those of non-zero weight.",
+        data,
+        [*arm_columns(data), gaps, *columns],
+    )
+    yield Group([table], table.title) if plots else table
+
+
+def prediction_intervals(analysis: Analysis) -> Iterator[Block]:
+    """Coverage and width, for the arms that give intervals."""
+    data = analysis.costs.dropna(subset="coverage")
+    data = data[[*ARM, "coverage", "coverage_min", "interval_width", "width_to_mae"]]
+    if len(data):
+        yield Table(
+            "prediction_intervals",
+            "Coverage and width",
+            "Coverage is the share of test rows inside their interval. Width is in each target's units, so "
+            "the last column divides it by that dataset's MAE.",
+            data,
+            [
+                *arm_columns(data),
+                Column("mean", [words.percent(x) for x in data["coverage"]], "Coverage"),
+                Column("worst dataset", [words.percent(x) for x in data["coverage_min"]], "Coverage"),
+                Column("mean", [words.number(x) for x in data["interval_width"]], "Width"),
+                Column("median, in MAEs", [words.fixed(x) for x in data["width_to_mae"]], "Width"),
+            ],
+        )
+
+
+def _names(analysis: Analysis, rows: pd.DataFrame) -> list[str]:
+    """The short name of each row's arm."""
+    names = dict(zip(analysis.grid.arms, words.short_names(analysis.grid.arms), strict=True))
+    return [names[Arm(*arm)] for arm in zip(rows["model"], rows["method"], strict=True)]
+
+
+def _scores(analysis: Analysis) -> Table:
+    """The DNNR paper's base-dataset table: datasets across while they are few, else down."""
+    scores, arms = analysis.scores, analysis.grid.arms
+    datasets = list(scores["dataset"].unique())
+    is_wide = len(datasets) <= _MOST_DATASET_COLUMNS
+    shown = arms if is_wide else arms[:_MOST_ARM_COLUMNS]
+    best = scores["rank"] == scores.groupby("dataset")["rank"].transform("min")
+    rows = scores.assign(best=best & (len(arms) > 1))[pd.MultiIndex.from_frame(scores[ARM]).isin(shown)]
+    cells = {
+        (row.dataset, (row.model, row.method)): (
+            words.plus_minus(row.matched_score, row.matched_sd, 3)
+            if row.rank > 0
+            else f"({words.number(row.score, 3)})",
+            row.best,
+        )
+        for row in rows.itertuples()
+    }
+
+    def column(header: str, keys: list[tuple[str, Arm]], group: str = "") -> Column:
+        texts, strong = zip(*(cells.get(key, (words.BLANK, False)) for key in keys), strict=True)
+        return Column(header, texts, group, strong=strong)
+
+    if is_wide:
+        columns = [Column("Arm", words.short_names(arms), kind="name")]
+        columns += [column(dataset, [(dataset, arm) for arm in arms]) for dataset in datasets]
+    else:
+        columns = [Column("Dataset", datasets, kind="name")]
+        columns += [column(arm.method, [(dataset, arm) for dataset in datasets], arm.model) for arm in shown]
+    caption = "Mean ± standard deviation over the matched folds; each dataset's best is bold."
+    caption += " A score in brackets is no part of the ranking." if rows["rank"].isna().any() else ""
+    caption += f" The best {len(shown)} arms; the CSV file has all." if len(shown) < len(arms) else ""
+    title = f"{words.capitalised(words.metric_name(analysis.settings.metric))} on each dataset"
+    return Table("scores_by_dataset", title, caption, scores, columns)
+
+
+def _solved_share(analysis: Analysis) -> Iterator[Block]:
+    if analysis.solved_share.empty:
+        return
+    data = analysis.solved_share
+    frames = {
+        f"Noise {noise:g} (n = {rows['n_datasets'].iloc[0]})": rows.assign(name=_names(analysis, rows))
+        for noise, rows in data.groupby("noise")
+    }
+    title = f"Problems with R² > {SOLVED_R2}, by noise level (the DNNR paper's Feynman figure)"
+    caption = f"With {words.level(analysis.settings)} bootstrap intervals over the problems."
+    drawn = {key: rows.head(MOST_DRAWN) for key, rows in list(frames.items())[:_MOST_PANELS]}
+    figure = charts.intervals(drawn, f"Share of problems with R² > {SOLVED_R2}", percent=True)
+    yield Plot("solved_share", title, caption, figure)
+    columns = [
+        Column(
+            key, [words.interval(words.percent, *row) for row in rows[["estimate", "low", "high"]].to_numpy()]
+        )
+        for key, rows in frames.items()
+    ]
+    table = Table("solved_share", title, caption, data, [*arm_columns(analysis.summary), *columns])
+    yield Group([table], "The shares in numbers")
+
+
+def _median_r2(analysis: Analysis) -> Iterator[Block]:
+    data = analysis.median_r2
+    if data.empty or data["n_datasets"].iloc[0] < 2:
+        return
+    data = data.sort_values("estimate", ascending=False, kind="stable")
+    title = "Median R² (the DNNR paper's PMLB figure)"
+    caption = f"Over {data['n_datasets'].iloc[0]} datasets, with {words.level(analysis.settings)} bootstrap intervals."
+    if data["n_datasets"].iloc[0] > 2:
+        rows = data.assign(name=_names(analysis, data)).head(MOST_DRAWN)
+        remark = f" The highest {MOST_DRAWN}." if len(data) > MOST_DRAWN else ""
+        yield Plot("median_r2", title, caption + remark, charts.intervals({"": rows}, "Median R²", False))
+    cells = [
+        words.interval(lambda x: words.fixed(x, 4), *row)
+        for row in data[["estimate", "low", "high"]].to_numpy()
+    ]
+    table = Table("median_r2", title, caption, data, [*arm_columns(data), Column("Median R²", cells)])
+    yield Group([table], "Median R² in numbers")
+
+
+def _learning_curves(analysis: Analysis) -> Iterator[Plot]:
+    if analysis.learning_curves.empty:
+        return
+    names = words.short_names(analysis.grid.arms)[: len(SERIES)]
+    data = analysis.learning_curves.assign(name=_names(analysis, analysis.learning_curves))
+    frames = {
+        problem + (f", noise {noise:g}" if noise > 0 else ""): rows
+        for (problem, noise), rows in data[data["name"].isin(names)].groupby(
+            ["problem", "noise"], dropna=False
+        )
+    }
+    if not frames:
+        return
+    metric = words.metric_name(analysis.settings.metric)
+    caption = f"Mean over folds; {words.direction(analysis.settings)}."
+    caption += f" The best {len(names)} arms." if len(names) < len(analysis.grid.arms) else ""
+    caption += f" The first {_MOST_PANELS} of {len(frames)} problems." if len(frames) > _MOST_PANELS else ""
+    figure = charts.curves(dict(list(frames.items())[:_MOST_PANELS]), names, metric)
+    yield Plot("training_size", f"{words.capitalised(metric)} against training size", caption, figure)
+
+
+def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:
+    grid = analysis.grid
+    y_label = f"{words.capitalised(words.metric_name(grid.settings.metric))} from the best"
+    for name, x, title, x_label in (
+        ("anchors", "anchor_share", "Accuracy against anchors kept", "Anchors kept, of the training rows"),
+        ("time", "seconds", "Accuracy against time", "Seconds to fit and predict a fold"),
+    ):
+        rows = data.dropna(subset=[x, "from_best"])
+        caption = "The height is an arm's mean distance from each dataset's best score."
+        if len(rows) > MOST_DRAWN:
+            is_first = rows["model"] == rows["model"].iloc[0]
+            rows = rows[is_first | (~rows["model"].duplicated() & (name == "time"))].head(MOST_DRAWN)
+            caption += f" The methods of {rows['model'].iloc[0]}"
+            caption += ", and the other models' best." if rows["model"].nunique() > 1 else "."
+        if len(rows) > 2 and rows[x].nunique() > 1:
+            names = words.short_names([Arm(*arm) for arm in rows[ARM].to_numpy()])
+            points = pd.DataFrame({"name": names, "x": rows[x], "y": rows["from_best"]})
+            figure = charts.trade_off(points, (x_label, y_label), (name == "anchors", grid.uses_ratios))
+            yield Plot(f"accuracy_vs_{name}", title, caption, figure)

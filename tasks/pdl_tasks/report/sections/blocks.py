@@ -1,0 +1,28 @@
+"""What a section is made of."""
+
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from pdl_tasks.report.table import Table
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure with its file's name and its caption."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Group:
+    """Blocks side by side or, given a ``summary``, folded away under it."""
+
+    blocks: list["Block"]
+    summary: str = ""
+
+
+Block = str | Table | Plot | Group

@@ -1,0 +1,175 @@
+"""The ranking, its diagrams and its effect sizes; the ranking by model and by dataset family."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.stats.ranks import indistinct_groups
+from pdl_tasks.report import words
+from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.report.figures import ranks
+from pdl_tasks.report.ranking import Ranking
+from pdl_tasks.report.sections.blocks import Block, Group, Plot
+from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column, shaded
+
+MOST_DRAWN = 20
+_MOST_COLUMNS = 8
+_MOST_MODEL_DIAGRAMS = 12
+
+
+def overall(analysis: Analysis) -> Iterator[Block]:
+    """All arms against each other."""
+    ranking = analysis.ranking
+    if not ranking.arms:
+        return
+    if test := ranking.friedman:
+        outcome = "differ" if test.p_value < analysis.settings.alpha else "do not differ"
+        rough = " With so few datasets its χ² approximation is rough." if len(ranking.ranks) < 10 else ""
+        yield (
+            f"By Friedman's test the mean ranks {outcome} significantly: χ²({test.degrees_of_freedom}) = "
+            f"{words.fixed(test.statistic, 1)}, {words.p_phrase(test.p_value)}.{rough}"
+        )
+    yield _ranking_table(analysis)
+    if len(ranking.arms) > 1:
+        yield Group(
+            [diagram(ranking, "critical_difference", "Critical difference diagram"), _matrix(ranking)]
+        )
+
+
+def by_model(analysis: Analysis) -> Iterator[Block]:
+    """The methods within each model, where several models have several."""
+    rankings = analysis.model_rankings
+    if not rankings or len({arm.model for arm in analysis.ranking.arms}) < 2:
+        return
+    data = analysis.summary[["model", "method", "mean_rank", "mean_rank_in_model"]]
+    if len(rankings) > 1:
+        wide = data.pivot(index="method", columns="model", values="mean_rank_in_model")[list(rankings)]
+        wide = wide.loc[wide.mean(axis=1).dropna().sort_values(kind="stable").index]
+        columns = [shaded(str(model), wide[model]) for model in wide]
+        yield Table(
+            "ranks_by_model",
+            "Mean rank of each method within each model",
+            "Each column ranks one model's methods among themselves. Darker is better.",
+            data,
+            [Column("Method", list(wide.index), kind="name"), *columns],
+        )
+    diagrams: list[Block] = [
+        diagram(ranking, f"critical_difference_model_{index}", f"Methods of {model}")
+        for index, (model, ranking) in enumerate(rankings.items(), 1)
+        if len(ranking.arms) > 2 and index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.too_few_datasets
+    ]
+    if diagrams:
+        yield Group(diagrams, f"Critical difference diagrams of {words.count(len(diagrams), 'model')}")
+
+
+def by_family(analysis: Analysis) -> Iterator[Block]:
+    """The results when related datasets count as one."""
+    data, grid = analysis.family_ranks, analysis.grid
+    if len(data) < 2:
+        return
+    yield (
+        "Datasets from one generator or problem are alike, so a large family can decide a ranking alone. "
+        "Here each family's results are averaged first, and the family then counts as one dataset."
+    )
+    families = list(data.columns[4:])
+    shown = families if len(families) <= _MOST_COLUMNS else [*families[: _MOST_COLUMNS - 1], families[-1]]
+    yield Table(
+        "ranks_by_family",
+        "Mean rank by dataset family",
+        "The number of datasets is in brackets. Darker is better."
+        + (" The CSV file has every family." if shown != families else ""),
+        data,
+        [
+            *arm_columns(data),
+            shaded("each dataset once", data["mean_rank"], "Mean rank, counting"),
+            shaded("each family once", data["family_once"], "Mean rank, counting"),
+            *(shaded(name, data[name], "Mean rank within") for name in shown),
+        ],
+    )
+    if analysis.contrasts:
+        tables = {name: contrast.comparison.table for name, contrast in analysis.contrasts.items()}
+        rows = pd.concat(tables, names=["holm_family"]).reset_index(level=0)
+        table = Table(
+            "comparisons_by_family",
+            "The planned comparisons when a family counts once",
+            "Wilcoxon's test on the families' mean effects. Holm's families are those of the tables above.",
+            rows,
+            [
+                *arm_columns(rows, "_a"),
+                Column("Against", list(rows["method_b"]), kind="name"),
+                effect_column(grid, rows, group="Each dataset once"),
+                p_column(grid, rows["p_holm"], "Each dataset once"),
+                effect_column(grid, rows, "family_", "Each family once"),
+                p_column(grid, rows["family_p_holm"], "Each family once"),
+            ],
+        )
+        yield Group([table], table.title)
+
+
+def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
+    """The critical difference diagram of a ranking's best arms."""
+    arms, comparison, settings = ranking.arms[:MOST_DRAWN], ranking.comparison, ranking.block.settings
+    figure = ranks.critical_difference(
+        words.short_names(ranking.arms)[:MOST_DRAWN],
+        list(ranking.mean_ranks.values())[:MOST_DRAWN],
+        indistinct_groups(ranking.outcomes()[:MOST_DRAWN, :MOST_DRAWN] != 0),
+        len(ranking.arms),
+        f"Mean rank by {words.metric_name(settings.metric)} (1 is best)",
+    )
+    caption = [
+        f"The best {len(arms)} of {len(ranking.arms)} arms." if len(arms) < len(ranking.arms) else "",
+        remark,
+        "Arms with a dot on the same bar do not differ significantly (Wilcoxon, with Holm's correction for "
+        f"{words.count(comparison.n_tests, 'pair')}, α = {settings.alpha:g}).",
+        f"No pair can differ with fewer than {comparison.datasets_needed} datasets."
+        if comparison.too_few_datasets
+        else "",
+    ]
+    return Plot(name, title, " ".join(filter(None, caption)), figure)
+
+
+def _matrix(ranking: Ranking) -> Plot:
+    best = np.s_[:MOST_DRAWN, :MOST_DRAWN]
+    names, outcomes = words.short_names(ranking.arms)[:MOST_DRAWN], ranking.outcomes()[best]
+    dots = "A dot marks a significant difference" if outcomes.any() else "No pair differs significantly"
+    return Plot(
+        "pairwise_matrix",
+        "Pair by pair",
+        f"Blue: the row's arm wins on most datasets, a tie counting half. {dots}, by the diagram's tests.",
+        ranks.pair_matrix(names, ranking.win_shares()[best], outcomes),
+    )
+
+
+def _ranking_table(analysis: Analysis) -> Table:
+    summary, grid, ranking = analysis.summary, analysis.grid, analysis.ranking
+    metric = words.metric_name(analysis.settings.metric)
+    columns = [
+        Column("#", [str(place) for place in summary["mean_rank"].rank(method="min").astype(int)]),
+        *arm_columns(summary),
+        shaded("Mean rank", summary["mean_rank"]),
+        Column(f"Mean {metric}", [words.number(score) for score in summary["score"]]),
+    ]
+    if analysis.settings.metric != "nmae" and summary["nmae"].notna().any():
+        columns.append(Column("Mean NMAE", [words.number(score) for score in summary["nmae"]]))
+    caption = (
+        f"Over {words.count(len(ranking.ranks), 'dataset')}; {metric}, {words.direction(grid.settings)}."
+    )
+    if len(summary) == 1:
+        return Table("ranking", "Scores", caption, summary, columns)
+    first = analysis.against_first
+    against = "Against the first arm"
+    columns += [
+        Column("best", [str(n) for n in summary["wins"]], "Datasets where it is"),
+        Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets where it is"),
+        Column(
+            "wins–ties–losses",
+            ["", *(f"{r.wins_a}–{r.ties}–{r.wins_b}" for r in first.itertuples())],
+            against,
+        ),
+    ]
+    for column in (effect_column(grid, first, group=against), p_column(grid, first["p_holm"], against)):
+        columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
+    caption += f" Holm's family is all {words.count(ranking.comparison.n_tests, 'pair')} of arms."
+    data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
+    return Table("ranking", "Arms by mean rank", caption, data, columns)

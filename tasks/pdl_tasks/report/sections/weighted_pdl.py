@@ -1,0 +1,167 @@
+"""The weighted-PDL paper's tables and figures, and the comparisons that put them in proportion."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from pdl_tasks.report import words
+from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.report.compare import Comparison
+from pdl_tasks.report.contrasts import Contrast
+from pdl_tasks.report.figures import charts
+from pdl_tasks.report.sections.blocks import Block, Group, Plot
+from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram
+from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column
+from pdl_tasks.report.views import WEIGHT_BINS
+
+_MOST_PANELS = 8
+_WINS = {"wins": "Wins", "paper_wins": "Paper's t-test", "corrected_wins": "Corrected test"}
+
+
+def pairs(analysis: Analysis) -> Iterator[Block]:
+    """PDR against its base learner: table 1, figure 4 and annex B."""
+    if contrast := analysis.contrasts.get("pdr_vs_plain"):
+        names = ("PDR", "Base")
+        yield _table(contrast, "pdr_vs_base", "PDR against its base learner (the paper's table 1)", names)
+        yield from _scatter(
+            contrast.comparison, "pdr_vs_base", "Dataset by dataset (the paper's figure 4)", names
+        )
+    if contrast := analysis.contrasts.get("full_vs_plain_full"):
+        title = "PDR against its base learner, with no rows held out (pdr-full and plain-full)"
+        yield _table(contrast, "pdr_vs_base_full", title, ("PDR", "Base"))
+    costs = analysis.costs.dropna(subset="antisymmetry_error")
+    if costs["method"].isin(["pdr", "pdr-full"]).any():  # the weightings share the pair model of pdr
+        costs = costs[costs["method"].isin(["pdr", "pdr-full"])]
+    if len(costs):
+        costs = costs[["model", "method", "antisymmetry_error", "antisymmetry_error_max"]]
+        table = Table(
+            "antisymmetry",
+            "Antisymmetry error (the paper's annex B)",
+            "Mean |h(q, a) + h(a, q)| over test rows q and anchors a, in standard deviations of the target. "
+            "It is 0 for a pair model h that is antisymmetric; PDR's prediction averages it away.",
+            costs,
+            [
+                *arm_columns(costs),
+                Column("Mean over datasets", [words.number(x, 3) for x in costs["antisymmetry_error"]]),
+                Column("Worst dataset", [words.number(x, 3) for x in costs["antisymmetry_error_max"]]),
+            ],
+        )
+        yield Group([table], table.title)
+
+
+def weighting(analysis: Analysis) -> Iterator[Block]:
+    """Anchor weights: figure 3, table 2 and figure 5; then against ``pdr-full``, and the weights' spread."""
+    if weightings := analysis.weightings:
+        averaged = (
+            f"Scores are averaged over {len(weightings.models)} models." if len(weightings.models) > 1 else ""
+        )
+        title = "The weightings among themselves (the paper's figure 3)"
+        yield diagram(weightings.ranking, "critical_difference_weightings", title, averaged)
+    if contrast := analysis.contrasts.get("weighted_vs_pdr"):
+        methods = contrast.table["method_a"].unique()
+        names = (methods[0].removeprefix("pdr-") if len(methods) == 1 else "Weighted", "PDR")
+        yield _table(
+            contrast, "weighted_vs_pdr", "Weighted against unweighted PDR (the paper's table 2)", names
+        )
+        yield from _scatter(
+            contrast.comparison, "weighted_vs_pdr", "Dataset by dataset (the paper's figure 5)", names
+        )
+    beside: list[Block] = [*_weights(analysis)]
+    if contrast := analysis.contrasts.get("weighted_vs_full"):
+        yield Group([*_against_full(contrast), *beside])
+        title = "Each weighting against pdr-full, in numbers"
+        yield Group([_table(contrast, "weighted_vs_full", title, ("Weighted", "Full"))], title)
+    else:
+        yield from beside
+
+
+def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) -> Table:
+    table, grid = contrast.table, contrast.comparison.grid
+    sides = (("b", "a", names[1]), ("a", "b", names[0]))
+    columns = arm_columns(table, "_a")[: 1 if table["method_a"].nunique() == 1 else 2]
+    for kind, group in _WINS.items():
+        for side, other, header in sides:
+            wins = table[f"{kind}_{side}"]
+            columns.append(
+                Column(header, list(map(str, wins)), group, strong=list(wins > table[f"{kind}_{other}"]))
+            )
+    measures = [measure for measure in (_unit_free(contrast.comparison), "nmae") if measure in grid.measures]
+    for measure in dict.fromkeys(measures):
+        group = f"{words.capitalised(words.metric_name(measure))} ± s.e."
+        for side, _, header in sides:
+            cells = map(words.plus_minus, table[f"mean_{measure}_{side}"], table[f"sem_{measure}_{side}"])
+            columns.append(Column(header, list(cells), group))
+    columns += [effect_column(grid, table), p_column(grid, table["p_holm"])]
+    n = table["n_datasets"]
+    datasets = words.count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
+    caption = (
+        f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them each t-test "
+        "finds significant. Standard errors are over datasets. p is Wilcoxon's; Holm's family is this table."
+    )
+    return Table(name, title, caption, table, columns)
+
+
+def _unit_free(comparison: Comparison) -> str:
+    """The measure to show across datasets: MAE on the standardised target, as in the paper, if possible."""
+    grid = comparison.grid
+    return "mae_std" if grid.settings.metric == "mae" and "mae_std" in grid.measures else grid.settings.metric
+
+
+def _scatter(comparison: Comparison, name: str, title: str, names: tuple[str, str]) -> Iterator[Plot]:
+    grid, measure = comparison.grid, _unit_free(comparison)
+    a, b = comparison.means(measure)
+    challengers = [pair[0] for pair in comparison.pairs]
+    points = {}
+    for index, panel in enumerate(words.short_names(challengers)[:_MOST_PANELS]):
+        frame = pd.DataFrame(
+            {
+                "a": a[:, index],
+                "b": b[:, index],
+                "winner": np.where(comparison.mean_difference[:, index] * grid.sign < 0, "a", "b"),
+                "paper": comparison.p_paper[:, index] < grid.settings.alpha,
+                "corrected": comparison.p_corrected[:, index] < grid.settings.alpha,
+            }
+        ).dropna()
+        if len(frame) > 1:
+            points[panel] = frame
+    if points:
+        caption = (
+            f"A point is a dataset's mean over folds; {'above' if grid.settings.maximise else 'below'} the "
+            f"diagonal, {names[0]} wins. The t-tests are at α = {grid.settings.alpha:g}."
+        )
+        caption += f" The first {_MOST_PANELS} rows of the table." if len(challengers) > _MOST_PANELS else ""
+        yield Plot(name, title, caption, charts.paired_scatter(points, names, words.metric_name(measure)))
+
+
+def _against_full(contrast: Contrast) -> Iterator[Plot]:
+    table, grid = contrast.table, contrast.comparison.grid
+    rows = table.rename(
+        columns={"method_a": "name", "effect": "estimate", "effect_low": "low", "effect_high": "high"}
+    )
+    rows = rows.assign(significant=rows["better"] != "").dropna(subset="estimate")
+    frames = dict(list(rows.groupby("model_a", sort=False))[:_MOST_PANELS])
+    if not frames:
+        return
+    yield Plot(
+        "weighted_vs_full",
+        "Each weighting against pdr-full",
+        "Weights are learned on held-out rows, which pdr-full trains on instead. "
+        f"{'Right' if grid.settings.maximise else 'Left'} of the line, the weights are the better use of those rows. "
+        f"Lines are {words.level(grid.settings)} intervals; a filled mark is significant after Holm's "
+        f"correction for {words.count(contrast.comparison.n_tests, 'pair')}.",
+        charts.intervals(frames, f"{words.effect_name(grid)} from pdr-full", grid.uses_ratios, reference=0),
+    )
+
+
+def _weights(analysis: Analysis) -> Iterator[Plot]:
+    if len(shares := analysis.weight_shares):
+        by_method = shares.groupby("method")[list(WEIGHT_BINS)].mean()
+        by_method = by_method.sort_values(list(WEIGHT_BINS[:2]), kind="stable").head(MOST_DRAWN)
+        yield Plot(
+            "weights",
+            "Distribution of anchor weights",
+            "From a sample of the anchors of all datasets, folds and models. "
+            "An anchor of weight 0 costs nothing at prediction.",
+            charts.weight_bars(by_method),
+        )
