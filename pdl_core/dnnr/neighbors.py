@@ -1,46 +1,83 @@
 """Exact neighbour search, and finding the rows that repeat one another."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 from sklearn.neighbors import NearestNeighbors
 
 from pdl_core.arrays import FloatArray, IntArray
 
-# Beyond both of these a k-d tree visits most rows, and a matrix product is faster.
-TREE_MAX_WIDE_COLUMNS = 10
-TREE_MAX_ROWS = 2000
+SCAN_MAX_ROWS = 2048  # up to here, measuring every distance is quickest
+TREE_MAX_WIDE_COLUMNS = 10  # beyond this a k-d tree visits most rows, and a matrix product is quicker
 
 # Rows are twins when closer than this share of the usual distance to the 32nd neighbour.
 TWIN_SHARE = 0.04
 
 
-class NeighborIndex:
-    """Euclidean search among ``points`` (n, d). A query's answer does not depend on its batch."""
+class NeighborIndex(Protocol):
+    """Exact Euclidean search. A query's answer, ties included, does not depend on the rest of its batch."""
 
-    def __init__(self, points: FloatArray) -> None:
-        n_rows = len(points)
-        spread = points.std(axis=0)
-        n_wide = np.count_nonzero(spread > 0.2 * spread.max())
-        self._tree: KDTree | None = None
-        self.rank = np.arange(n_rows)  # rows of similar rank are cheap to query together
-        if n_wide <= TREE_MAX_WIDE_COLUMNS or n_rows <= TREE_MAX_ROWS:
-            self._tree = KDTree(points, leafsize=32, balanced_tree=False)
-            self.rank[self._tree.indices] = np.arange(n_rows)
-        else:
-            # A matrix product rounds differently from batch to batch. One more, tiny coordinate
-            # settles ties before the rounding can.
-            usual = np.median(np.square(points).sum(axis=1))
-            tie_break = np.sqrt(1e-12 * usual * np.random.default_rng(0).permutation(n_rows))
-            self._brute = NearestNeighbors(algorithm="brute").fit(np.column_stack([points, tie_break]))
+    sweep: IntArray  # the rows, in an order in which successive queries share the cache
 
     def query(self, points: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
         """Return the distances and rows, each (n_points, k), of the ``k`` nearest, nearest first."""
-        if self._tree is None:
-            return self._brute.kneighbors(np.pad(points, ((0, 0), (0, 1))), k)
-        distances, rows = self._tree.query(points, k)
-        return distances.reshape(-1, k), rows.reshape(-1, k)
+
+
+def build_index(points: FloatArray) -> NeighborIndex:
+    """The quickest kind of index for ``points`` (n, d)."""
+    if len(points) <= SCAN_MAX_ROWS:
+        return _Scan(points)
+    spread = points[:: len(points) // 1024].std(axis=0)
+    n_wide = np.count_nonzero(spread > 0.2 * spread.max())
+    return _Tree(points, big_leaves=n_wide > 5) if n_wide <= TREE_MAX_WIDE_COLUMNS else _Product(points)
+
+
+class _Scan:
+    def __init__(self, points: FloatArray) -> None:
+        self._points = points
+        self.sweep: IntArray = np.arange(len(points))
+
+    def query(self, points: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
+        # Non-negative floats sort as their bits do. With the row's number in the lowest bits,
+        # a plain sort does the work of a stable argsort in a third of the time.
+        row_bits = SCAN_MAX_ROWS - 1
+        nearest = np.empty((len(points), k), dtype=np.int64)
+        for at in range(0, len(points), 64):
+            keys = cdist(points[at : at + 64], self._points, "sqeuclidean").view(np.int64)
+            keys &= ~row_bits
+            keys |= self.sweep
+            keys.partition(k - 1, axis=1)
+            nearest[at : at + 64] = keys[:, :k]
+        nearest.sort(axis=1)
+        return np.sqrt((nearest & ~row_bits).view(np.float64)), nearest & row_bits
+
+
+class _Tree:
+    def __init__(self, points: FloatArray, big_leaves: bool) -> None:
+        # Big leaves pay in more dimensions, if each leaf's points lie together in memory.
+        self._rows = KDTree(points, 64, balanced_tree=False).indices if big_leaves else np.arange(len(points))
+        self._tree = KDTree(points[self._rows], 128 if big_leaves else 32, balanced_tree=False)
+        self.sweep: IntArray = self._rows[self._tree.indices]
+
+    def query(self, points: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
+        distances, found = self._tree.query(points, k)
+        return distances.reshape(-1, k), self._rows[found.reshape(-1, k)]
+
+
+class _Product:
+    def __init__(self, points: FloatArray) -> None:
+        # A matrix product rounds differently from batch to batch. One more, tiny coordinate
+        # settles ties before the rounding can.
+        self.sweep: IntArray = np.arange(len(points))
+        tie_break = np.sqrt(1e-13 * np.median(np.square(points).sum(axis=1)) * self.sweep)
+        self._search = NearestNeighbors(algorithm="brute").fit(np.column_stack([points, tie_break]))
+
+    def query(self, points: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
+        return self._search.kneighbors(np.pad(points, ((0, 0), (0, 1))), k)
 
 
 def twin_groups(X: FloatArray, rng: np.random.Generator) -> IntArray:
@@ -48,13 +85,13 @@ def twin_groups(X: FloatArray, rng: np.random.Generator) -> IntArray:
 
     A held-out row whose twin stays behind is too easy, and would tune the model for nothing else.
     """
+    if not _twin_radius(X, rng)[1]:
+        return np.arange(len(X))
     distinct, of_row = np.unique(X, axis=0, return_inverse=True)
     n, d = distinct.shape
     if n < 8:
         return of_row.ravel()
-    probes = distinct[rng.choice(n, min(n, 64), replace=False)]
-    reach = NeighborIndex(distinct).query(probes, min(33, n // 2))[0][:, -1]
-    radius = TWIN_SHARE * np.median(reach)
+    radius = _twin_radius(distinct, rng)[0]
 
     # An orthogonal projection only shortens distances, so a cheap search in it loses no twin.
     shadow = distinct @ np.linalg.qr(rng.normal(size=(d, min(d, 5))))[0]
@@ -64,3 +101,11 @@ def twin_groups(X: FloatArray, rng: np.random.Generator) -> IntArray:
     close = np.linalg.norm(distinct[i] - distinct[j], axis=1) < radius
     links = coo_array((np.ones(close.sum()), (i[close], j[close])), shape=(n, n))
     return connected_components(links, directed=False)[1][of_row.ravel()]
+
+
+def _twin_radius(X: FloatArray, rng: np.random.Generator) -> tuple[float, bool]:
+    """The distance within which rows are twins, and whether a sample of rows has more than the odd twin."""
+    probes = X[rng.choice(len(X), min(len(X), 128), replace=False)]
+    distances = build_index(X).query(probes, min(33, len(X) // 2))[0]
+    radius = TWIN_SHARE * float(np.median(distances[:, -1]))
+    return radius, bool(np.mean(distances[:, 1] <= radius) > 0.02)

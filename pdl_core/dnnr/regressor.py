@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pdl_core.arrays import FloatArray
 from pdl_core.dnnr.scaling import robust_spread
-from pdl_core.dnnr.taylor import ORDERS, Form, Scales, TaylorModel
-from pdl_core.dnnr.tuning import Request, tune
+from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
+from pdl_core.dnnr.tuning import Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
 
 STATE_VERSION = 1
@@ -106,17 +106,11 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         spread = spread[used]
         standard = (features - _centre(features))[:, used] / spread
         y_spread = robust_spread(targets[:, None])[0] or 1.0
-        ones = np.ones(len(used))
-        found, choice = tune(
-            standard,
-            (targets - np.median(targets)) / y_spread,
-            Scales(ones if self.scaling else spread, ones),
-            self.scaling is not None,
-            form,
-            request,
-            rng,
-            effective_n_jobs(self.n_jobs),
+        problem = Problem(
+            standard, (targets - np.median(targets)) / y_spread, form, request, effective_n_jobs(self.n_jobs)
         )
+        ones, learn = np.ones(len(used)), self.scaling is not None
+        found, choice = tune(problem, Scales(ones if learn else spread, ones), learn, rng)
 
         scales = np.zeros((2, features.shape[1]))
         scales[:, used] = np.array(found) / spread
@@ -130,19 +124,10 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> FloatArray:
         """Predict for ``X`` (n_queries, d). Derivatives are fitted only at the rows that it needs."""
-        queries = self._read_queries(X) - self._centre
-        model, step = self._model, max(1, PAIRS_PER_PASS // self.n_neighbors_)
-        predictions = np.empty(len(queries))
-        for start in range(0, len(queries), step):
-            some = queries[start : start + step]
-            neighbors = model.nearest(some, self.n_neighbors_)[1]
-            anchors, place = model.distinct(neighbors)
-            expansions = model.expand(anchors, self.n_derivative_neighbors_, [self.ridge_])
-            local = model.local_predictions(some, neighbors, expansions, place)
-            predictions[start : start + step] = local[..., 0].mean(axis=1)
-        return (
-            np.clip(predictions, *model.y_range) if model.form.clip else predictions
-        )  # a mean can round past
+        queries = self._read_queries(X)
+        step = max(1, PAIRS_PER_PASS // self.n_neighbors_)
+        passes = (self._predict_locally(queries[at : at + step]) for at in range(0, len(queries), step))
+        return np.concatenate([self._average(local) for local in passes])
 
     def get_state(self) -> dict[str, np.ndarray]:
         """The fitted model as plain arrays, which `numpy.savez` stores without pickling."""
@@ -207,6 +192,15 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self._X, self._centre = X, _centre(X)
         self._model = TaylorModel(X - self._centre, y, scales, form)
         self.feature_scales_ = scales.distance.copy()
+
+    def _predict_locally(self, queries: FloatArray) -> LocalPredictions:
+        return self._model.predict_locally(
+            queries - self._centre, self.n_neighbors_, self.n_derivative_neighbors_, [self.ridge_]
+        )
+
+    def _average(self, local: LocalPredictions) -> FloatArray:
+        mean = local.predictions[..., 0].mean(axis=1)
+        return np.clip(mean, *self._model.y_range) if self._model.form.clip else mean  # against rounding
 
     def _read_queries(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self, "feature_scales_")

@@ -3,13 +3,14 @@
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.dnnr.neighbors import NeighborIndex
+from pdl_core.dnnr.neighbors import build_index
 from pdl_core.dnnr.taylor import Scales, solve_ridges
 
 POSTER_ROUNDS, POSTER_STEPS, POSTER_ANCHORS, POSTER_RATE = 4, 4, 192, 0.08
 RELEVANCE_STEPS, RELEVANCE_ROWS, RELEVANCE_BATCH, RELEVANCE_RATE = 40, 1000, 160, 0.12
+POSTER_ROWS = 16_000
 PENALTY = 1.0
-PRUNE = 0.08
+NEGLIGIBLE = 0.08  # a feature whose relevance is below this share of the largest is dropped
 
 
 def robust_spread(X: FloatArray) -> FloatArray:
@@ -51,7 +52,8 @@ def poster_objective(
 def learn_distances(X: FloatArray, y: FloatArray, start: Scales, rng: np.random.Generator) -> Scales:
     """Climb `poster_objective` from ``start``, finding the neighbourhoods anew every few steps."""
     used = np.flatnonzero(start.relevance)
-    X = X[:, used]
+    sample = rng.permutation(len(y))[:POSTER_ROWS]
+    X, y = X[np.ix_(sample, used)], y[sample]
     log_scales = np.log(start.distance[used])
     k = min(max(8 * len(used), 24), len(y) - 1)
     n_anchors = min(len(y), POSTER_ANCHORS, max(16, 2**19 // (k * len(used))))
@@ -59,11 +61,12 @@ def learn_distances(X: FloatArray, y: FloatArray, start: Scales, rng: np.random.
     for _ in range(POSTER_ROUNDS):
         anchors = rng.choice(len(y), n_anchors, replace=False)
         points = X * np.exp(log_scales)
-        rows = NeighborIndex(points).query(points[anchors], k + 1)[1][:, 1:]
+        rows = build_index(points).query(points[anchors], k + 1)[1][:, 1:]
         delta, rise = X[rows] - X[anchors, None], y[rows] - y[anchors, None]
         squares = np.square(delta)
         delta /= _norms(delta.reshape(n_anchors, -1))[..., None]
-        errors = np.abs(rise - (delta @ solve_ridges(delta, rise, [1e-6]))[..., 0])
+        slopes = solve_ridges(delta.transpose(0, 2, 1), rise, [1e-6])
+        errors = np.abs(rise - (delta @ slopes)[..., 0])
         for _ in range(POSTER_STEPS):
             log_scales += adam.step(poster_objective(log_scales, squares, errors)[1])
     distance = np.zeros_like(start.distance)
@@ -97,8 +100,8 @@ def kernel_objective(
     return float(np.log(loss)), 2 * scales * by_weight
 
 
-def learn_relevance(X: FloatArray, y: FloatArray, groups: IntArray, rng: np.random.Generator) -> FloatArray:
-    """Descend `kernel_objective` from equal scales; return the scales (d,), the largest being 1.
+def learn_relevance(X: FloatArray, y: FloatArray, groups: IntArray, rng: np.random.Generator) -> Scales:
+    """Descend `kernel_objective` from equal scales, and drop the features that end negligible.
 
     The poster's objective sees only curvature, so it cannot tell a useless feature from a linear one.
     """
@@ -111,7 +114,16 @@ def learn_relevance(X: FloatArray, y: FloatArray, groups: IntArray, rng: np.rand
         queries = rng.permutation(n)[:RELEVANCE_BATCH]
         gradient = kernel_objective(scales, X, y, queries, groups)[1] + PENALTY / n
         scales = np.maximum(scales - adam.step(gradient) * min(1, 2 - 2 * step / RELEVANCE_STEPS), 0.01)
-    return scales / scales.max()
+    scales /= scales.max()
+    scales[scales < NEGLIGIBLE] = 0
+    return Scales(scales, scales)
+
+
+def average_scales(of_folds: list[Scales]) -> Scales:
+    """The mean of the folds' scales, less the features that only the odd fold kept."""
+    distance, relevance = np.mean(of_folds, axis=0)
+    kept = relevance >= NEGLIGIBLE / 2 * relevance.max()
+    return Scales(distance * kept, relevance * kept)
 
 
 class _Adam:

@@ -3,18 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.dnnr.neighbors import NeighborIndex
+from pdl_core.dnnr.neighbors import build_index
 
 ORDERS = ("1", "2diag", "2", "3diag")
-BLOCK_NUMBERS = 2**18  # floats in one block's design matrices: small enough to stay in cache
+BLOCK_NUMBERS = 2**17  # floats in one block's design matrices: small enough to stay in cache
 NEAR_SHARE = 0.2  # in distance weighting, no row counts as nearer than this share of the mean distance
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,34 @@ class Form:
     clip: bool = True
     max_hessian_features: int | None = None
 
+    def n_curved(self, d: int) -> int:
+        """How many of ``d`` features the Hessian of order 2 covers."""
+        return min(d, self.max_hessian_features or d)
+
+    def n_terms(self, d: int) -> int:
+        """How many derivatives an expansion in ``d`` features has."""
+        m = self.n_curved(d)
+        return {"1": d, "2diag": 2 * d, "2": d + m * (m + 1) // 2, "3diag": 3 * d}[self.order]
+
+    def terms(self, delta: FloatArray) -> FloatArray:
+        """The monomials (n_terms, ...) of ``delta`` (d, ...) whose coefficients are the derivatives."""
+        if self.order == "1":
+            return delta
+        d = len(delta)
+        terms = np.empty((self.n_terms(d), *delta.shape[1:]))
+        terms[:d] = delta
+        if self.order == "2":
+            m, at = self.n_curved(d), d
+            for i in range(m):
+                np.multiply(delta[i], delta[i:m], out=terms[at : at + m - i])
+                terms[at] /= 2
+                at += m - i
+        else:
+            terms[d : 2 * d] = delta * delta / 2
+            if self.order == "3diag":
+                terms[2 * d :] = terms[d : 2 * d] * delta / 3
+        return terms
+
 
 class Scales(NamedTuple):
     """Two factors per feature, each (d,). A feature that is not used has zero in both."""
@@ -34,12 +60,14 @@ class Scales(NamedTuple):
     relevance: FloatArray  # the ridge holds a feature's slope back by the inverse of this
 
 
-class Expansions(NamedTuple):
-    """Fitted expansions about some anchors."""
+class LocalPredictions(NamedTuple):
+    """What each query's neighbours predict for it."""
 
-    coefficients: FloatArray  # (n_anchors, n_terms, n_ridges)
-    low: FloatArray  # (n_anchors,): the range to which local predictions are clipped
-    high: FloatArray
+    neighbors: IntArray  # (n_queries, k), nearest first
+    distances: FloatArray  # (n_queries, k)
+    predictions: FloatArray  # (n_queries, k, n_ridges)
+    coefficients: FloatArray  # (n_anchors, n_terms, n_ridges): once for each distinct neighbour
+    place: IntArray  # (n_queries, k): where each neighbour is in `coefficients`
 
 
 class TaylorModel:
@@ -56,24 +84,36 @@ class TaylorModel:
         # Widest first: a Hessian that cannot cover every feature covers the leading ones.
         used = np.flatnonzero(scales.relevance)
         self.columns = used[np.argsort(-(scales.distance * X.std(axis=0))[used], kind="stable")]
-        self.points = self._to_points(X)
-        self.inputs = self._to_inputs(X)
-        self.index = NeighborIndex(self.points)
+        self.n_terms = form.n_terms(len(used))
         self.y_range = (y.min(), y.max())
-        d = len(used)
-        self._n_curved = min(d, form.max_hessian_features or d)
-        n_hessian = self._n_curved * (self._n_curved + 1) // 2
-        self.n_terms = {"1": d, "2diag": 2 * d, "2": d + n_hessian, "3diag": 3 * d}[form.order]
+        self._points, self._inputs = self._scaled(X)
+        self._index = build_index(self._points)
+        ones = np.ones((len(used), 1))
+        self._degrees = np.rint(np.log2(form.terms(2 * ones) / form.terms(ones)))[:, 0]
 
-    def nearest(self, X: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
-        """Distances to, and rows of, each query's ``k`` nearest training rows: (n_queries, k) each."""
-        points = self._to_points(X)
-        distances, rows = zip(*self._map(lambda b: self.index.query(points[b], k), len(X), 2048), strict=True)
-        return np.concatenate(distances), np.concatenate(rows)
+    def predict_locally(
+        self, X: FloatArray, k: int, k_prime: int, ridges: Sequence[float]
+    ) -> LocalPredictions:
+        """``y_m + γ_m·(x - X_m)`` and the higher terms, for each query's ``k`` neighbours and each ridge."""
+        points, inputs = self._scaled(X)
+        distances, neighbors = self._map(lambda block: self._index.query(points[block], k), len(X), 2048)
+        anchors, place = self._distinct(neighbors)
+        coefficients, low, high = self._map(
+            lambda block: self._expand(anchors[block], k_prime, ridges), len(anchors), 1024
+        )
 
-    def around(self, anchors: IntArray, k_prime: int) -> tuple[IntArray, FloatArray]:
-        """Each anchor's derivative neighbours and their weights in its fit: (n_anchors, k′) each."""
-        distances, rows = self.index.query(self.points[anchors], k_prime + 1)
+        def evaluate(block: slice) -> tuple[FloatArray]:
+            rows, at = neighbors[block], place[block]
+            terms = self.form.terms(inputs[:, block, None] - self._inputs.take(rows, axis=1))
+            local = self.y[rows, None] + np.einsum("tqk,qktr->qkr", terms, coefficients[at])
+            return (np.clip(local, low[at, None], high[at, None]) if self.form.clip else local,)
+
+        (predictions,) = self._map(evaluate, len(X), max(1, BLOCK_NUMBERS // (k * coefficients[0].size)))
+        return LocalPredictions(neighbors, distances, predictions, coefficients, place)
+
+    def derivative_neighbors(self, anchors: IntArray, k_prime: int) -> tuple[IntArray, FloatArray]:
+        """The rows of each anchor's least-squares fit, and their weights: (n_anchors, k′) each."""
+        distances, rows = self._index.query(self._points[anchors], k_prime + 1)
         # The first is the anchor or a replicate of it. Either has Δx = 0 and adds nothing to a fit.
         distances, rows = distances[:, 1:], rows[:, 1:]
         if not self.form.by_distance:
@@ -81,113 +121,70 @@ class TaylorModel:
         mean = distances.mean(axis=1, keepdims=True)
         return rows, 1 / np.maximum(distances / np.where(mean > 0, mean, 1), NEAR_SHARE)
 
-    def distinct(self, neighbors: IntArray) -> tuple[IntArray, IntArray]:
-        """The distinct rows in ``neighbors``, in a quick order, and each entry's place among them."""
+    def gradients(self, local: LocalPredictions) -> FloatArray:
+        """Each neighbour's first derivatives under the first ridge, in the units of X: (n_queries, k, d)."""
+        gradients = np.zeros((len(local.coefficients), len(self.scales.relevance)))
+        gradients[:, self.columns] = local.coefficients[:, : len(self.columns), 0]
+        return (gradients * self.scales.relevance)[local.place]
+
+    def _scaled(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The used features, scaled for the search, (n, used), and for the fits, (used, n)."""
+        points, inputs = ((X * factors)[:, self.columns] for factors in self.scales)
+        return np.ascontiguousarray(points), np.ascontiguousarray(inputs.T)
+
+    def _distinct(self, neighbors: IntArray) -> tuple[IntArray, IntArray]:
+        """The distinct rows in ``neighbors``, and each entry's place among them."""
         needed = np.zeros(len(self.y), dtype=bool)
         needed[neighbors] = True
-        anchors = np.flatnonzero(needed)
-        anchors = anchors[np.argsort(self.index.rank[anchors])]
+        anchors = self._index.sweep[needed[self._index.sweep]]
         place = np.empty(len(self.y), dtype=np.intp)
         place[anchors] = np.arange(len(anchors))
         return anchors, place[neighbors]
 
-    def expand(self, anchors: IntArray, k_prime: int, ridges: Sequence[float]) -> Expansions:
-        """Fit Δy on the Taylor terms of Δx over each anchor's k′ neighbours, once for each ridge."""
-        size = max(8, BLOCK_NUMBERS // (max(k_prime, self.n_terms) * self.n_terms))
+    def _expand(self, anchors: IntArray, k_prime: int, ridges: Sequence[float]) -> tuple[FloatArray, ...]:
+        """Each anchor's coefficients, and the lowest and highest value that it may predict."""
+        rows, weights = self.derivative_neighbors(anchors, k_prime)
+        own = self.y[anchors]
+        rise = self.y[rows] - own[:, None]
+        coefficients = np.empty((len(anchors), self.n_terms, len(ridges)))
+        for block in _blocks(len(anchors), BLOCK_NUMBERS // (max(k_prime, self.n_terms) * self.n_terms)):
+            delta = self._inputs.take(rows[block], axis=1)
+            delta -= self._inputs[:, anchors[block], None]
+            # In units of the neighbourhood's radius, one ridge suits every density and every term.
+            radius = np.sqrt(np.einsum("dak,dak->a", delta, delta) / k_prime)[:, None]
+            shrink = 1 / np.where(radius > 1e-12, radius, np.inf)  # among replicates alone, stay flat
+            delta *= shrink
+            terms = self.form.terms(delta)
+            if self.form.by_distance:
+                terms *= weights[block]
+            solved = solve_ridges(terms.transpose(1, 0, 2), rise[block] * weights[block], ridges)
+            coefficients[block] = solved * (shrink**self._degrees)[..., None]
 
-        def fit_block(block: slice) -> list[Expansions]:
-            some = anchors[block]
-            rows, weights = self.around(some, k_prime)
-            parts = (slice(start, start + size) for start in range(0, len(some), size))
-            return [self._fit(some[part], rows[part], weights[part], ridges) for part in parts]
+        down, up = rise.min(axis=1, initial=0), rise.max(axis=1, initial=0)
+        low, high = own + down - (up - down), own + up + (up - down)
+        return coefficients, np.maximum(low, self.y_range[0]), np.minimum(high, self.y_range[1])
 
-        fitted = [part for block in self._map(fit_block, len(anchors), 1024) for part in block]
-        return Expansions(*map(np.concatenate, zip(*fitted, strict=True)))
-
-    def local_predictions(
-        self, X: FloatArray, neighbors: IntArray, expansions: Expansions, place: IntArray
-    ) -> FloatArray:
-        """``y_m + γ_m·(x - X_m)`` and the higher terms, for each neighbour: (n_queries, k, n_ridges)."""
-        inputs = self._to_inputs(X)
-
-        def evaluate(block: slice) -> FloatArray:
-            rows, at = neighbors[block], place[block]
-            terms = self._terms(inputs[block, None] - self.inputs[rows])
-            local = self.y[rows, None] + (terms[:, :, None] @ expansions.coefficients[at])[:, :, 0]
-            if self.form.clip:
-                return np.clip(local, expansions.low[at, None], expansions.high[at, None])
-            return local
-
-        size = max(1, BLOCK_NUMBERS // (neighbors.shape[1] * expansions.coefficients[0].size))
-        return np.concatenate(self._map(evaluate, len(X), size))
-
-    def gradients(self, expansions: Expansions) -> FloatArray:
-        """The first derivatives under the first ridge, in the units of ``X``: (n_anchors, d)."""
-        gradients = np.zeros((len(expansions.low), len(self.scales.relevance)))
-        gradients[:, self.columns] = expansions.coefficients[:, : len(self.columns), 0]
-        return gradients * self.scales.relevance
-
-    def _to_points(self, X: FloatArray) -> FloatArray:
-        return np.ascontiguousarray((X * self.scales.distance)[:, self.columns])
-
-    def _to_inputs(self, X: FloatArray) -> FloatArray:
-        return np.ascontiguousarray((X * self.scales.relevance)[:, self.columns])
-
-    def _terms(self, delta: FloatArray) -> FloatArray:
-        """The monomials of ``delta`` (..., d) whose coefficients are derivatives: (..., n_terms)."""
-        if self.form.order == "1":
-            return delta
-        if self.form.order == "2":
-            i, j = np.triu_indices(self._n_curved)
-            higher = [delta[..., i] * delta[..., j] * np.where(i == j, 0.5, 1.0)]
-        else:
-            higher = [delta * delta / 2]
-            if self.form.order == "3diag":
-                higher.append(higher[0] * delta / 3)
-        return np.concatenate([delta, *higher], axis=-1)
-
-    def _fit(
-        self, anchors: IntArray, rows: IntArray, weights: FloatArray, ridges: Sequence[float]
-    ) -> Expansions:
-        delta = self.inputs.take(rows, axis=0)
-        delta -= self.inputs[anchors, None]
-        # In units of the neighbourhood's radius, one ridge suits every density and every term.
-        radius = np.sqrt(np.einsum("akd,akd->a", delta, delta) / rows.shape[1])
-        radius[radius < 1e-12] = np.inf  # nothing but replicates: the expansion is flat
-        delta /= radius[:, None, None]
-        design, targets = self._terms(delta), self.y[rows]
-        rise = targets - self.y[anchors, None]
-        if self.form.by_distance:
-            design, rise = design * weights[..., None], rise * weights
-        coefficients = solve_ridges(design, rise, ridges)
-        ones = np.ones(len(self.columns))
-        degrees = np.rint(np.log2(self._terms(2 * ones) / self._terms(ones)))
-        coefficients /= (radius[:, None] ** degrees)[..., None]
-
-        low = np.minimum(targets.min(axis=1), self.y[anchors])
-        high = np.maximum(targets.max(axis=1), self.y[anchors])
-        width = high - low
-        return Expansions(
-            coefficients, np.maximum(low - width, self.y_range[0]), np.minimum(high + width, self.y_range[1])
-        )
-
-    def _map(self, function: Callable[[slice], T], n: int, size: int) -> list[T]:
-        """Apply ``function`` to blocks of ``range(n)``. They do not depend on ``n_jobs``, so nor do results."""
-        blocks = [slice(start, start + size) for start in range(0, n, size)]
+    def _map(
+        self, function: Callable[[slice], tuple[np.ndarray, ...]], n: int, size: int
+    ) -> list[np.ndarray]:
+        """Join ``function``'s arrays over blocks of ``range(n)``, which are the same for any ``n_jobs``."""
+        blocks = _blocks(n, size)
         if self.n_jobs == 1 or len(blocks) == 1:
-            return [function(block) for block in blocks]
-        with ThreadPoolExecutor(self.n_jobs) as pool:
-            return list(pool.map(function, blocks))
+            parts = [function(block) for block in blocks]
+        else:
+            with ThreadPoolExecutor(self.n_jobs) as pool:
+                parts = list(pool.map(function, blocks))
+        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
-def solve_ridges(design: FloatArray, rise: FloatArray, ridges: Sequence[float]) -> FloatArray:
-    """Minimise ``‖design·c - rise‖² + ridge·‖c‖²`` for a stack of problems and each ridge.
+def solve_ridges(terms: FloatArray, rise: FloatArray, ridges: Sequence[float]) -> FloatArray:
+    """Minimise ``‖c·terms - rise‖² + ridge·‖c‖²`` for a stack of problems and each ridge.
 
-    ``design`` is (n, rows, terms) and ``rise`` (n, rows); the result is (n, terms, n_ridges).
+    ``terms`` is (n, n_terms, rows) and ``rise`` (n, rows); the result is (n, n_terms, n_ridges).
     Where a ridge of 0 leaves a choice, the shortest solution is taken.
     """
-    transposed = design.transpose(0, 2, 1)
-    gram, moment = transposed @ design, transposed @ rise[..., None]
+    design = terms.transpose(0, 2, 1)
+    gram, moment = terms @ design, terms @ rise[..., None]
     diagonal = np.einsum("aii->ai", gram)  # a view
     unpenalised = diagonal.copy()
     rounding = 1e-13 * unpenalised.max(axis=1, keepdims=True)  # a smaller ridge would be lost in it
@@ -199,3 +196,8 @@ def solve_ridges(design: FloatArray, rise: FloatArray, ridges: Sequence[float]) 
             diagonal[:] = unpenalised + np.maximum(ridge, rounding)
             solutions.append(np.linalg.solve(gram, moment))
     return np.concatenate(solutions, axis=2)
+
+
+def _blocks(n: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(start, start + size) for start in range(0, n, size)]

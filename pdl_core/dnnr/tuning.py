@@ -1,26 +1,24 @@
 """Choosing the scaling, k, k′ and the ridge by the error on held-out rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.dnnr import scaling
 from pdl_core.dnnr.neighbors import twin_groups
+from pdl_core.dnnr.scaling import average_scales, learn_distances, learn_relevance
 from pdl_core.dnnr.taylor import Form, Scales, TaylorModel
 
 N_FOLDS = 5
-HELD_OUT_ROWS = 600  # folds are added until they hold this many rows, and none holds more
+HELD_OUT_ROWS = 600  # folds are added until they hold about this many rows, and none holds more
 K_GRID = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 RIDGE_GRID = (1e-4, 0.01, 0.1, 0.5, 2.5, 12.0)
-MIN_GAIN = 0.01
 MAX_K_PRIME = 256
-NEIGHBOR_BUDGET = 4_000_000
+LARGE_ROWS = 30_000  # from here on more neighbours cost seconds, and must earn them
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What the user fixed. None is left to the search."""
 
     k: int | None
@@ -38,122 +36,162 @@ class Choice(NamedTuple):
 
 
 class Fold(NamedTuple):
+    """The rows on each side of one split."""
+
     train: IntArray
     held_out: IntArray
 
 
-def tune(
-    X: FloatArray,
-    y: FloatArray,
-    start: Scales,
-    learn_scales: bool,
-    form: Form,
-    request: Request,
-    rng: np.random.Generator,
-    n_jobs: int,
-) -> tuple[Scales, Choice]:
-    """Choose whatever is open for the standardised ``X`` (n, d) and ``y`` (n,)."""
-    nothing_open = not learn_scales and None not in (request.k, request.k_prime, request.ridge)
-    if nothing_open or len(y) < N_FOLDS:
+@dataclass(frozen=True)
+class Problem:
+    """The standardised ``X`` (n, d) and ``y`` (n,), and what is asked of the search."""
+
+    X: FloatArray
+    y: FloatArray
+    form: Form
+    request: Request
+    n_jobs: int
+
+
+def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator) -> tuple[Scales, Choice]:
+    """Choose whatever the request leaves open and, if ``learn``, better scales than ``start``."""
+    (n, d), request = problem.X.shape, problem.request
+    learn = learn and d > 1
+    if n < N_FOLDS or (not learn and None not in request):
         ridge = 0.1 if request.ridge is None else request.ridge
-        return start, Choice(request.k or 3, request.k_prime or len(y) - 1, ridge, np.nan)
-    groups = twin_groups(X, rng)
-    if groups.max() < 2 * N_FOLDS:  # so few sites that a new row will be a replicate too
-        groups = np.arange(len(y))
+        return start, Choice(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
+
+    groups = twin_groups(problem.X, rng)
+    if groups.max() < 2 * N_FOLDS:  # so few distinct rows that a new one will be a replicate too
+        groups = np.arange(n)
     folds = make_folds(groups, rng)
 
-    def trial(scales: list[Scales]) -> Trial:
-        return Trial(X, y, folds, scales, form, request, n_jobs)
+    # Scales are compared at first order, where a trial is cheap.
+    linear = problem
+    if problem.form.order != "1":
+        linear = replace(
+            problem, form=replace(problem.form, order="1"), request=Request(request.k, None, None)
+        )
+    folds = _affordable(folds, d, _first_max_k(n))
+    best = Trial(linear, folds, [start] * len(folds), _first_max_k(n))
+    if learn:
+        best = _best_scaling(best, groups, rng)
+    scales = average_scales(best.scales)
 
-    trials = [trial([start] * len(folds))]
-    if learn_scales and X.shape[1] > 1:
-        found = [scaling.learn_relevance(X[f.train], y[f.train], groups[f.train], rng) for f in folds]
-        found = [r * (r > scaling.PRUNE) for r in found]
-        trials.append(trial([Scales(r, r) for r in found]))
-        for t in trials[:2]:
-            trials.append(
-                trial(
-                    [
-                        scaling.learn_distances(X[f.train], y[f.train], m.scales, rng)
-                        for f, m in zip(folds, t.models)
-                    ]
-                )
-            )
-    best = min(trials, key=lambda t: t.best.error)
-    best.refine()
-    return best.mean_scales(), best.best
+    best.widen()
+    if linear is problem:
+        best.walk()
+        best.widen()
+    else:
+        max_k = request.k or max(best.choice.k, _first_max_k(n))
+        folds = _affordable(folds, problem.form.n_terms(np.count_nonzero(scales.relevance)), max_k)
+        best = Trial(problem, folds, best.scales[: len(folds)], max_k)
+        best.walk()
+    return scales, best.choice
 
 
 def make_folds(groups: IntArray, rng: np.random.Generator) -> list[Fold]:
-    """Split rows so that a group stays together."""
+    """Split the rows so that each of the ``groups``, numbered from 0, stays together."""
     n_groups = int(groups.max()) + 1
     n_parts = min(max(N_FOLDS, len(groups) // HELD_OUT_ROWS), n_groups)
     part = rng.permutation(n_groups)[groups] % n_parts
     folds: list[Fold] = []
-    while len(folds) < min(n_parts, N_FOLDS) and sum(len(f.held_out) for f in folds) < 0.9 * HELD_OUT_ROWS:
+    while len(folds) < N_FOLDS and sum(len(fold.held_out) for fold in folds) < 0.9 * HELD_OUT_ROWS:
         inside = part == len(folds)
         folds.append(Fold(np.flatnonzero(~inside), rng.permutation(np.flatnonzero(inside))[:HELD_OUT_ROWS]))
     return folds
 
 
 class Trial:
-    """One way of scaling, learned in each fold without its held-out rows, and its best settings so far."""
+    """One scaling per fold, learned without that fold's held-out rows, and the best settings so far."""
 
-    def __init__(self, X, y, folds, scales, form, request, n_jobs) -> None:
-        self.request = request
-        self.models = [
-            TaylorModel(X[f.train], y[f.train], s, form, n_jobs) for f, s in zip(folds, scales, strict=True)
+    def __init__(self, problem: Problem, folds: list[Fold], scales: list[Scales], max_k: int) -> None:
+        self.problem, self.folds, self.scales, self._max_k = problem, folds, scales, max_k
+        X, y, request = problem.X, problem.y, problem.request
+        self._models = [
+            TaylorModel(X[fold.train], y[fold.train], its_scales, problem.form, problem.n_jobs)
+            for fold, its_scales in zip(folds, scales, strict=True)
         ]
-        self.held_out = [(X[f.held_out], y[f.held_out]) for f in folds]
-        self.n_train = min(len(f.train) for f in folds)
-        n_terms = int(np.mean([model.n_terms for model in self.models]))
-        usual = 3 * n_terms + 12
-        self.max_k_prime = min(self.n_train - 1, max(usual, min(MAX_K_PRIME, NEIGHBOR_BUDGET // len(y))))
-        self.max_k = 16 if len(y) < 4000 else 4
-        self.best = self._evaluate(min(request.k_prime or usual, self.n_train - 1))
+        self._n_train = min(len(fold.train) for fold in folds)
+        self._large = len(y) >= LARGE_ROWS
+        n_terms = max(model.n_terms for model in self._models)
+        usual = min(3 * n_terms, n_terms + 80) + 12
+        self._max_k_prime = min(self._n_train - 1, max(usual, 48 if self._large else MAX_K_PRIME))
+        self._ridges = RIDGE_GRID if request.ridge is None else (request.ridge,)
+        self.choice = self._evaluate(max(1, min(request.k_prime or usual, self._n_train - 1)), self._ridges)
 
-    def refine(self) -> None:
-        self._widen()
-        if self.request.k_prime is None and not self._walk(2.0):
-            self._walk(0.5)
-        self._widen()
+    def widen(self) -> None:
+        """Try larger k for as long as the largest tried is the best."""
+        limit = 16 if self._large else K_GRID[-1]
+        while self.problem.request.k is None and self.choice.k == self._max_k < limit:
+            self._max_k *= 2
+            self.choice = self._evaluate(self.choice.k_prime, self._nearby_ridges())
 
-    def mean_scales(self) -> Scales:
-        if len(self.models) == 1:
-            return self.models[0].scales
-        distance = np.mean([m.scales.distance for m in self.models], axis=0)
-        relevance = np.mean([m.scales.relevance for m in self.models], axis=0)
-        keep = relevance > scaling.PRUNE / 2 * relevance.max()
-        return Scales(distance * keep, relevance * keep)
-
-    def _widen(self) -> None:
-        while self.request.k is None and self.best.k == self.max_k < K_GRID[-1]:
-            self.max_k *= 2
-            self.best = self._evaluate(self.best.k_prime)
-
-    def _walk(self, factor: float) -> bool:
-        moved = False
-        while (
-            k_prime := min(max(int(self.best.k_prime * factor), 3), self.max_k_prime)
-        ) != self.best.k_prime:
-            choice = self._evaluate(k_prime)
-            if choice.error >= (1 - MIN_GAIN) * self.best.error - 1e-12:
+    def walk(self) -> None:
+        """Double k′ for as long as that helps; if it never does, halve it."""
+        start = self.choice
+        for factor in (2, 0.5):
+            while self.problem.request.k_prime is None:
+                k_prime = min(max(int(self.choice.k_prime * factor), 3), self._max_k_prime)
+                if k_prime < 1 or 0.85 < k_prime / self.choice.k_prime < 1.15:
+                    break
+                other = self._evaluate(k_prime, self._nearby_ridges())
+                if other.error >= 0.99 * self.choice.error - 1e-12:
+                    break
+                self.choice = other
+            if self.choice is not start:
                 break
-            self.best, moved = choice, True
-        return moved
 
-    def _evaluate(self, k_prime: int) -> Choice:
-        request = self.request
-        ks = np.array([request.k] if request.k else [k for k in K_GRID if k <= self.max_k])
-        ks = np.unique(np.minimum(ks, self.n_train))
-        ridges = RIDGE_GRID if request.ridge is None else (request.ridge,)
+    def _nearby_ridges(self) -> tuple[float, ...]:
+        at = self._ridges.index(self.choice.ridge)
+        return self._ridges[max(at - 1, 0) : at + 2]
+
+    def _evaluate(self, k_prime: int, ridges: tuple[float, ...]) -> Choice:
+        """The best k and ridge at this k′. One set of fits serves every k."""
+        fixed = self.problem.request.k
+        ks = np.unique(
+            np.minimum([fixed] if fixed else [k for k in K_GRID if k <= self._max_k], self._n_train)
+        )
         squared = []
-        for model, (X, y) in zip(self.models, self.held_out, strict=True):
-            neighbors = model.nearest(X, ks[-1])[1]
-            anchors, place = model.distinct(neighbors)
-            local = model.local_predictions(X, neighbors, model.expand(anchors, k_prime, ridges), place)
-            predicted = local.cumsum(axis=1)[:, ks - 1] / ks[:, None]
-            squared.append(np.square(predicted - y[:, None, None]))
-        errors = np.concatenate(squared).mean(axis=0)
-        at_k, at_ridge = np.unravel_index(errors.argmin(), errors.shape)
-        return Choice(int(ks[at_k]), k_prime, ridges[at_ridge], float(errors[at_k, at_ridge]))
+        for model, fold in zip(self._models, self.folds, strict=True):
+            X, y = self.problem.X[fold.held_out], self.problem.y[fold.held_out]
+            local = model.predict_locally(X, ks[-1], k_prime, ridges).predictions
+            squared.append(np.square(local.cumsum(axis=1)[:, ks - 1] / ks[:, None] - y[:, None, None]))
+        errors = np.concatenate(squared).mean(axis=0)  # (k, ridge)
+        by_k = errors.min(axis=1)
+        good_enough = 1.03 * by_k.min() + 1e-5 if self._large else by_k.min()
+        at_k = np.argmax(by_k <= good_enough)
+        return Choice(int(ks[at_k]), k_prime, ridges[errors[at_k].argmin()], float(by_k[at_k]))
+
+
+def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -> Trial:
+    """The best of equal scales, relevances, and the poster's objective climbed from either."""
+    problem, folds = standard.problem, standard.folds
+    X, y, max_k = problem.X, problem.y, _first_max_k(len(problem.y))
+    relevances = [learn_relevance(X[f.train], y[f.train], groups[f.train], rng) for f in folds]
+    relevant = Trial(problem, folds, relevances, max_k)
+    trials = [standard, relevant]
+    lowest = min(standard.choice.error, relevant.choice.error)
+    for origin in (standard, relevant):
+        if origin.choice.error <= HOPELESS * lowest:
+            pairs = zip(folds, origin.scales, strict=True)
+            scales = [learn_distances(X[f.train], y[f.train], start, rng) for f, start in pairs]
+            trials.append(Trial(problem, folds, scales, max_k))
+    return min(trials, key=lambda trial: trial.choice.error)
+
+
+HOPELESS = 3
+
+
+def _first_max_k(n_rows: int) -> int:
+    """Where rows are few, the held-out rows need nearly every gradient anyway, so a large k is free."""
+    return 32 if n_rows < 4000 else 4
+
+
+def _affordable(folds: list[Fold], n_terms: int, k: int) -> list[Fold]:
+    """Hold out fewer rows where each least-squares fit is dear."""
+    n_fits = max(800, 6_000_000 // n_terms**2)
+    n_train = len(folds[0].train)
+    if n_train <= n_fits:
+        return folds[: n_fits // n_train]
+    return [Fold(folds[0].train, folds[0].held_out[: max(150, n_fits // k)])]
