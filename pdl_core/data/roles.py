@@ -61,7 +61,9 @@ def assign_roles(table: Table, spec: DataSpec) -> tuple[Schema, list[str]]:
         columns.append(column)
     options = table.options
     missing = tuple(map(label, spec.missing))
-    return Schema(tuple(columns), table.has_header, options.decimal, options.date_order, missing), notices
+    return Schema(
+        tuple(columns), table.has_header, options.decimal, options.date_order, missing, options.delimiter
+    ), notices
 
 
 def _find_target(table: Table, spec: DataSpec, notices: list[str]) -> str:
@@ -90,8 +92,6 @@ def _why_no_feature(values: pd.Series, table: Table) -> str | None:
         return None
     if values.dtype.kind in "iuf":
         return "looks like an id" if _is_number_id(values) else None
-    if table.curated and isinstance(values.dtype, pd.CategoricalDtype):
-        return None
     texts = to_text(values, table.options).dropna()
     distinct = texts.nunique()
     if distinct > max(10, 0.3 * len(texts)) and texts.str.count(" ").mean() >= 3:

@@ -1,5 +1,6 @@
 """The roles of a table's columns, kept so that new rows can be brought to the same form."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
@@ -8,8 +9,15 @@ from typing import Any, Literal
 import pandas as pd
 
 from pdl_core.data.reading import in_file, read_cells
-from pdl_core.data.reading.values import is_missing, to_days, to_labels, to_numbers, to_text, with_conventions
-from pdl_core.data.spec import DataSpec, ReadOptions, find_column, fold_name, with_inline_options
+from pdl_core.data.reading.values import (
+    missing_words,
+    to_days,
+    to_labels,
+    to_numbers,
+    to_text,
+    with_conventions,
+)
+from pdl_core.data.spec import ReadOptions, file_spec, find_column, fold_name
 from pdl_core.errors import InputError
 
 _VERSION = 1
@@ -45,6 +53,7 @@ class Schema:
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     missing: tuple[str, ...] = ()
+    delimiter: str | None = None
 
     @property
     def features(self) -> tuple[Column, ...]:
@@ -76,7 +85,7 @@ class Schema:
         X : DataFrame of shape (n_rows, n_features)
             The same rows as `apply` gives them.
         """
-        spec = with_inline_options(DataSpec(str(path), **options))
+        spec = file_spec(path, options)
         names = [column.name for column in self.columns]
         with in_file(spec.source):
             table = read_cells(spec.source, spec, expected=names if self.has_header else ())
@@ -84,6 +93,8 @@ class Schema:
             if not table.has_header and not self.has_header and frame.shape[1] == len(names) - 1:
                 frame = frame.set_axis([name for name in names if name != self.target], axis=1)
             X = self._convert(frame, table.options)
+        for notice in table.notices:
+            warnings.warn(f"{spec.source}: {notice}", stacklevel=2)
         cells = pd.DataFrame({name: to_labels(column) for name, column in frame.items()})
         return cells.reset_index(drop=True), X.reset_index(drop=True)
 
@@ -99,8 +110,10 @@ class Schema:
         values = {column: table[find_column(column.name, table)] for column in self.features}
         options = replace(options, missing=(*options.missing, *self.missing))
         options = with_conventions([values[c] for c in values if c.role in ("number", "date")], options)
+        # The source's conventions settle what the new rows leave open, unless another program wrote these.
+        decimal = self.decimal if options.delimiter in (None, self.delimiter) else None
         options = replace(
-            options, decimal=options.decimal or self.decimal, date_order=options.date_order or self.date_order
+            options, decimal=options.decimal or decimal, date_order=options.date_order or self.date_order
         )
         converted = {column.name: _convert_column(values[column], column, options) for column in values}
         return pd.DataFrame(converted, index=table.index)
@@ -119,9 +132,8 @@ class Schema:
             )
         try:
             columns = tuple(Column(**{**item, "levels": tuple(item["levels"])}) for item in saved["columns"])
-            return cls(
-                columns, saved["has_header"], saved["decimal"], saved["date_order"], tuple(saved["missing"])
-            )
+            conventions = {key: saved[key] for key in ("has_header", "decimal", "date_order", "delimiter")}
+            return cls(columns, missing=tuple(saved["missing"]), **conventions)
         except (KeyError, TypeError) as error:
             raise InputError(f"the column schema is damaged ({error})") from None
 
@@ -138,7 +150,7 @@ def _convert_column(values: pd.Series, column: Column, options: ReadOptions) -> 
         raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
     labels = to_labels(values)
     ranked = labels.map(lambda text: ranks.get(fold_name(text))).astype(float)
-    unknown = labels[ranked.isna() & ~is_missing(labels, options)]
+    unknown = labels[ranked.isna() & ~labels.str.lower().isin(missing_words(options))]
     if len(unknown):
         raise InputError(
             f"column {column.name!r}, row {unknown.index[0]}: {unknown.iloc[0]!r} is none of its "

@@ -2,7 +2,7 @@
 
 import codecs
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -175,9 +175,17 @@ def with_inline_options(spec: DataSpec) -> DataSpec:
     return replace(spec, **changes)
 
 
+def file_spec(path: object, options: Mapping[str, Any]) -> DataSpec:
+    """The spec of a file to read, from options given as keywords or after its name."""
+    known = [option.name for option in fields(ReadOptions)]
+    if unknown := [option for option in options if option not in known]:
+        raise unknown_name("reading option", unknown[0], known)
+    return with_inline_options(DataSpec(str(path), **options))
+
+
 def settle(*options: str) -> str:
     """Word the end of a message about something ambiguous: the options, any one of which settles it."""
-    return "after the file's name, add " + " or ".join(f"{OPTION_MARK}{option}" for option in options)
+    return f"add {' or '.join(OPTION_MARK + option for option in options)} after the file's name"
 
 
 def fold_name(name: object) -> str:

@@ -7,12 +7,14 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pdl_core.data.sources import bundled, generated, local
+from pdl_core.data.sources import bundled, dnnr_base, generated, local, openml, pmlb
 from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.network import DownloadError
 from pdl_core.data.spec import DataSpec, with_inline_options
 from pdl_core.errors import InputError, unknown_name
 
@@ -38,6 +40,11 @@ class Suite(NamedTuple):
 
 SOURCES = {
     "file": Source("FILE or FOLDER", "Your own tables", local.find_files, local.load_file),
+    "openml": Source("openml:ID", "From OpenML", openml.find_openml, openml.load_openml),
+    "pmlb": Source("pmlb:NAME", "From PMLB's site or a local copy", pmlb.find_pmlb, pmlb.load_pmlb),
+    "dnnr": Source(
+        "dnnr:NAME", "A base dataset of the DNNR poster", dnnr_base.find_dnnr, dnnr_base.load_dnnr
+    ),
     "bundled": Source(
         "bundled:NAME",
         "Installed with scikit-learn or statsmodels",
@@ -62,27 +69,31 @@ SOURCES = {
 SUITES = {
     "demo": Suite("Six real and two generated datasets; needs no network", bundled.demo_suite),
     "bundled": Suite("Every bundled dataset", bundled.bundled_suite),
+    "wpdl-231": Suite("The OpenML datasets of the weighted-PDL paper", openml.paper_suite),
+    "dnnr-base": Suite("The base datasets of the DNNR poster", dnnr_base.base_suite),
+    "pmlb": Suite("PMLB's regression sets", pmlb.pmlb_suite),
     "feynman": Suite("The Feynman problems", generated.feynman_suite),
 }
 _FAMILIES = {"fri_c": r"(\d+_)?fri_c\d_\d+_\d+", "feynman": r"feynman_.+", "strogatz": r"strogatz_.+"}
 
 
-def expand(spec: DataSpec) -> list[DataSpec]:
+def expand(spec: DataSpec, cache_dir: Path | None = None) -> list[DataSpec]:
     """The single datasets that ``spec`` stands for, each with its name. They expand to themselves.
 
+    Only an OpenML benchmark suite needs the network; its list is then kept in ``cache_dir``.
     Raises `InputError` for an unknown source, name or path, and when the filters leave nothing.
     """
     spec = with_inline_options(spec)
-    members = find_members(spec)
+    members = find_members(spec, cache_dir)
     if spec.noise and not any(map(_is_generated, members)):
         raise InputError(f"noise applies to generated data only, not to {spec.source}")
     return [_single(spec, member) for member in members]
 
 
-def find_members(spec: DataSpec) -> list[Member]:
+def find_members(spec: DataSpec, cache_dir: Path | None) -> list[Member]:
     """The datasets of a source that pass the spec's filters."""
     kind, key = _split(spec.source)
-    members = _suite_members(key, spec) if kind == "suite" else SOURCES[kind].find(key, spec)
+    members = _suite_members(key, spec, cache_dir) if kind == "suite" else SOURCES[kind].find(key, spec)
     chosen = [member for member in members if _name_passes(member, spec) and _size_passes(member, spec)]
     if not chosen:
         raise InputError(f"the filters leave none of the {len(members)} datasets of {spec.source}")
@@ -99,7 +110,7 @@ def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
     from pdl_core.data.dataset import build_dataset
     from pdl_core.data.reading import in_file
 
-    single, *others = expand(spec)
+    single, *others = expand(spec, Path(cache_dir))
     if others:
         raise InputError(f"{spec.source} holds {len(others) + 1} datasets; name one of them")
     kind, key = _split(single.source)
@@ -129,10 +140,17 @@ def _split(source: str, must_exist: bool = True) -> tuple[str, str]:
     raise InputError(f"no such file or folder: {source!r}{advice}")
 
 
-def _suite_members(key: str, spec: DataSpec) -> list[Member]:
+def _suite_members(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Member]:
     if key.lower() in SUITES:
         return SUITES[key.lower()].members(spec)
-    raise unknown_name("suite", key, SUITES)
+    if get_close_matches(key.lower(), SUITES, cutoff=0.7) or not re.fullmatch(r"\w[\w.-]*", key):
+        raise unknown_name("suite", key, SUITES)
+    try:
+        return openml.benchmark_suite(key, spec, cache_dir)
+    except DownloadError as error:
+        raise InputError(
+            f"suite {key!r} is none of {', '.join(SUITES)}; as an OpenML suite: {error}"
+        ) from None
 
 
 def _name_passes(member: Member, spec: DataSpec) -> bool:

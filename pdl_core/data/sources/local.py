@@ -1,5 +1,6 @@
 """A user's file, or a folder of them."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +37,14 @@ def find_files(key: str, spec: DataSpec) -> list[Member]:
         )
         for file in paths
     ]
+
+
+def folder_setting(spec: DataSpec, variable: str) -> Path | None:
+    """The folder of local copies: the spec's, else the one that an environment variable names."""
+    text = spec.folder or os.environ.get(variable)
+    if text and not Path(text).expanduser().is_dir():
+        raise InputError(f"no such folder: {text!r} ({'the option folder' if spec.folder else variable})")
+    return Path(text).expanduser() if text else None
 
 
 def _stem(path: Path) -> str:

@@ -1,0 +1,50 @@
+"""Rows of text, stored column by column."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from pdl_core.data.reading.content import check_shape
+
+Row = tuple[int, Sequence[str]]
+"""A line number, counted from 1, and the cells of that line."""
+
+_CHUNK = 2_000
+
+
+class Grid(NamedTuple):
+    """Stripped cells, with "" where a row is short, and each row's own number of cells; both by line number."""
+
+    cells: pd.DataFrame
+    widths: pd.Series
+
+
+def collect(rows: Iterable[Row]) -> Grid:
+    """Gather the rows that hold anything. Arrow keeps the text, in a tenth of the memory of Python's strings."""
+    lines: list[int] = []
+    widths: list[int] = []
+    columns: list[list[pa.Array]] = []
+    rows = (row for row in rows if any(map(str.strip, row[1])))
+    while chunk := list(islice(rows, _CHUNK)):
+        width = max(len(columns), *(len(cells) for _, cells in chunk))
+        check_shape(len(lines) + len(chunk), width)
+        columns += [[_blanks(len(lines))] for _ in range(width - len(columns))]
+        pieces = zip_longest(*(cells for _, cells in chunk), fillvalue="")
+        for column, piece in zip_longest(columns, pieces):
+            column.append(pa.array(piece, pa.large_string()) if piece else _blanks(len(chunk)))
+        lines += [line for line, _ in chunk]
+        widths += [len(cells) for _, cells in chunk]
+    index = pd.Index(lines, dtype=np.int64)
+    stripped = {
+        j: pd.Series(pa.concat_arrays(column), index, dtype=str).str.strip()
+        for j, column in enumerate(columns)
+    }
+    return Grid(pd.DataFrame(stripped, index), pd.Series(widths, index, dtype=np.int64))
+
+
+def _blanks(n: int) -> pa.Array:
+    return pa.repeat(pa.scalar("", pa.large_string()), n)

@@ -1,0 +1,138 @@
+"""Downloading: bounded retries, a memory of servers that are down, and files that appear whole or not at all."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from pdl_core.errors import InputError
+from pdl_core.files import atomic_path
+
+T = TypeVar("T")
+
+RETRY_WAITS = (0.5, 2.0)
+DOWN_SECONDS = 300
+DEADLINE_SECONDS = 1800
+# Evidence that a whole server is down: it is taken for down at two strikes in a row.
+_STRIKES = {"unreachable": 2, "timeout": 1, "broken": 0}
+
+
+class DownloadError(InputError):
+    """A download failed. ``kind`` is unreachable, timeout, broken (worth another try) or refused (not)."""
+
+    def __init__(self, message: str, kind: str = "refused") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class _Trouble(NamedTuple):
+    strikes: int
+    until: float
+    message: str
+
+
+_troubles: dict[str, _Trouble] = {}
+
+
+def timeout_seconds() -> float:
+    """How long a server may stay silent."""
+    text = os.environ.get("PDLAB_DOWNLOAD_TIMEOUT") or "30"
+    if not re.fullmatch(r"\d+(\.\d+)?", text) or not float(text):
+        raise InputError(f"PDLAB_DOWNLOAD_TIMEOUT must be a positive number of seconds, not {text!r}")
+    return float(text)
+
+
+def host(url: str) -> str:
+    """The host and port of an address, without credentials."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def cache_folder(cache_dir: Path, source: str, server: str | None) -> Path:
+    """Another server may use the same ids for other data, so it has a folder of its own."""
+    name = source if server is None else f"{source}-{urlsplit(server).hostname}"
+    return cache_dir / re.sub(r"[^\w.-]", "_", name)
+
+
+def with_retries(server: str, attempt: Callable[[], T]) -> T:
+    """Call ``attempt`` up to three times; once if the server failed last time; never while it is down."""
+    if os.environ.get("PDLAB_OFFLINE", "").lower() not in ("", "0", "false"):
+        raise DownloadError("it is not in the cache, and PDLAB_OFFLINE forbids downloads")
+    trouble = _troubles.get(server)
+    if trouble is not None and time.monotonic() > trouble.until:
+        trouble = None
+    if trouble is not None and trouble.strikes >= 2:
+        raise DownloadError(f"it is not in the cache and was not requested, since {trouble.message}")
+    waits = [] if trouble else list(RETRY_WAITS)
+    _troubles.pop(server, None)
+    while True:
+        try:
+            return attempt()
+        except DownloadError as error:
+            message = f"{server} {error}"
+            if error.kind != "refused":
+                if waits:
+                    time.sleep(waits.pop(0))
+                    continue
+                strikes = (trouble.strikes if trouble else 0) + _STRIKES[error.kind]
+                _troubles[server] = _Trouble(strikes, time.monotonic() + DOWN_SECONDS, message)
+            raise DownloadError(message, error.kind) from None
+
+
+def explain(error: Exception) -> DownloadError:
+    """Word an error of the requests library, whose own text can hold credentials."""
+    from requests import ConnectTimeout, Timeout
+    from urllib3.exceptions import MaxRetryError, ReadTimeoutError
+
+    cause = error.args[0] if error.args else None
+    if isinstance(error, ConnectTimeout) or isinstance(cause, MaxRetryError):
+        return DownloadError("cannot be reached", "unreachable")
+    if isinstance(error, Timeout) or isinstance(cause, ReadTimeoutError):
+        return DownloadError("did not answer in time", "timeout")
+    return DownloadError("broke off its reply", "broken")
+
+
+def download(url: str, path: Path, read: Callable[[Path], T]) -> T:
+    """Return ``read(path)``, first downloading the file unless it is there and readable.
+
+    A download enters the cache only after ``read`` has accepted it.
+    """
+    if path.is_file():
+        try:
+            return read(path)
+        except InputError:
+            pass  # damaged since it was downloaded
+
+    def attempt() -> T:
+        with atomic_path(path) as scratch:
+            _stream(url, scratch)
+            try:
+                return read(scratch)
+            except InputError as error:
+                raise DownloadError(f"sent a file that cannot be used: {error}", "broken") from None
+
+    return with_retries(host(url), attempt)
+
+
+def _stream(url: str, path: Path) -> None:
+    import requests
+
+    from pdl_core.data.reading.content import check_bytes
+
+    deadline = time.monotonic() + DEADLINE_SECONDS
+    try:
+        with requests.get(url, stream=True, timeout=timeout_seconds()) as reply, path.open("wb") as file:
+            if (status := reply.status_code) != 200:
+                raise DownloadError(
+                    f"answered with status {status}",
+                    "broken" if status in (408, 429) or status >= 500 else "refused",
+                )
+            for block in reply.iter_content(2**16):
+                file.write(block)
+                check_bytes(file.tell())
+                if time.monotonic() > deadline:
+                    raise DownloadError(f"had not sent the file after {DEADLINE_SECONDS // 60} minutes")
+    except requests.RequestException as error:
+        raise explain(error) from None

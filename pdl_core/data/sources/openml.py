@@ -1,0 +1,137 @@
+"""OpenML datasets and benchmark suites, and our cache of them."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from pdl_core.data.sources import pmlb
+from pdl_core.data.sources.catalog import Member, catalog
+from pdl_core.data.sources.network import DownloadError, cache_folder, host, with_retries
+from pdl_core.data.sources.openml_client import ask
+from pdl_core.data.spec import DataSpec
+from pdl_core.errors import InputError
+from pdl_core.files import atomic_path
+
+if TYPE_CHECKING:
+    from pdl_core.data.table import Table
+
+_CACHE_VERSION = 1
+
+
+def find_openml(key: str, spec: DataSpec) -> list[Member]:
+    known = catalog("wpdl_231")
+    if not re.fullmatch("[0-9]{1,9}", key):
+        ids = [f"openml:{number}" for number, (name, *_) in known.items() if name.lower() == key.lower()]
+        raise InputError(
+            f"OpenML datasets go by their id, such as {ids[0] if ids else 'openml:561'}, not {key!r}"
+        )
+    pmlb.local_folder(spec)
+    if (number := str(int(key))) in known:
+        name, rows, features = known[number]
+        return [_member(int(number), name, int(rows), int(features))]
+    return [_member(int(number), None, None, None)]
+
+
+def _member(dataset_id: int, name: str | None, rows: int | None, features: int | None) -> Member:
+    return Member(
+        f"openml:{dataset_id}", f"{dataset_id}_{name}" if name else f"openml_{dataset_id}", rows, features
+    )
+
+
+def paper_suite(spec: DataSpec) -> list[Member]:
+    return [member for number in catalog("wpdl_231") for member in find_openml(number, spec)]
+
+
+def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Member]:
+    """The datasets of an OpenML suite, by its id or alias."""
+    server = _server(spec)
+    path = cache_dir and cache_folder(cache_dir, "openml", server) / f"suite-{key.lower()}.json"
+    if path is not None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            saved = json.loads(path.read_bytes())
+            if saved["version"] == _CACHE_VERSION:
+                return [_member(*facts) for facts in saved["members"]]
+    with TemporaryDirectory() as scratch:
+        members = _request(server, scratch, suite=key)["members"]
+    if path is not None:
+        with atomic_path(path) as part:
+            part.write_text(json.dumps({"version": _CACHE_VERSION, "members": members}))
+    return [_member(*facts) for facts in members]
+
+
+def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+    """From the cache; else from OpenML; else from a local PMLB folder, which is never cached."""
+    import pandas as pd
+
+    from pdl_core.data.table import Table
+
+    path = cache_folder(cache_dir, "openml", _server(spec)) / f"{key}.parquet"
+    frame = None
+    with suppress(OSError, ValueError):
+        frame = pd.read_parquet(path, page_checksum_verification=True)
+    if frame is None or frame.attrs.get("version") != _CACHE_VERSION:
+        try:
+            _fetch(int(key), _server(spec), path)
+        except DownloadError as error:
+            return _stand_in(key, spec, error)
+        frame = pd.read_parquet(path)
+    facts, frame.attrs = frame.attrs, {}
+    targets = _columns(facts["target"], frame)
+    if len(targets) != 1 and spec.target is None:
+        raise InputError(
+            f"OpenML names {len(targets) or 'no'} default targets for it; choose one with --target"
+        )
+    ignored = [name for names in facts["ignored"] for name in _columns(names, frame)]
+    ignored += targets if len(targets) > 1 else []
+    origin = f"openml:{key} ({facts['name']}, from {facts['host']})"
+    return Table(frame, origin, targets[0] if targets else None, tuple(ignored), curated=True)
+
+
+def _server(spec: DataSpec) -> str | None:
+    """None leaves the choice to the client's own configuration."""
+    return spec.server or os.environ.get("PDLAB_OPENML_SERVER") or None
+
+
+def _request(server: str | None, scratch: str, **request: Any) -> dict[str, Any]:
+    name = "OpenML" if server is None else f"OpenML at {host(server)}"
+    return with_retries(name, lambda: ask(server, scratch, **request))
+
+
+def _fetch(dataset_id: int, server: str | None, path: Path) -> None:
+    """Our reader parses the file: the client would give small whole numbers, the target too, as uint8."""
+    from pdl_core.data.reading import read_typed
+    from pdl_core.data.spec import ReadOptions
+
+    with TemporaryDirectory() as scratch:
+        reply = _request(server, scratch, dataset=dataset_id)
+        frame = read_typed(reply.pop("file"), ReadOptions()).frame
+    frame.attrs = {"version": _CACHE_VERSION, **reply}
+    with atomic_path(path) as part:
+        frame.to_parquet(part, compression="zstd", write_page_checksum=True)
+
+
+def _columns(names: str | None, columns: Any) -> list[str]:
+    """OpenML lists several columns in one text, with commas and sometimes quotation marks."""
+    if names in columns:
+        return [str(names)]
+    return [name for name in (part.strip(" '\"") for part in (names or "").split(",")) if name in columns]
+
+
+def _stand_in(key: str, spec: DataSpec, error: DownloadError) -> "Table":
+    folder = pmlb.local_folder(spec)
+    copies = (
+        []
+        if folder is None
+        else sorted([*folder.glob(f"{key}_*/{key}_*.tsv.gz"), *folder.glob(f"{key}_*.tsv.gz")])
+    )
+    if not copies:
+        raise error if folder is None else DownloadError(f"{error}; the PMLB folder has no stand-in for it")
+    table = pmlb.read_pmlb(copies[0])
+    name = copies[0].name.removesuffix(".tsv.gz")
+    table.origin = f"pmlb:{name} (local stand-in for openml:{key})"
+    table.notices.append(f"PMLB's {name}, whose categories are coded as numbers, is a stand-in: {error}.")
+    return table

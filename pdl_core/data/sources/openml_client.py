@@ -1,0 +1,147 @@
+"""The ``openml`` client, in a process of its own.
+
+The client keeps its settings in globals, configures the root logger, sets no time-out, and deletes its
+cached copy when a download fails. So it works in a child process and a scratch folder. The child answers
+one JSON request a line, serves every request of its parent, and ends when its input closes.
+"""
+
+import atexit
+import json
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import partialmethod
+from typing import Any
+
+from pdl_core.data.sources.network import DEADLINE_SECONDS, DownloadError, explain, host, timeout_seconds
+
+_DATABASE_BUSY = 107
+_lock = threading.Lock()
+_child: "subprocess.Popen[str] | None" = None
+
+
+def ask(server: str | None, scratch: str, **request: Any) -> dict[str, Any]:
+    """Make one attempt at ``dataset=ID`` or ``suite=ID``. Files arrive in the folder ``scratch``."""
+    global _child
+    line = json.dumps({"server": server, "scratch": scratch, "timeout": timeout_seconds(), **request})
+    with _lock:
+        if _child is None or _child.poll() is not None:
+            _stop()
+            _child = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                env=os.environ | {"OPENML_CACHE_DIR": scratch},
+                text=True,
+            )
+        assert _child.stdin is not None and _child.stdout is not None
+        deadline = threading.Timer(DEADLINE_SECONDS, _child.kill)
+        deadline.start()
+        answer = ""
+        try:
+            with suppress(OSError):
+                print(line, file=_child.stdin, flush=True)
+                answer = _child.stdout.readline()
+        finally:
+            deadline.cancel()
+            if not answer:  # also on an interrupt, after which the next answer would be to this request
+                _stop()
+    if not answer:
+        raise DownloadError(
+            f"was not read: the openml client crashed or took over {DEADLINE_SECONDS // 60} minutes"
+        )
+    reply: dict[str, Any] = json.loads(answer)
+    if "error" in reply:
+        raise DownloadError(reply["error"], reply["kind"])
+    return reply
+
+
+@atexit.register
+def _stop() -> None:
+    global _child
+    if _child is not None:
+        with suppress(OSError), _child:
+            _child.kill()
+        _child = None
+
+
+def _serve() -> None:
+    answers, sys.stdout = sys.stdout, sys.stderr
+    import openml
+    import requests
+
+    configured, send = openml.config.server, requests.Session.request
+    openml.config.set_retry_policy("human", 1)  # the parent retries
+    for line in sys.stdin:
+        request = json.loads(line)
+        openml.config.server = request["server"] or configured
+        openml.config.set_root_cache_directory(request["scratch"])
+        requests.Session.request = partialmethod(send, timeout=request["timeout"])  # type: ignore[assignment, method-assign]
+        try:
+            reply = _dataset(request["dataset"]) if "dataset" in request else _suite(request["suite"])
+            reply["host"] = host(openml.config.server)
+        except Exception as error:
+            failure = _explain(error)
+            reply = {"error": str(failure), "kind": failure.kind}
+        print(json.dumps(reply), file=answers, flush=True)
+
+
+def _dataset(dataset_id: int) -> dict[str, Any]:
+    """The ARFF file, because it has a checksum; the client fetches Parquet unchecked over plain HTTP."""
+    import openml
+
+    os.environ["OPENML_SKIP_PARQUET"] = "true"
+    dataset = openml.datasets.get_dataset(dataset_id, download_data=True)
+    declared = [dataset.row_id_attribute, *(dataset.ignore_attribute or [])]
+    return {
+        "file": str(dataset.data_file),
+        "name": dataset.name,
+        "target": dataset.default_target_attribute,
+        "ignored": [name for name in declared if name],
+    }
+
+
+def _suite(suite_id: str) -> dict[str, Any]:
+    """Each dataset's id, name, rows, and features without the target; None where OpenML does not say."""
+    import openml
+    import pandas as pd
+
+    ids = sorted(set(openml.study.get_suite(suite_id).data or []))
+    known: dict[int, Any] = {}
+    for start in range(0, len(ids), 100):  # the ids go into the address, whose length is limited
+        listed = openml.datasets.list_datasets(
+            ids[start : start + 100], status="all", output_format="dataframe"
+        )
+        known |= listed.to_dict("index")
+    members = []
+    for dataset_id in ids:
+        facts = known.get(dataset_id, {})
+        rows, columns = facts.get("NumberOfInstances"), facts.get("NumberOfFeatures")
+        sizes = [None, None] if pd.isna(rows) or pd.isna(columns) else [int(rows), int(columns) - 1]
+        members.append([dataset_id, facts.get("name"), *sizes])
+    return {"members": members}
+
+
+def _explain(error: Exception) -> DownloadError:
+    import requests
+    from openml import exceptions
+
+    if isinstance(error, requests.RequestException):
+        return explain(error)
+    if isinstance(error, exceptions.OpenMLServerException):
+        reason = " ".join(error.message.removesuffix(" - None").split())[:200]
+        return DownloadError(
+            f"answered: {reason} (code {error.code})", "broken" if error.code == _DATABASE_BUSY else "refused"
+        )
+    if isinstance(error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError):
+        return DownloadError("grants no access to it; set an API key in the openml client's configuration")
+    if isinstance(error, exceptions.OpenMLHashException):
+        return DownloadError("sent a file that does not match its checksum", "broken")
+    return DownloadError(f"sent an error page or a malformed reply ({type(error).__name__})", "broken")
+
+
+if __name__ == "__main__":
+    _serve()
