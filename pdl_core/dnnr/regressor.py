@@ -13,6 +13,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pdl_core.arrays import FloatArray
+from pdl_core.dnnr.bounds import ErrorBounds, error_bounds
+from pdl_core.dnnr.explanation import Explanation
 from pdl_core.dnnr.scaling import robust_spread
 from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
 from pdl_core.dnnr.tuning import Problem, Request, tune
@@ -104,7 +106,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             spread[0] = 1  # all rows are alike: any column says so
         used = np.flatnonzero(spread)
         spread = spread[used]
-        standard = (features - _centre(features))[:, used] / spread
+        standard = (features - np.median(features, axis=0))[:, used] / spread
         y_spread = robust_spread(targets[:, None])[0] or 1.0
         problem = Problem(
             standard, (targets - np.median(targets)) / y_spread, form, request, effective_n_jobs(self.n_jobs)
@@ -129,11 +131,40 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         passes = (self._predict_locally(queries[at : at + step]) for at in range(0, len(queries), step))
         return np.concatenate([self._average(local) for local in passes])
 
+    def explain(self, X: ArrayLike) -> Explanation:
+        """Each query's neighbours, their gradients and their local predictions, for ``X`` (n_queries, d)."""
+        queries = self._read_queries(X)
+        local = self._predict_locally(queries)
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
+        return Explanation(
+            predictions=self._average(local),
+            neighbors=local.neighbors,
+            distances=local.distances,
+            targets=self._model.y[local.neighbors],
+            offsets=queries[:, None] - self._X[local.neighbors],
+            gradients=self._model.gradients(local),
+            local_predictions=local.predictions[..., 0],
+            feature_names=tuple(names),
+        )
+
+    def error_bounds(self, X: ArrayLike, theta: float = 1.0) -> ErrorBounds:
+        """The poster's bounds on the errors of DNNR and KNN at ``X`` (n_queries, d), for targets without noise.
+
+        ``theta`` is ϑ: a bound on the length of the true function's gradient and on the spectral norm of its
+        Hessian, in the features as given.
+        """
+        if not (_is_non_negative(theta) and theta > 0):
+            raise InputError(f"theta must be a number above 0, not {theta!r}")
+        queries = self._read_queries(X)
+        local = self._predict_locally(queries)
+        predictions, k_prime = self._average(local), self.n_derivative_neighbors_
+        return error_bounds(self._model, self._X, queries, local.neighbors, predictions, k_prime, theta)
+
     def get_state(self) -> dict[str, np.ndarray]:
         """The fitted model as plain arrays, which `numpy.savez` stores without pickling."""
-        check_is_fitted(self)
-        parameters = self.get_params()
-        if not isinstance(self.random_state, Integral):
+        check_is_fitted(self, "feature_scales_")
+        parameters = dict(self._fitted_with)
+        if not isinstance(parameters["random_state"], Integral):
             parameters["random_state"] = None
         header = {
             "version": STATE_VERSION,
@@ -179,7 +210,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         if (scales < 0).any() or not scales[1].any():
             raise ValueError("its scales are negative or all zero")
         k, k_prime, ridge = header["k"], header["k_prime"], header["ridge"]
-        if not (_is_count(k) and _is_count(k_prime) and k <= n and k_prime < n and _is_penalty(ridge)):
+        if not (_is_count(k) and _is_count(k_prime) and k <= n and k_prime < n and _is_non_negative(ridge)):
             raise ValueError("its neighbour counts or its ridge are out of range")
         model.n_neighbors_, model.n_derivative_neighbors_, model.ridge_ = k, k_prime, ridge
         model.n_features_in_ = d
@@ -189,14 +220,14 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         return model
 
     def _adopt(self, X: FloatArray, y: FloatArray, scales: Scales, form: Form) -> None:
-        self._X, self._centre = X, _centre(X)
+        self._fitted_with = self.get_params()
+        self._X, self._centre = X, np.median(X, axis=0)
         self._model = TaylorModel(X - self._centre, y, scales, form)
         self.feature_scales_ = scales.distance.copy()
 
     def _predict_locally(self, queries: FloatArray) -> LocalPredictions:
-        return self._model.predict_locally(
-            queries - self._centre, self.n_neighbors_, self.n_derivative_neighbors_, [self.ridge_]
-        )
+        settings = (self.n_neighbors_, self.n_derivative_neighbors_, [self.ridge_])
+        return self._model.predict_locally(queries - self._centre, *settings, effective_n_jobs(self.n_jobs))
 
     def _average(self, local: LocalPredictions) -> FloatArray:
         mean = local.predictions[..., 0].mean(axis=1)
@@ -204,7 +235,6 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
 
     def _read_queries(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self, "feature_scales_")
-        self._model.n_jobs = effective_n_jobs(self.n_jobs)
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _read_parameters(self) -> tuple[Form, Request]:
@@ -224,7 +254,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             clip=bool(self.clip),
             max_hessian_features=self._read_count("max_hessian_features", None),
         )
-        if self.ridge != "auto" and not _is_penalty(self.ridge):
+        if self.ridge != "auto" and not _is_non_negative(self.ridge):
             raise InputError(f"ridge must be 'auto' or a number of at least 0, not {self.ridge!r}")
         request = Request(
             k=self._read_count("n_neighbors", "auto"),
@@ -242,13 +272,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         return None
 
 
-def _centre(X: FloatArray) -> FloatArray:
-    return np.median(X, axis=0)
-
-
 def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 
 
-def _is_penalty(value: Any) -> bool:
+def _is_non_negative(value: Any) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < np.inf

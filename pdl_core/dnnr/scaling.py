@@ -6,10 +6,10 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import build_index
 from pdl_core.dnnr.taylor import Scales, solve_ridges
 
-POSTER_ROUNDS, POSTER_STEPS, POSTER_ANCHORS, POSTER_RATE = 4, 4, 192, 0.08
-RELEVANCE_STEPS, RELEVANCE_ROWS, RELEVANCE_BATCH, RELEVANCE_RATE = 40, 1000, 160, 0.12
-POSTER_ROWS = 16_000
-PENALTY = 1.0
+# The poster's objective: rounds of neighbour search, steps in each, anchors in each, rows searched.
+POSTER_ROUNDS, POSTER_STEPS, POSTER_ANCHORS, POSTER_ROWS, POSTER_RATE = 4, 4, 192, 16_000, 0.08
+# The kernel objective: steps, queries in each, rows that predict them.
+KERNEL_STEPS, KERNEL_BATCH, KERNEL_ROWS, KERNEL_RATE = 40, 160, 1000, 0.12
 NEGLIGIBLE = 0.08  # a feature whose relevance is below this share of the largest is dropped
 
 
@@ -105,15 +105,15 @@ def learn_relevance(X: FloatArray, y: FloatArray, groups: IntArray, rng: np.rand
 
     The poster's objective sees only curvature, so it cannot tell a useless feature from a linear one.
     """
-    rows = rng.permutation(len(y))[:RELEVANCE_ROWS]
+    rows = rng.permutation(len(y))[:KERNEL_ROWS]
     X, y, groups = np.clip(X[rows], -8, 8).astype(np.float32), y[rows].astype(np.float32), groups[rows]
     n, d = X.shape
     scales = np.full(d, np.sqrt(1 / d))
-    adam = _Adam(RELEVANCE_RATE)
-    for step in range(RELEVANCE_STEPS):
-        queries = rng.permutation(n)[:RELEVANCE_BATCH]
-        gradient = kernel_objective(scales, X, y, queries, groups)[1] + PENALTY / n
-        scales = np.maximum(scales - adam.step(gradient) * min(1, 2 - 2 * step / RELEVANCE_STEPS), 0.01)
+    adam = _Adam(KERNEL_RATE)
+    for step in range(KERNEL_STEPS):
+        queries = rng.permutation(n)[:KERNEL_BATCH]
+        gradient = kernel_objective(scales, X, y, queries, groups)[1] + 1 / n  # an L1 penalty
+        scales = np.maximum(scales - adam.step(gradient) * min(1, 2 - 2 * step / KERNEL_STEPS), 0.01)
     scales /= scales.max()
     scales[scales < NEGLIGIBLE] = 0
     return Scales(scales, scales)

@@ -12,6 +12,7 @@ from pdl_core.dnnr.neighbors import build_index
 
 ORDERS = ("1", "2diag", "2", "3diag")
 BLOCK_NUMBERS = 2**17  # floats in one block's design matrices: small enough to stay in cache
+FAR = 1e60  # scaled features stop here, so that no distance or cube overflows
 NEAR_SHARE = 0.2  # in distance weighting, no row counts as nearer than this share of the mean distance
 
 
@@ -79,11 +80,12 @@ class TaylorModel:
     y : (n,) targets.
     """
 
-    def __init__(self, X: FloatArray, y: FloatArray, scales: Scales, form: Form, n_jobs: int = 1) -> None:
-        self.y, self.scales, self.form, self.n_jobs = y, scales, form, n_jobs
-        # Widest first: a Hessian that cannot cover every feature covers the leading ones.
+    def __init__(self, X: FloatArray, y: FloatArray, scales: Scales, form: Form) -> None:
+        self.y, self.scales, self.form = y, scales, form
         used = np.flatnonzero(scales.relevance)
-        self.columns = used[np.argsort(-(scales.distance * X.std(axis=0))[used], kind="stable")]
+        # Widest first: a Hessian that cannot cover every feature covers the leading ones.
+        widths = np.abs(X[:: 1 + len(X) // 4096] * scales.distance).mean(axis=0)
+        self.columns = used[np.argsort(-widths[used], kind="stable")]
         self.n_terms = form.n_terms(len(used))
         self.y_range = (y.min(), y.max())
         self._points, self._inputs = self._scaled(X)
@@ -92,14 +94,16 @@ class TaylorModel:
         self._degrees = np.rint(np.log2(form.terms(2 * ones) / form.terms(ones)))[:, 0]
 
     def predict_locally(
-        self, X: FloatArray, k: int, k_prime: int, ridges: Sequence[float]
+        self, X: FloatArray, k: int, k_prime: int, ridges: Sequence[float], n_jobs: int
     ) -> LocalPredictions:
         """``y_m + γ_m·(x - X_m)`` and the higher terms, for each query's ``k`` neighbours and each ridge."""
         points, inputs = self._scaled(X)
-        distances, neighbors = self._map(lambda block: self._index.query(points[block], k), len(X), 2048)
+        distances, neighbors = _in_blocks(
+            lambda block: self._index.query(points[block], k), len(X), 2048, n_jobs
+        )
         anchors, place = self._distinct(neighbors)
-        coefficients, low, high = self._map(
-            lambda block: self._expand(anchors[block], k_prime, ridges), len(anchors), 1024
+        coefficients, low, high = _in_blocks(
+            lambda block: self._expand(anchors[block], k_prime, ridges), len(anchors), 1024, n_jobs
         )
 
         def evaluate(block: slice) -> tuple[FloatArray]:
@@ -108,7 +112,7 @@ class TaylorModel:
             local = self.y[rows, None] + np.einsum("tqk,qktr->qkr", terms, coefficients[at])
             return (np.clip(local, low[at, None], high[at, None]) if self.form.clip else local,)
 
-        (predictions,) = self._map(evaluate, len(X), max(1, BLOCK_NUMBERS // (k * coefficients[0].size)))
+        (predictions,) = _in_blocks(evaluate, len(X), BLOCK_NUMBERS // (k * coefficients[0].size), n_jobs)
         return LocalPredictions(neighbors, distances, predictions, coefficients, place)
 
     def derivative_neighbors(self, anchors: IntArray, k_prime: int) -> tuple[IntArray, FloatArray]:
@@ -129,7 +133,7 @@ class TaylorModel:
 
     def _scaled(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The used features, scaled for the search, (n, used), and for the fits, (used, n)."""
-        points, inputs = ((X * factors)[:, self.columns] for factors in self.scales)
+        points, inputs = (np.clip((X * factors)[:, self.columns], -FAR, FAR) for factors in self.scales)
         return np.ascontiguousarray(points), np.ascontiguousarray(inputs.T)
 
     def _distinct(self, neighbors: IntArray) -> tuple[IntArray, IntArray]:
@@ -164,18 +168,6 @@ class TaylorModel:
         low, high = own + down - (up - down), own + up + (up - down)
         return coefficients, np.maximum(low, self.y_range[0]), np.minimum(high, self.y_range[1])
 
-    def _map(
-        self, function: Callable[[slice], tuple[np.ndarray, ...]], n: int, size: int
-    ) -> list[np.ndarray]:
-        """Join ``function``'s arrays over blocks of ``range(n)``, which are the same for any ``n_jobs``."""
-        blocks = _blocks(n, size)
-        if self.n_jobs == 1 or len(blocks) == 1:
-            parts = [function(block) for block in blocks]
-        else:
-            with ThreadPoolExecutor(self.n_jobs) as pool:
-                parts = list(pool.map(function, blocks))
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
-
 
 def solve_ridges(terms: FloatArray, rise: FloatArray, ridges: Sequence[float]) -> FloatArray:
     """Minimise ``‖c·terms - rise‖² + ridge·‖c‖²`` for a stack of problems and each ridge.
@@ -196,6 +188,19 @@ def solve_ridges(terms: FloatArray, rise: FloatArray, ridges: Sequence[float]) -
             diagonal[:] = unpenalised + np.maximum(ridge, rounding)
             solutions.append(np.linalg.solve(gram, moment))
     return np.concatenate(solutions, axis=2)
+
+
+def _in_blocks(
+    function: Callable[[slice], tuple[np.ndarray, ...]], n: int, size: int, n_jobs: int
+) -> list[np.ndarray]:
+    """Join ``function``'s arrays over blocks of ``range(n)``, which are the same for any ``n_jobs``."""
+    blocks = _blocks(n, size)
+    if n_jobs == 1 or len(blocks) == 1:
+        parts = [function(block) for block in blocks]
+    else:
+        with ThreadPoolExecutor(n_jobs) as pool:
+            parts = list(pool.map(function, blocks))
+    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
 def _blocks(n: int, size: int) -> list[slice]:

@@ -15,6 +15,7 @@ HELD_OUT_ROWS = 600  # folds are added until they hold about this many rows, and
 K_GRID = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 RIDGE_GRID = (1e-4, 0.01, 0.1, 0.5, 2.5, 12.0)
 MAX_K_PRIME = 256
+HOPELESS = 3  # a scaling with this many times the lowest error is not refined
 LARGE_ROWS = 30_000  # from here on more neighbours cost seconds, and must earn them
 
 
@@ -109,7 +110,7 @@ class Trial:
         self.problem, self.folds, self.scales, self._max_k = problem, folds, scales, max_k
         X, y, request = problem.X, problem.y, problem.request
         self._models = [
-            TaylorModel(X[fold.train], y[fold.train], its_scales, problem.form, problem.n_jobs)
+            TaylorModel(X[fold.train], y[fold.train], its_scales, problem.form)
             for fold, its_scales in zip(folds, scales, strict=True)
         ]
         self._n_train = min(len(fold.train) for fold in folds)
@@ -155,7 +156,7 @@ class Trial:
         squared = []
         for model, fold in zip(self._models, self.folds, strict=True):
             X, y = self.problem.X[fold.held_out], self.problem.y[fold.held_out]
-            local = model.predict_locally(X, ks[-1], k_prime, ridges).predictions
+            local = model.predict_locally(X, ks[-1], k_prime, ridges, self.problem.n_jobs).predictions
             squared.append(np.square(local.cumsum(axis=1)[:, ks - 1] / ks[:, None] - y[:, None, None]))
         errors = np.concatenate(squared).mean(axis=0)  # (k, ridge)
         by_k = errors.min(axis=1)
@@ -178,9 +179,6 @@ def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -
             scales = [learn_distances(X[f.train], y[f.train], start, rng) for f, start in pairs]
             trials.append(Trial(problem, folds, scales, max_k))
     return min(trials, key=lambda trial: trial.choice.error)
-
-
-HOPELESS = 3
 
 
 def _first_max_k(n_rows: int) -> int:
