@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.reading.values import to_numbers, to_text
-from pdl_core.data.roles import assign_roles
+from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
 from pdl_core.data.spec import DataSpec
 from pdl_core.data.table import Table
@@ -85,7 +85,7 @@ def _bytes(values: np.ndarray) -> bytes:
 
 def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, family: str) -> Dataset:
     """Check the target, drop the rows that lack it, and bring the features to their types."""
-    schema, notices = assign_roles(table, spec)
+    schema, notices = assign_roles(table, spec, find_target(table, spec))
     frame = table.frame
     y = _target_values(frame[schema.target], spec)
     usable = np.flatnonzero(~np.isnan(y))

@@ -1,7 +1,8 @@
 """From a table to the finite matrix that the models take, with statistics of the training rows only."""
 
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from pdl_core.errors import InputError
 
 _VERSION = 1
 _LIMIT = 1e15  # on a standardised value, so that its square is finite even in float32
-_DEFAULTS = ReadOptions()
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -55,7 +55,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         levels = {}
         for j in _not_plain_numbers(table):
             column = table.iloc[:, j]
-            kind = infer_type(column, _DEFAULTS).dtype.kind
+            kind = _convert(infer_type, column).dtype.kind
             kinds[j] = "number" if kind in "biuf" else "date" if kind == "M" else "nominal"
             if kinds[j] == "nominal":
                 levels[names[j]] = _frequent_levels(column, self.max_levels)
@@ -161,7 +161,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             table = pd.DataFrame(table).iloc[:, self._numeric]
         if _not_plain_numbers(table):
             converters = [to_days if self._kinds[j] == "date" else to_numbers for j in self._numeric]
-            table = np.column_stack([to(table.iloc[:, j], _DEFAULTS) for j, to in enumerate(converters)])
+            table = np.column_stack([_convert(to, table.iloc[:, j]) for j, to in enumerate(converters)])
         # One memory order, so that sums round the same way for a frame and for an array.
         numbers = np.ascontiguousarray(table, dtype=np.float64)
         if np.isinf(numbers).any():
@@ -182,6 +182,17 @@ def _as_table(X: Any) -> Any:
     if X.columns.has_duplicates:
         raise InputError(f"two columns are called {X.columns[X.columns.duplicated()][0]!r}")
     return X
+
+
+def _convert(converter: Callable[[pd.Series, ReadOptions], pd.Series], column: pd.Series) -> pd.Series:
+    """Convert as a file's column is converted, but with advice that suits a table in memory."""
+    try:
+        return converter(column, ReadOptions())
+    except InputError as error:
+        cause = re.sub(r"; (correct|add ::).*", "", str(error))
+        raise InputError(
+            f"{cause}; correct it, or give the column a number, date or category dtype"
+        ) from None
 
 
 def _not_plain_numbers(table: Any) -> list[int]:

@@ -21,77 +21,103 @@ _TIME_NAME = re.compile(
 )
 
 
-def assign_roles(table: Table, spec: DataSpec) -> tuple[Schema, list[str]]:
-    """Give every column its role. Returns the schema, and a notice for each thing that was assumed."""
-    frame = table.frame
-    notices: list[str] = []
-    target = _find_target(table, spec, notices)
-    declared = {name: Column(name, "left out", note="ignored by the source") for name in table.ignored}
-    keep = {find_column(name, frame, "column to keep") for name in spec.keep}
-    declared = {name: column for name, column in declared.items() if name not in keep}
-    for wanted in spec.nominal:
-        name = find_column(wanted, frame, "nominal column")
-        declared[name] = Column(name, "nominal")
-    for wanted, levels in spec.ordinal.items():
-        name = find_column(wanted, frame, "ordinal column")
-        declared[name] = Column(name, "ordinal", levels=tuple(map(label, levels)))
-    for wanted in spec.drop:
-        name = find_column(wanted, frame, "column to drop")
-        declared[name] = Column(name, "left out", note="dropped")
-    if spec.group is not None:
-        name = find_column(spec.group, frame, "group column")
-        declared[name] = Column(name, "group")
-    if target in declared and target not in table.ignored:
-        raise InputError(f"the target {target!r} cannot also be declared {declared[target].role}")
-    declared[target] = Column(target, "target")
-
-    columns = []
-    alone = frame.shape[1] - len(declared) == 1 and not (spec.nominal or spec.ordinal)
-    for name, values in frame.items():
-        column = declared.get(name) or Column(name, _role_by_type(values))
-        if name not in declared and name not in keep:
-            trusted = column.role == "number" and (table.curated or alone)
-            reason = (
-                "is empty" if values.isna().all() else None if trusted else _why_no_feature(values, table)
-            )
-            if reason:
-                column = Column(name, "left out", note=reason)
-                advice = "" if reason == "is empty" else f"; to use it, {settle(f'keep={name}')}"
-                notices.append(f"Left out {name!r}, which {reason}{advice}.")
-        columns.append(column)
-    options = table.options
-    missing = tuple(map(label, spec.missing))
-    return Schema(
-        tuple(columns), table.has_header, options.decimal, options.date_order, missing, options.delimiter
-    ), notices
+class NoTargetError(InputError):
+    """Neither the user nor the source says which column to predict."""
 
 
-def _find_target(table: Table, spec: DataSpec, notices: list[str]) -> str:
+def find_target(table: Table, spec: DataSpec) -> str:
+    """The user's target; else the source's, or the column called target, or the last of a table without names."""
     names = list(table.frame)
     folded = set(map(fold_name, names))
-    wanted = spec.target or table.target
-    if wanted == "last" and wanted not in folded:
+    wanted = spec.target or table.target or ("target" if "target" in folded else None)
+    if (wanted == "last" and wanted not in folded) or (wanted is None and not table.has_header):
         return names[-1]
     if wanted is not None:
         return find_column(wanted, names, "target column")
-    if "target" in folded:
-        return find_column("target", names, "target column")
-    if not table.has_header:
-        notices.append(f"No header and no --target: predicting the last column, {names[-1]!r}.")
-        return names[-1]
     listed = ", ".join(map(repr, names if len(names) <= 12 else [*names[:8], "...", *names[-3:]]))
-    raise InputError(f"no target: name one of the columns with --target ({listed}), or use --target last")
+    raise NoTargetError(f"no target: name one of the columns with --target ({listed}), or use --target last")
 
 
-def _role_by_type(values: pd.Series) -> str:
-    return "number" if values.dtype.kind in "biuf" else "date" if values.dtype.kind == "M" else "nominal"
+def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Schema, list[str]]:
+    """Give every column its role. Returns the schema, and a notice for each thing that was assumed."""
+    frame = table.frame
+    keep = {find_column(name, frame, "column to keep") for name in spec.keep}
+    declared = {
+        name: Column(name, "left out", note="ignored by the source") for name in set(table.ignored) - keep
+    }
+    declared |= {column.name: column for column in _declared_columns(frame, spec, target)}
+    notices = []
+    if spec.target is None and not table.has_header:
+        notices.append(f"No header and no --target: predicting the last column, {target!r}.")
+    only_feature = frame.shape[1] - len(declared) == 1 and not (spec.nominal or spec.ordinal)
+    columns = []
+    for name, values in frame.items():
+        column = declared.get(name) or _column_by_type(values)
+        if name not in declared and name not in keep:
+            trusted = column.role == "number" and (table.curated or only_feature)
+            if values.isna().all():
+                column = Column(name, "left out", note="is empty")
+                notices.append(f"Left out {name!r}, which is empty.")
+            elif not trusted and (reason := _why_no_feature(values, table)):
+                column = Column(name, "left out", note=reason)
+                notices.append(f"Left out {name!r}, which {reason}; to use it, {settle(f'keep={name}')}.")
+            elif not table.curated and (doubt := _doubt(values, column)):
+                notices.append(doubt)
+        columns.append(column)
+    options = table.options
+    missing = tuple(map(label, spec.missing))
+    schema = Schema(
+        tuple(columns), table.has_header, options.decimal, options.date_order, missing, options.delimiter
+    )
+    return schema, notices
+
+
+def _declared_columns(frame: pd.DataFrame, spec: DataSpec, target: str | None) -> list[Column]:
+    columns = [Column(find_column(name, frame, "nominal column"), "nominal") for name in spec.nominal]
+    for name, levels in spec.ordinal.items():
+        columns.append(
+            Column(find_column(name, frame, "ordinal column"), "ordinal", tuple(map(label, levels)))
+        )
+    columns += [
+        Column(find_column(name, frame, "column to drop"), "left out", note="dropped") for name in spec.drop
+    ]
+    if spec.group is not None:
+        columns.append(Column(find_column(spec.group, frame, "group column"), "group"))
+    for column in columns:
+        if column.name == target:
+            raise InputError(f"the target {target!r} cannot also be declared {column.note or column.role}")
+    return columns if target is None else [*columns, Column(target, "target")]
+
+
+def _column_by_type(values: pd.Series) -> Column:
+    name, dtype = str(values.name), values.dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return Column(name, "ordinal", tuple(map(label, dtype.categories)))
+    return Column(name, "number" if dtype.kind in "biuf" else "date" if dtype.kind == "M" else "nominal")
+
+
+def _doubt(values: pd.Series, column: Column) -> str | None:
+    """A notice for a feature that is used as it is, although the user may have meant something else."""
+    if (
+        column.role == "number"
+        and re.fullmatch(r"(?i)(.*[\W_])?id", column.name)
+        and values.duplicated().any()
+    ):
+        advice = settle(f"group={column.name}")
+        return f"{column.name!r} is used as a number; if it marks replicates, {advice}."
+    if column.role == "nominal":
+        spellings: dict[str, str] = {}
+        for level in map(label, values.dropna().unique()):
+            if len(level) > 2 and (other := spellings.setdefault(fold_name(level), level)) != level:
+                return f"{column.name!r} has both {other!r} and {level!r}, which count as different levels."
+    return None
 
 
 def _why_no_feature(values: pd.Series, table: Table) -> str | None:
-    if values.dtype.kind in "bM":
+    if values.dtype.kind in "bM" or getattr(values.dtype, "ordered", False):
         return None
     if values.dtype.kind in "iuf":
-        return "looks like an id" if _is_number_id(values) else None
+        return "looks like an id" if _is_number_id(values, table.has_header) else None
     texts = to_text(values, table.options).dropna()
     distinct = texts.nunique()
     if distinct > max(10, 0.3 * len(texts)) and texts.str.count(" ").mean() >= 3:
@@ -99,12 +125,12 @@ def _why_no_feature(values: pd.Series, table: Table) -> str | None:
     return "looks like an id" if distinct > max(5, 0.8 * len(texts)) else None
 
 
-def _is_number_id(values: pd.Series) -> bool:
+def _is_number_id(values: pd.Series, has_header: bool) -> bool:
     """Distinct whole numbers that are named like an id, or that count the rows without being a time."""
     numbers = values.dropna().to_numpy()
     if len(numbers) < len(values) / 2 or not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
     name = str(values.name)
-    if _ID_NAME.fullmatch(name):
+    if _ID_NAME.fullmatch(name) or (has_header and name == "column_1"):  # pandas gives its index no name
         return len(np.unique(numbers)) > 0.9 * len(numbers)
     return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all()) and not _TIME_NAME.fullmatch(name)

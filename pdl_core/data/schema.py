@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from pdl_core.data.reading import in_file, read_cells
@@ -144,12 +145,13 @@ def _convert_column(values: pd.Series, column: Column, options: ReadOptions) -> 
     if column.role == "date":
         return to_days(values, options)
     if column.role == "nominal":
-        return to_text(values, options).astype("category")
-    ranks = {fold_name(level): float(rank) for rank, level in enumerate(column.levels)}
-    if len(ranks) < len(column.levels):
+        return _whole(to_text(values, options)).astype("category")
+    levels = _whole(pd.Series(column.levels, dtype=str))
+    ranks = {fold_name(level): float(rank) for rank, level in enumerate(levels)}
+    if len(ranks) < len(levels):
         raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
-    labels = to_labels(values)
-    ranked = labels.map(lambda text: ranks.get(fold_name(text))).astype(float)
+    labels = _whole(to_labels(values))
+    ranked = labels.map({text: ranks.get(fold_name(text), np.nan) for text in labels.unique()}).astype(float)
     unknown = labels[ranked.isna() & ~labels.str.lower().isin(missing_words(options))]
     if len(unknown):
         raise InputError(
@@ -157,3 +159,8 @@ def _convert_column(values: pd.Series, column: Column, options: ReadOptions) -> 
             f"declared levels ({', '.join(column.levels)})"
         )
     return ranked
+
+
+def _whole(labels: pd.Series) -> pd.Series:
+    """The level 3.0 is the level 3: programs write it so once a column has a gap."""
+    return labels.str.replace(r"^(-?[0-9]+)[.]0$", r"\1", regex=True)

@@ -1,5 +1,6 @@
 """``pdlab data``: what there is, filling the cache, and how a table is understood."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +9,7 @@ import typer
 from rich.table import Column, Table
 
 from pdl_core.data import DataSpec, expand, is_user_file, load
-from pdl_core.data.sources import SOURCES, SUITES, find_members
+from pdl_core.data.sources import SOURCES, SUITES, find_members, load_table
 from pdl_core.data.spec import with_inline_options
 from pdl_core.errors import InputError
 from pdl_flows.cli.common import HomeOption, console, notice
@@ -17,7 +18,7 @@ from pdl_tasks.home import Home
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pdl_core.data import Dataset
+    from pdl_core.data import Dataset, Schema
 
 app = typer.Typer(help="List, fetch and inspect datasets.", no_args_is_help=True)
 
@@ -65,12 +66,12 @@ def fetch(
     """Download datasets into the cache, and check that they load. Exit status 1 if some do not."""
     cache = Home.at(home).data_cache
     specs = [one for source in sources for spec in _specs(source, target) for one in expand(spec, cache)]
-    failures = 0
-    for spec in specs:
-        if dataset := _try_load(spec, cache):
-            console.print(f"{dataset.name}: {_shape(dataset)}; {dataset.source}", soft_wrap=True)
-        else:
-            failures += 1
+
+    def report(spec: DataSpec) -> None:
+        dataset = load(spec, cache)
+        console.print(f"{dataset.name}: {_shape(dataset.X)}; {dataset.source}", soft_wrap=True)
+
+    failures = _for_each(specs, report)
     console.print(
         f"{len(specs) - failures} of {_count(len(specs), 'dataset')} ready. Cache: {cache}", soft_wrap=True
     )
@@ -86,15 +87,7 @@ def show(
     """Show each column's type and role as a run would understand them."""
     cache = Home.at(home).data_cache
     specs = [one for spec in _specs(source, target) for one in expand(spec, cache)]
-    failures = 0
-    for position, spec in enumerate(specs):
-        if position:
-            console.print()
-        if dataset := load(spec, cache) if len(specs) == 1 else _try_load(spec, cache):
-            _describe(dataset)
-        else:
-            failures += 1
-    raise typer.Exit(1 if failures else 0)
+    raise typer.Exit(1 if _for_each(specs, lambda spec: _show_one(spec, cache)) else 0)
 
 
 def _specs(source: str, target: str | None) -> list[DataSpec]:
@@ -109,38 +102,55 @@ def _specs(source: str, target: str | None) -> list[DataSpec]:
     return [with_inline_options(replace(spec, target=spec.target or target)) for spec in specs]
 
 
-def _try_load(spec: DataSpec, cache: Path) -> "Dataset | None":
+def _for_each(specs: list[DataSpec], action: Callable[[DataSpec], None]) -> int:
+    """Returns the number of failures. As in a run, only a file that the user named ends the command."""
+    failures = 0
+    for spec in specs:
+        try:
+            action(spec)
+        except InputError as error:
+            if is_user_file(spec):
+                raise
+            notice(str(error))
+            failures += 1
+    return failures
+
+
+def _show_one(spec: DataSpec, cache: Path) -> None:
+    from pdl_core.data.roles import NoTargetError, assign_roles
+
+    dataset = None
     try:
-        return load(spec, cache)
-    except InputError as error:
-        if is_user_file(spec):
-            raise
-        notice(str(error))
-        return None
+        dataset = load(spec, cache)
+        schema, X, origin, notices = dataset.schema, dataset.X, dataset.source, list(dataset.notices)
+    except NoTargetError:
+        table = load_table(spec, cache)
+        schema, assumed = assign_roles(table, spec, None)
+        X, origin = schema.apply(table.frame), table.origin
+        notices = [*table.notices, *assumed, "No target yet: name one with --target."]
+    console.print(f"{spec.name}: {_shape(X)}", style="bold", soft_wrap=True)
+    console.print(f"Source: {origin}", soft_wrap=True)
+    console.print(_columns(schema, X, dataset))
+    for text in notices:
+        console.print(text, style="yellow", soft_wrap=True)
+    console.print()
 
 
-def _describe(dataset: "Dataset") -> None:
-    import pandas as pd
-
-    console.print(f"{dataset.name}: {_shape(dataset)}", style="bold", soft_wrap=True)
-    console.print(f"Source: {dataset.source}", soft_wrap=True)
+def _columns(schema: "Schema", X: "pd.DataFrame", dataset: "Dataset | None") -> Table:
     table = _table("Column", "Role", "Type", Column("Missing", justify="right"), "Values")
-    for column in dataset.schema.columns:
-        if column.role == "left out":
-            table.add_row(column.name, "left out", "", "", column.note, style="dim")
-        elif column.role == "group" and dataset.groups is not None:
-            table.add_row(column.name, "group", "", "0", _count(int(dataset.groups.max()) + 1, "group"))
-        elif column.role == "target":
-            table.add_row(
-                column.name, "target", "number", "0", _values(pd.Series(dataset.y), "number"), style="bold"
-            )
-        else:
-            values = dataset.X[column.name]
+    for column in schema.columns:
+        if column.name in X:
+            values = X[column.name]
             shown = " < ".join(column.levels) or _values(values, column.role)
             table.add_row(column.name, "feature", column.role, f"{values.isna().sum():,}", shown)
-    console.print(table)
-    for text in dataset.notices:
-        console.print(text, style="yellow", soft_wrap=True)
+        elif dataset is not None and column.role == "target":
+            span = f"{dataset.y.min():.7g} to {dataset.y.max():.7g}"
+            table.add_row(column.name, "target", "number", "0", span, style="bold")
+        elif dataset is not None and dataset.groups is not None and column.role == "group":
+            table.add_row(column.name, "group", "", "0", _count(int(dataset.groups.max()) + 1, "group"))
+        else:
+            table.add_row(column.name, column.role, "", "", column.note, style="dim")
+    return table
 
 
 def _values(values: "pd.Series", kind: str) -> str:
@@ -161,8 +171,8 @@ def _table(*columns: Column | str) -> Table:
     return Table(*folding, box=None, pad_edge=False)
 
 
-def _shape(dataset: "Dataset") -> str:
-    return f"{_count(len(dataset.y), 'row')}, {_count(dataset.X.shape[1], 'feature')}"
+def _shape(X: "pd.DataFrame") -> str:
+    return f"{_count(len(X), 'row')}, {_count(X.shape[1], 'feature')}"
 
 
 def _count(n: int, noun: str) -> str:

@@ -91,4 +91,5 @@ def in_file(path: str | PathLike[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {' '.join(str(error).splitlines())}") from None
+        error.args = (f"{path}: {' '.join(str(error).splitlines())}",)
+        raise

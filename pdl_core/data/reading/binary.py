@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from pdl_core.data.reading.content import check_bytes, check_shape
 from pdl_core.data.reading.grid import collect
@@ -30,6 +30,7 @@ def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str])
         if content.startswith(b"PK"):
             _check_extent(zipfile.ZipFile(io.BytesIO(content)))
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         names = visible if options.sheet is None else [find_column(options.sheet, book.sheet_names, "sheet")]
         sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -41,22 +42,32 @@ def read_workbook(content: bytes, options: ReadOptions, expected: Sequence[str])
             "the workbook is empty" if options.sheet is None else f"the sheet {options.sheet!r} is empty"
         )
     sheet, *others = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
-    check_shape(sheet.height, sheet.width)
-    rows = sheet.to_python()
+    rows = _cells(sheet)
     show = (
         _unmistakable
         if any(isinstance(v, str) and "," in v and is_number(v) for row in rows for v in row)
         else label
     )
-    top = sheet.start[0] + 1 if sheet.start else 1
     table = find_table(
-        collect((line, list(map(show, row))) for line, row in enumerate(rows, top)), options, expected
+        collect((line, list(map(show, row))) for line, row in enumerate(rows, 1)), options, expected
     )
     if others:
         table.notices.append(
             f"Read the sheet {sheet.name!r}; for another, {settle(*(f'sheet={other.name}' for other in others[:3]))}."
         )
     return table
+
+
+def _cells(sheet: CalamineSheet) -> list[list[Any]]:
+    """The rows from the sheet's corner on. A cell that is merged downwards fills each of its rows."""
+    last_row, last_column = sheet.end or (0, 0)
+    check_shape(last_row + 1, last_column + 1)
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        if left == right <= last_column:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _unmistakable(value: Any) -> str:

@@ -113,15 +113,20 @@ def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
     single, *others = expand(spec, Path(cache_dir))
     if others:
         raise InputError(f"{spec.source} holds {len(others) + 1} datasets; name one of them")
-    kind, key = _split(single.source)
     name = str(single.name)
     problem = name.removesuffix(_noise_suffix(single.noise))
     family = next(
         (family for family, pattern in _FAMILIES.items() if re.fullmatch(pattern, problem)), problem
     )
     with in_file(single.source):
-        table = SOURCES[kind].load(key, single, Path(cache_dir))
+        table = load_table(single, Path(cache_dir))
         return build_dataset(table, single, name=name, problem=problem, family=family)
+
+
+def load_table(single: DataSpec, cache_dir: Path) -> "Table":
+    """The source's own table for an expanded spec, before any column has a role."""
+    kind, key = _split(single.source)
+    return SOURCES[kind].load(key, single, cache_dir)
 
 
 def _split(source: str, must_exist: bool = True) -> tuple[str, str]:

@@ -81,12 +81,10 @@ def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
         frame = pd.read_parquet(path)
     facts, frame.attrs = frame.attrs, {}
     targets = _columns(facts["target"], frame)
-    if len(targets) != 1 and spec.target is None:
-        raise InputError(
-            f"OpenML names {len(targets) or 'no'} default targets for it; choose one with --target"
-        )
+    if len(targets) > 1 and spec.target is None:
+        raise InputError(f"OpenML names several targets ({', '.join(targets)}); choose one with --target")
     ignored = [name for names in facts["ignored"] for name in _columns(names, frame)]
-    ignored += targets if len(targets) > 1 else []
+    ignored += targets if len(targets) > 1 else []  # the other targets would give the chosen one away
     origin = f"openml:{key} ({facts['name']}, from {facts['host']})"
     return Table(frame, origin, targets[0] if targets else None, tuple(ignored), curated=True)
 
