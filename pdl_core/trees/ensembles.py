@@ -5,12 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from .growers import BestGrower, Grower, Pairs, RandomGrower
+from .histogram import boost_histograms
 from .prediction import ListedPairs, Mapper, Tree
-from .recipe import Recipe
+from .recipe import HistogramRecipe, Recipe
 
 
-def grow_trees(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -> Iterator[list[Tree]]:
+def grow_trees(
+    pairs: Pairs, recipe: Recipe | HistogramRecipe, seed: int, n_jobs: int, run: Mapper
+) -> Iterator[list[Tree]]:
     """Yield batches of trees whose leaves add up to the prediction."""
+    if isinstance(recipe, HistogramRecipe):
+        return boost_histograms(pairs, recipe, seed)
     if recipe.learning_rate is None:
         return _forest(pairs, recipe, seed, n_jobs, run)
     return _boosted(pairs, recipe, seed, recipe.learning_rate)
@@ -31,8 +36,7 @@ def _forest(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -
 def _boosted(pairs: Pairs, recipe: Recipe, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
     """Friedman's least-squares boosting: start from the mean, and fit each tree to what is left."""
     grower, rng = BestGrower(pairs, recipe), np.random.default_rng(seed)
-    X = pairs.rows[:, : pairs.n_features]
-    training = ListedPairs(X, X, pairs.i, pairs.j)
+    training = ListedPairs(pairs.X, pairs.X, pairs.i, pairs.j)
     mean = float(grower.targets.mean())
     grower.targets -= mean
     yield [Tree.constant(mean * pairs.scale)]

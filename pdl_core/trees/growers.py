@@ -20,7 +20,7 @@ def padded_width(n_features: int) -> int:
     return -(-n_features // LANES) * LANES
 
 
-def _aligned_zeros(shape: tuple[int, int], dtype: Any) -> Any:
+def aligned_zeros(shape: tuple[int, int], dtype: Any) -> Any:
     """An array that starts on a cache line, so that no vector straddles two."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
@@ -46,10 +46,10 @@ class Pairs:
     """
 
     def __init__(self, X: FloatArray, y: FloatArray, i: IntArray, j: IntArray) -> None:
-        self.i, self.j = i, j
+        self.X, self.i, self.j = X, i, j
         self.n_features = X.shape[1]
-        self.rows = _aligned_zeros((len(X), padded_width(self.n_features)), np.float64)
-        self.rows32 = _aligned_zeros(self.rows.shape, np.float32)
+        self.rows = aligned_zeros((len(X), padded_width(self.n_features)), np.float64)
+        self.rows32 = aligned_zeros(self.rows.shape, np.float32)
         self.rows[:, : self.n_features] = self.rows32[:, : self.n_features] = X
         self.scale = float(np.ldexp(1.0, np.frexp(np.ptp(y))[1] - 1))
         self.y = y / self.scale
@@ -69,7 +69,7 @@ class Pairs:
         items = np.empty(d * (len(used[0]) + len(used[1]) + len(self)), np.int32)
         lists = [part.reshape(d, -1) for part in np.split(items, d * np.cumsum([len(rows) for rows in used]))]
         pairs = np.arange(len(self))
-        for feature, x in enumerate(np.ascontiguousarray(self.rows.T[:d])):
+        for feature, x in enumerate(np.ascontiguousarray(self.X.T)):
             for block, rows in enumerate(used):
                 lists[block][feature] = _sort_by(x[rows], rows) + (1 + block * n_rows)
             lists[2][feature] = _sort_by(x.take(self.i) - x.take(self.j), pairs) + (1 + 2 * n_rows)
@@ -135,7 +135,7 @@ class RandomGrower(Grower):
         self.words = pairs.i | (pairs.j.astype(np.int64) << random_split.ROW_BITS)
         self.scratch = (
             np.empty((2, self.capacity), np.float32),
-            _aligned_zeros((4, 3 * pairs.rows.shape[1]), np.float32),
+            aligned_zeros((4, 3 * pairs.rows.shape[1]), np.float32),
             np.empty((self.capacity, random_split.TASK_SIZE), np.int32),
             np.empty(self.capacity),
         )
@@ -178,10 +178,10 @@ class BestGrower(Grower):
             np.empty(self.capacity + 1, np.int32),
             np.empty(3 * d * self.capacity + LANES, np.int32),  # the worst case; about a third is touched
             np.empty(max(root_length, 2 * self.capacity) + LANES, np.int32),
-            _aligned_zeros((n_items, 2), np.float64),
+            aligned_zeros((n_items, 2), np.float64),
             np.empty(n_items, np.int32),
             np.empty((n_items, 2), np.int32),
-            _aligned_zeros((1, n_small_floats), np.float32),
+            aligned_zeros((1, n_small_floats), np.float32),
             np.empty(best_split.SMALL, np.int32),
             np.empty(n_slots + 3, np.int64),
             np.empty(n_slots + 4),

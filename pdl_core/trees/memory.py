@@ -1,10 +1,9 @@
 """How much memory a native fit takes, from its sizes alone."""
 
-from math import expm1
 from typing import Any
 
-from .growers import padded_width
-from .recipe import Recipe, read_recipe
+from .kernels.histogram_split import BINS
+from .recipe import HistogramRecipe, read_recipe
 
 _LEAF_BYTES = 24  # a leaf and its split
 
@@ -31,21 +30,14 @@ def estimate_bytes(
         Bytes, taking every tree to be as large as its parameters allow. Copies of X and the
         predictions are not counted.
     """
-    recipe, n_pairs = read_recipe(estimator), int(n_pairs)
+    recipe, n_pairs, d = read_recipe(estimator), max(int(n_pairs), 1), int(n_features)
+    n_leaves = recipe.most_leaves(n_pairs)
     n_growers = 1 if recipe.learning_rate is not None else min(n_jobs, recipe.n_trees)
-    if recipe.random_splits:
-        shared, each = 8, 48 if recipe.bootstrap else 24
-    else:
-        shared, each = 32 + 4 * n_features, 72 + 4 * padded_width(n_features)
-    n_trees = n_growers + (recipe.n_trees if keep_model else 2 * n_growers)
-    return n_pairs * (shared + n_growers * each) + n_trees * _most_leaves(recipe, n_pairs) * _LEAF_BYTES
-
-
-def _most_leaves(recipe: Recipe, n_pairs: int) -> int:
-    if n_pairs == 0:
-        return 0
-    distinct = drawn = recipe.n_drawn(n_pairs)
-    if recipe.bootstrap:
-        distinct = int(-expm1(-drawn / n_pairs) * n_pairs)
-    min_leaf = recipe.node_sizes(n_pairs)[1]
-    return max(1, min(distinct // min_leaf, 2 ** min(recipe.max_depth or 64, 64)))
+    n_trees = 3 * n_growers + (recipe.n_trees if keep_model else 1)
+    if isinstance(recipe, HistogramRecipe):
+        working = n_pairs * (88 + d) + n_leaves * 3 * d * BINS * 16
+    elif recipe.random_splits:
+        working = n_pairs * (16 + n_growers * (44 if recipe.bootstrap else 16))
+    else:  # the sorted lists take 4 bytes a feature: once for the root, up to twice for each grower
+        working = n_pairs * (32 + 4 * d + n_growers * (64 + 8 * d))
+    return working + n_trees * n_leaves * _LEAF_BYTES

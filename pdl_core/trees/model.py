@@ -13,7 +13,7 @@ from pdl_core.errors import InputError
 from .ensembles import grow_trees
 from .growers import Pairs
 from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
-from .recipe import MAX_PAIRS, MAX_ROWS, Recipe, data_reason, read_recipe
+from .recipe import MAX_PAIRS, MAX_ROWS, HistogramRecipe, Recipe, data_reason, read_recipe
 from .state import pack, unpack
 
 PairIndices = tuple[IntArray, IntArray]
@@ -104,7 +104,7 @@ class NativePairModel:
         self.estimator, self.n_jobs, self.seed = state["estimator"], state["n_jobs"], state["seed"]
         self._trees, self._n_features = ([], 0) if state["trees"] is None else unpack(state["trees"])
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self) -> Recipe | HistogramRecipe:
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a non-negative integer, not {self.seed!r}")
         return read_recipe(self.estimator)

@@ -20,17 +20,22 @@ _CHUNK_CELLS = 2**21  # queries are expanded to their 3d columns this many cells
 
 
 class Tree(NamedTuple):
-    """A grown tree, laid out as `pdl_core.trees.kernels.common` describes."""
+    """A grown tree, laid out as `pdl_core.trees.kernels.common` describes.
+
+    Most of scikit-learn's trees compare in float32. Histogram boosting compares in float64, and its trees
+    give their thresholds in ``thresholds64`` instead of in ``splits``.
+    """
 
     splits: IntArray
     leaves: FloatArray
+    thresholds64: FloatArray = np.empty(0)
 
     @classmethod
     def constant(cls, value: float) -> "Tree":
         return cls(np.empty((0, SPLIT_SIZE), np.int32), np.array([value]))
 
     def times(self, factor: float) -> "Tree":
-        return Tree(self.splits, self.leaves * factor)
+        return self._replace(leaves=self.leaves * factor)
 
 
 @contextmanager
@@ -64,7 +69,7 @@ def _add_trees(
 ) -> None:
     scratch = np.empty(4 * BATCH, np.int64)
     for tree in trees:
-        add_tree(tree.splits, tree.leaves, queries, anchors, listed, scratch, totals)
+        add_tree(*tree, queries, anchors, listed, scratch, totals)
 
 
 class DifferenceGrid:

@@ -1,8 +1,8 @@
 """Read a scikit-learn estimator's parameters into a recipe for the compiled learners."""
 
 from dataclasses import dataclass, replace
-from math import ceil, inf, log2, sqrt
-from numbers import Integral, Real
+from math import ceil, expm1, inf, log2, sqrt
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ from sklearn.ensemble import (
     BaggingRegressor,
     ExtraTreesRegressor,
     GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
     RandomForestRegressor,
 )
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from pdl_core.errors import InputError
+
+from .parameters import amount, choice, real
 
 MAX_ROWS = 2**24
 MAX_PAIRS = 2**29
@@ -30,6 +33,17 @@ _HONOURED = {
     RandomForestRegressor: _FOREST,
     BaggingRegressor: {"estimator", "n_estimators", "bootstrap", "max_samples", "max_features"},
     GradientBoostingRegressor: _TREE | {"n_estimators", "learning_rate", "subsample"},
+    HistGradientBoostingRegressor: {
+        *("max_iter", "learning_rate", "max_leaf_nodes", "max_depth", "min_samples_leaf", "max_features"),
+        *(
+            "l2_regularization",
+            "max_bins",
+            "early_stopping",
+            "validation_fraction",
+            "n_iter_no_change",
+            "tol",
+        ),
+    },
 }
 _WITHOUT_EFFECT = {"n_jobs", "random_state", "verbose"}
 _SQUARED_ERROR = ("squared_error", "friedman_mse")  # the two rank splits alike
@@ -82,11 +96,58 @@ class Recipe:
         )
         return max(split, 2 * leaf), leaf
 
+    def most_leaves(self, n_pairs: int) -> int:
+        """The size of a fully grown tree, taking a bootstrap to hold as many distinct pairs as expected."""
+        distinct = drawn = self.n_drawn(n_pairs)
+        if self.bootstrap:
+            distinct = int(-expm1(-drawn / n_pairs) * n_pairs)
+        return _most_leaves(distinct, self.node_sizes(n_pairs)[1], self.max_depth)
 
-def _count(amount: int | float | None, whole: int) -> int:
-    if amount is None:
+
+@dataclass(frozen=True)
+class HistogramRecipe:
+    """The parameters of HistGradientBoostingRegressor, with ``max_iter`` as ``n_trees``."""
+
+    n_trees: int
+    learning_rate: float
+    max_leaf_nodes: int
+    max_depth: int | None
+    min_samples_leaf: int
+    l2_regularization: float
+    max_features: float
+    max_bins: int
+    early_stopping: bool | str
+    validation_fraction: int | float | None
+    n_iter_no_change: int
+    tol: float
+
+    def smallest(self) -> "HistogramRecipe":
+        """A recipe that runs the same kernels and suits any data."""
+        return replace(self, n_trees=1, early_stopping=False)
+
+    def most_leaves(self, n_pairs: int) -> int:
+        return min(self.max_leaf_nodes, _most_leaves(n_pairs, self.min_samples_leaf, self.max_depth))
+
+    def stops_early(self, n_pairs: int) -> bool:
+        return n_pairs > 10_000 if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    def n_held_out(self, n_pairs: int) -> int:
+        """How many pairs decide when to stop; with none, the training loss does."""
+        size = self.validation_fraction or 0
+        held = size if isinstance(size, int) else ceil(size * n_pairs)
+        if held >= n_pairs:
+            raise InputError(f"validation_fraction={size} leaves none of the {n_pairs} pairs to train on")
+        return held
+
+
+def _count(size: int | float | None, whole: int) -> int:
+    if size is None:
         return whole
-    return amount if isinstance(amount, int) else max(1, int(amount * whole))
+    return size if isinstance(size, int) else max(1, int(size * whole))
+
+
+def _most_leaves(n_pairs: int, min_leaf: int, max_depth: int | None) -> int:
+    return max(1, min(n_pairs // min_leaf, 2 ** min(max_depth or 64, 64)))
 
 
 def unsupported_reason(estimator: Any, X: Any) -> str | None:
@@ -128,6 +189,8 @@ def _estimator_reason(estimator: Any) -> str | None:
         if not (isinstance(value, str | Real) and value in allowed):
             shown = " ".join(repr(value).split())
             return f"{kind.__name__}'s {name}={shown} is not compiled"
+    if kind is HistGradientBoostingRegressor and estimator.max_leaf_nodes is None:
+        return f"{kind.__name__}'s max_leaf_nodes=None is not compiled"
     if kind is BaggingRegressor and estimator.estimator is not None:
         if type(estimator.estimator) not in (DecisionTreeRegressor, ExtraTreeRegressor):
             return f"BaggingRegressor's estimator={type(estimator.estimator).__name__} is not a compiled tree"
@@ -135,26 +198,32 @@ def _estimator_reason(estimator: Any) -> str | None:
     return None
 
 
-def read_recipe(estimator: Any) -> Recipe:
+def read_recipe(estimator: Any) -> Recipe | HistogramRecipe:
     """Translate an estimator, raising `InputError` for what is unsupported or invalid."""
     if reason := _estimator_reason(estimator):
         raise InputError(f"the native engine cannot fit this: {reason}")
+    if isinstance(estimator, HistGradientBoostingRegressor):
+        return _histogram_recipe(estimator)
+    return _exact_recipe(estimator)
+
+
+def _exact_recipe(estimator: Any) -> Recipe:
     if isinstance(estimator, DecisionTreeRegressor):
-        return _tree_recipe(estimator, _choice(estimator, "splitter", ("best", "random")) == "random")
-    n_trees = _number(estimator, "n_estimators", least=1)
+        return _tree_recipe(estimator, choice(estimator, "splitter", ("best", "random")) == "random")
+    n_trees = amount(estimator, "n_estimators", least=1)
     if isinstance(estimator, GradientBoostingRegressor):
         return replace(
             _tree_recipe(estimator, random_splits=False),
             n_trees=n_trees,
-            learning_rate=_real(estimator, "learning_rate", "at least 0", lambda rate: 0 <= rate < inf),
-            max_samples=_real(estimator, "subsample", "in (0, 1]", lambda share: 0 < share <= 1),
+            learning_rate=real(estimator, "learning_rate", "at least 0", lambda rate: rate >= 0),
+            max_samples=real(estimator, "subsample", "in (0, 1]", lambda share: 0 < share <= 1),
         )
-    bootstrap = bool(_choice(estimator, "bootstrap", (True, False)))
-    max_samples = _number(estimator, "max_samples", least=1, share_below=inf, others=(None,))
+    bootstrap = bool(choice(estimator, "bootstrap", (True, False)))
+    max_samples = amount(estimator, "max_samples", least=1, share_below=inf, others=(None,))
     if isinstance(estimator, BaggingRegressor):
         tree = replace(
-            read_recipe(DecisionTreeRegressor() if estimator.estimator is None else estimator.estimator),
-            tree_columns=_number(estimator, "max_features", least=1, share_up_to=1),
+            _exact_recipe(DecisionTreeRegressor() if estimator.estimator is None else estimator.estimator),
+            tree_columns=amount(estimator, "max_features", least=1, share_up_to=1),
         )
     elif max_samples is not None and not bootstrap:
         raise InputError(f"{type(estimator).__name__}'s max_samples needs bootstrap=True")
@@ -166,53 +235,25 @@ def read_recipe(estimator: Any) -> Recipe:
 def _tree_recipe(estimator: Any, random_splits: bool) -> Recipe:
     return Recipe(
         random_splits,
-        _number(estimator, "max_depth", least=1, others=(None,)),
-        _number(estimator, "min_samples_split", least=2, share_up_to=1),
-        _number(estimator, "min_samples_leaf", least=1, share_below=1),
-        _number(estimator, "max_features", least=1, share_up_to=1, others=("sqrt", "log2", None)),
+        amount(estimator, "max_depth", least=1, others=(None,)),
+        amount(estimator, "min_samples_split", least=2, share_up_to=1),
+        amount(estimator, "min_samples_leaf", least=1, share_below=1),
+        amount(estimator, "max_features", least=1, share_up_to=1, others=("sqrt", "log2", None)),
     )
 
 
-def _invalid(estimator: Any, name: str, expected: str) -> InputError:
-    return InputError(
-        f"{type(estimator).__name__}'s {name} must be {expected}, not {getattr(estimator, name)!r}"
+def _histogram_recipe(estimator: Any) -> HistogramRecipe:
+    return HistogramRecipe(
+        n_trees=amount(estimator, "max_iter", least=1),
+        learning_rate=real(estimator, "learning_rate", "above 0", lambda rate: rate > 0),
+        max_leaf_nodes=amount(estimator, "max_leaf_nodes", least=2),
+        max_depth=amount(estimator, "max_depth", least=1, others=(None,)),
+        min_samples_leaf=amount(estimator, "min_samples_leaf", least=1),
+        l2_regularization=real(estimator, "l2_regularization", "at least 0", lambda l2: l2 >= 0),
+        max_features=real(estimator, "max_features", "in (0, 1]", lambda share: 0 < share <= 1),
+        max_bins=int(real(estimator, "max_bins", "an integer from 2 to 255", lambda n: n in range(2, 256))),
+        early_stopping=choice(estimator, "early_stopping", ("auto", True, False)),
+        validation_fraction=amount(estimator, "validation_fraction", least=1, share_below=1, others=(None,)),
+        n_iter_no_change=amount(estimator, "n_iter_no_change", least=1),
+        tol=real(estimator, "tol", "at least 0", lambda tol: tol >= 0),
     )
-
-
-def _choice(estimator: Any, name: str, choices: tuple) -> Any:
-    value = getattr(estimator, name)
-    if not np.isscalar(value) or value not in choices:
-        raise _invalid(estimator, name, " or ".join(map(repr, choices)))
-    return value
-
-
-def _real(estimator: Any, name: str, expected: str, holds: Any) -> float:
-    value = getattr(estimator, name)
-    if not (isinstance(value, Real) and holds(value)):
-        raise _invalid(estimator, name, f"a number {expected}")
-    return float(value)
-
-
-def _number(
-    estimator: Any,
-    name: str,
-    *,
-    least: int,
-    share_up_to: float = 0,
-    share_below: float = 0,
-    others: tuple = (),
-) -> Any:
-    """Read a parameter that is a count, or perhaps a share, or one of ``others``."""
-    value = getattr(estimator, name)
-    if isinstance(value, Integral):
-        if int(value) >= least:
-            return int(value)
-    elif isinstance(value, Real):
-        if 0 < float(value) <= share_up_to or 0 < float(value) < share_below:
-            return float(value)
-    elif isinstance(value, str | None) and value in others:
-        return value
-    expected = [f"an integer of at least {least}"]
-    if share_up_to or share_below:
-        expected.append(f"a float in (0, {share_up_to}]" if share_up_to else f"a float in (0, {share_below})")
-    raise _invalid(estimator, name, " or ".join([*expected, *map(repr, others)]))

@@ -32,15 +32,18 @@ def pack(trees: Sequence[Tree], n_features: int) -> dict[str, np.ndarray]:
     code_type = np.min_scalar_type(4 * 3 * n_features - 1)
     codes = [
         (4 * splits[:, COLUMN] + 2 * (splits[:, RIGHT] < 0) + (splits[:, LEFT] < 0)).astype(code_type)
-        for splits, _ in trees
+        for splits, _, _ in trees
     ]
+    thresholds = np.concatenate([tree.thresholds64 for tree in trees])
+    if not len(thresholds):
+        thresholds = np.concatenate([tree.splits[:, THRESHOLD] for tree in trees]).view(np.float32)
     leaves, values = pd.factorize(np.concatenate([tree.leaves for tree in trees]), use_na_sentinel=False)
     return {
         "version": np.array(VERSION),
         "n_features": np.array(n_features),
         "n_splits": np.array([len(tree.splits) for tree in trees]),
         "splits": np.concatenate(codes),
-        "thresholds": np.concatenate([tree.splits[:, THRESHOLD] for tree in trees]).view(np.float32),
+        "thresholds": thresholds,
         "leaves": leaves.astype(np.min_scalar_type(len(values))),
         "leaf_values": values,
     }
@@ -72,12 +75,16 @@ def unpack(state: Mapping[str, np.ndarray]) -> tuple[list[Tree], int]:
     start = 0
     for size in n_splits:
         own = slice(start, start + size)
-        splits = np.empty((size, SPLIT_SIZE), np.int32)
+        splits = np.zeros((size, SPLIT_SIZE), np.int32)
         splits[:, COLUMN] = codes[own] >> 2
-        splits[:, THRESHOLD] = thresholds[own].astype(np.float32).view(np.int32)
         is_tree = link_children((codes[own] & 3).astype(np.uint8), splits, np.empty(size + 2, np.int64))
         _require(is_tree, "the splits do not form a tree")
         first_leaf = start + len(trees)
-        trees.append(Tree(splits, values[leaves[first_leaf : first_leaf + size + 1]].astype(np.float64)))
+        tree = Tree(splits, values[leaves[first_leaf : first_leaf + size + 1]].astype(np.float64))
+        if thresholds.itemsize == 8:
+            tree = tree._replace(thresholds64=thresholds[own].astype(np.float64))
+        else:
+            splits[:, THRESHOLD] = thresholds[own].astype(np.float32).view(np.int32)
+        trees.append(tree)
         start += size
     return trees, n_features

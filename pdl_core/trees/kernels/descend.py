@@ -8,13 +8,14 @@ from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
 from .jit import kernel
 from .simd import advance, pointer, recast
 
-BATCH = 512
+BATCH = 240
 
 
 @kernel
 def add_tree(
     split_table: IntArray,
     leaf_table: FloatArray,
+    thresholds64: FloatArray,
     query_parts: FloatArray,
     anchor_parts: FloatArray,
     listed: IntArray,
@@ -26,43 +27,45 @@ def add_tree(
     The pairs are the rows (q, a) of ``listed`` or, when that is empty, every q with every a. A batch of
     pairs descends one level at a time, so that no load waits for another and no branch depends on the data.
     """
-    splits, leaves = pointer(split_table), pointer(leaf_table)
-    thresholds = recast(splits, np.float32)
-    queries, anchors, n_columns = pointer(query_parts), pointer(anchor_parts), query_parts.shape[1]
-    query_at = pointer(scratch)
-    anchor_at, node_of, active = (
-        advance(query_at, BATCH),
-        advance(query_at, 2 * BATCH),
-        advance(query_at, 3 * BATCH),
-    )
-    root = 0 if len(split_table) else ~0
+    splits, leaves, n_columns = pointer(split_table), pointer(leaf_table), query_parts.shape[1]
+    queries, anchors, nodes = pointer(query_parts), pointer(anchor_parts), pointer(scratch)
+    offsets, places, reached = advance(nodes, BATCH), advance(nodes, 2 * BATCH), advance(nodes, 3 * BATCH)
+    halves = recast(offsets, np.uint32)  # where a pair's query and anchor start, moved as one word
     q = a = 0
-    for start in range(0, totals.size, BATCH):
-        size = min(BATCH, totals.size - start)
+    for start in range(0, len(totals), BATCH):
+        size = min(BATCH, len(totals) - start)
         for k in range(size):
             if len(listed):
                 q, a = listed[start + k, 0], listed[start + k, 1]
-            query_at[k], anchor_at[k] = q * n_columns, a * n_columns
-            node_of[k], active[k] = root, k
+            halves[2 * k], halves[2 * k + 1] = q * n_columns, a * n_columns
+            nodes[k], places[k], reached[k] = 0, k, ~0
             a += 1
             if a == len(anchor_parts):
                 q, a = q + 1, 0
-        n_active = size if root == 0 else 0
+        n_active = size if len(split_table) else 0
         while n_active:
-            n_kept = 0
-            for position in range(n_active):
-                k = active[position]
-                split = node_of[k] * SPLIT_SIZE
-                column = splits[split + COLUMN]
-                value = np.float32(queries[query_at[k] + column] + anchors[anchor_at[k] + column])
-                child = splits[split + (value > thresholds[split + THRESHOLD])]
-                node_of[k] = child
-                active[n_kept] = k
-                n_kept += child >= 0
-            n_active = n_kept
+            signs = 0
+            for k in range(n_active):
+                split = advance(splits, nodes[k] * SPLIT_SIZE)
+                column = split[COLUMN]
+                value = queries[halves[2 * k] + column] + anchors[halves[2 * k + 1] + column]
+                if len(thresholds64):
+                    goes_right = value > pointer(thresholds64)[nodes[k]]
+                else:
+                    goes_right = np.float32(value) > recast(split, np.float32)[THRESHOLD]
+                nodes[k] = child = split[np.int64(goes_right)]
+                signs |= child
+            if signs < 0:  # some have reached a leaf
+                n_kept = 0
+                for k in range(n_active):
+                    node, offset, place = nodes[k], offsets[k], places[k]
+                    reached[place] = node
+                    nodes[n_kept], offsets[n_kept], places[n_kept] = node, offset, place
+                    n_kept += node >= 0
+                n_active = n_kept
         out = advance(pointer(totals), start)
         for k in range(size):
-            out[k] += leaves[~node_of[k]]
+            out[k] += leaves[~reached[k]]
 
 
 @kernel

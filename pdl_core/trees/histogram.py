@@ -1,0 +1,141 @@
+"""HistGradientBoostingRegressor on pairs: its bins, its held-out pairs and its early stopping."""
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+
+from .growers import Pairs, aligned_zeros
+from .kernels import histogram_split
+from .kernels.common import COLUMN, SPLIT_SIZE, THRESHOLD
+from .kernels.histogram_split import BINS, GROUP, GROUP_SIZE, NODE, HistogramRules
+from .prediction import ListedPairs, Tree
+from .recipe import MAX_PAIRS, HistogramRecipe
+
+_BINNING_PAIRS = 200_000  # scikit-learn places its bins on a sample of this size
+
+
+def _edges(values: FloatArray, ranks: FloatArray) -> FloatArray:
+    """Midpoints between a column's values or, where it has too many, its quantiles at ``ranks``."""
+    values = np.sort(values)
+    distinct = values[np.append(True, values[1:] != values[:-1])]
+    if len(distinct) <= len(ranks) + 1:
+        return np.unique((distinct[:-1] + distinct[1:]) / 2)
+    below, above = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
+    return np.unique(above - (above - below) / 2)
+
+
+class HistogramGrower:
+    """Bins the training pairs once, then grows trees on the residuals, which the kernel updates."""
+
+    def __init__(
+        self,
+        X: FloatArray,
+        i: IntArray,
+        j: IntArray,
+        residuals: FloatArray,
+        recipe: HistogramRecipe,
+        rng: np.random.Generator,
+    ) -> None:
+        self.i, self.j, self.residuals = i, j, residuals
+        (n_rows, self.n_features), n = X.shape, len(i)
+        width = ceil(self.n_features / GROUP) * GROUP
+        self.row_bins, self.pair_bins = (
+            np.zeros((2 * n_rows, width), np.uint8),
+            np.zeros((n, width), np.uint8),
+        )
+        self.edges = np.full((3, width, BINS), np.inf)
+        self._bin(X, recipe.max_bins, rng)
+        self.group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
+        self.slots = np.arange(3 * width).reshape(3, width)[:, : self.n_features].flatten()
+        self.random_state = rng.integers(2**63, size=1, dtype=np.uint64)
+        n_leaves = recipe.most_leaves(n)
+        self.rules = HistogramRules(
+            min(recipe.max_depth or MAX_PAIRS, MAX_PAIRS),
+            min(recipe.min_samples_leaf, MAX_PAIRS),
+            n_leaves,
+            ceil(recipe.max_features * len(self.slots)),
+            recipe.l2_regularization,
+            recipe.learning_rate,
+        )
+        self.scratch = (
+            np.empty(n, np.int32),
+            np.empty(n + 2, np.int32),
+            np.empty(2 * n),
+            np.zeros(4 * n_rows),
+            np.empty(2 * n_rows + 2, np.int32),
+            aligned_zeros((n_leaves, 3 * width // GROUP * GROUP_SIZE), np.float64),
+            np.empty(3 * width),
+            np.zeros(2 * n_leaves, NODE),
+        )
+
+    def _bin(self, X: FloatArray, max_bins: int, rng: np.random.Generator) -> None:
+        n_rows, n = len(X), len(self.i)
+        seen = rng.integers(n, size=_BINNING_PAIRS) if n > _BINNING_PAIRS else slice(None)
+        i, j = self.i[seen], self.j[seen]
+        percentiles = np.linspace(0, 100, max_bins + 1)[1:-1]
+        ranks = np.percentile(np.arange(len(i)), percentiles, method="averaged_inverted_cdf")
+        repeats = np.bincount(i, minlength=n_rows), np.bincount(j, minlength=n_rows)
+        for feature, x in enumerate(np.ascontiguousarray(X.T)):
+            difference = x.take(self.i) - x.take(self.j)
+            columns = (
+                (x.repeat(repeats[0]), x, self.row_bins[:n_rows]),
+                (x.repeat(repeats[1]), x, self.row_bins[n_rows:]),
+                (difference[seen], difference, self.pair_bins),
+            )
+            for block, (sample, values, bins) in enumerate(columns):
+                edges, column = _edges(sample, ranks), np.empty(len(values), np.uint8)
+                self.edges[block, feature, : len(edges)] = edges
+                histogram_split.assign_bins(values, self.edges[block, feature], column)
+                bins[:, feature] = column
+
+    def grow(self) -> Tree:
+        splits, leaves = (
+            np.empty((self.rules.max_leaves, SPLIT_SIZE), np.int32),
+            np.empty(self.rules.max_leaves),
+        )
+        n_leaves = histogram_split.grow(
+            self.row_bins,
+            self.pair_bins,
+            self.group_bins,
+            self.i,
+            self.j,
+            self.residuals,
+            self.rules,
+            self.n_features,
+            self.slots,
+            self.random_state,
+            *self.scratch,
+            splits,
+            leaves,
+        )
+        splits = splits[: n_leaves - 1].copy()
+        block, feature = np.divmod(splits[:, COLUMN], self.n_features)
+        return Tree(splits, leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
+
+
+def boost_histograms(pairs: Pairs, recipe: HistogramRecipe, seed: int) -> Iterator[list[Tree]]:
+    """Yield the mean, then one tree after another until the loss stops falling."""
+    rng, X, targets = np.random.default_rng(seed), pairs.X, pairs.differences()
+    stops_early = recipe.stops_early(len(pairs))
+    is_held = np.zeros(len(pairs), bool)
+    if stops_early:
+        is_held[rng.choice(len(pairs), recipe.n_held_out(len(pairs)), replace=False)] = True
+    mean = float(targets[~is_held].mean())
+    grower = HistogramGrower(X, pairs.i[~is_held], pairs.j[~is_held], targets[~is_held] - mean, recipe, rng)
+    held, held_residuals = ListedPairs(X, X, pairs.i[is_held], pairs.j[is_held]), targets[is_held] - mean
+    watched = held_residuals if len(held_residuals) else grower.residuals
+    tolerance, losses = recipe.tol / pairs.scale / pairs.scale, []
+
+    yield [Tree.constant(mean * pairs.scale)]
+    for _ in range(recipe.n_trees):
+        if stops_early:
+            losses.append(np.mean(watched**2) / 2)
+            recent = losses[-recipe.n_iter_no_change - 1 :]
+            if len(recent) > recipe.n_iter_no_change and not min(recent[1:]) < recent[0] - tolerance:
+                return
+        tree = grower.grow()
+        held.add([tree.times(-1)], held_residuals)
+        yield [tree.times(pairs.scale)]
