@@ -1,5 +1,6 @@
 """The one result object that every sentence, table and figure of a report is drawn from."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,7 +39,6 @@ class Analysis:
     summary: pd.DataFrame
     grid: Grid
     ranking: Ranking
-    against_first: pd.DataFrame
     model_rankings: dict[str, Ranking]
     weightings: Weightings | None
     contrasts: dict[str, Contrast]
@@ -70,12 +70,26 @@ class Analysis:
     @property
     def pairwise(self) -> pd.DataFrame:
         """The tests across datasets, a row per pair of arms."""
-        return self.ranking.comparison.table
+        in_model = {
+            frozenset(pair): p_holm
+            for ranking in self.model_rankings.values()
+            for pair, p_holm in zip(ranking.comparison.pairs, ranking.comparison.table["p_holm"], strict=True)
+        }
+        table, pairs = self.ranking.comparison.table.copy(), self.ranking.comparison.pairs
+        table.insert(6, "p_holm_in_model", [in_model.get(frozenset(pair), math.nan) for pair in pairs])
+        return table
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether rows of the plan are still to come."""
+        return self.n_rows < (self.expected_rows or 0)
 
     @property
     def lists_every_pair(self) -> bool:
         """Whether ``per_dataset`` holds every pair of arms."""
-        return self.settings.all_pairs or self.pairwise["n_datasets"].sum() <= _PER_DATASET_ROWS
+        return (
+            self.settings.all_pairs or self.ranking.comparison.table["n_datasets"].sum() <= _PER_DATASET_ROWS
+        )
 
     @property
     def per_dataset(self) -> pd.DataFrame:
@@ -127,9 +141,7 @@ def analyse(
     rows = tidy(results, settings.metric)
     grid = Grid.from_rows(rows, settings)
     described = views.describe_datasets(datasets, results, grid)
-    families = described.loc[grid.datasets, "family"]
-    if 1 < families.nunique() < len(families):
-        grid = replace(grid, families=families)
+    grid = replace(grid, families=views.families(described.loc[grid.datasets]))
     ranking = rank_arms(grid)
     grid = grid.select(ranking.arms + ranking.unranked)
     model_rankings = _rank_within_models(grid, ranking)
@@ -142,7 +154,6 @@ def analyse(
         summary=summary,
         grid=grid,
         ranking=ranking,
-        against_first=ranking.against_first(),
         model_rankings=model_rankings,
         weightings=rank_weightings(grid),
         contrasts=planned_contrasts(grid),
@@ -170,4 +181,8 @@ def _rank_within_models(grid: Grid, ranking: Ranking) -> dict[str, Ranking]:
     by_model: dict[str, list[Arm]] = {}
     for arm in ranking.arms:
         by_model.setdefault(arm.model, []).append(arm)
-    return {model: rank_arms(grid.select(arms)) for model, arms in by_model.items() if len(arms) > 1}
+    return {
+        model: rank_arms(grid.select(arms), keep_all=True)
+        for model, arms in by_model.items()
+        if len(arms) > 1
+    }

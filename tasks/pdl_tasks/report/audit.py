@@ -8,6 +8,7 @@ import pandas as pd
 from pdl_core.stats.paired import difference
 from pdl_tasks.report.grid import ARM, KEY, Arm, Grid, tidy
 from pdl_tasks.report.ranking import Ranking, rank_block
+from pdl_tasks.report.words import count, listing
 
 _LEFT_OUT = ["dataset", *ARM, "status", "reason"]
 
@@ -70,6 +71,11 @@ class Changes:
 
     def __bool__(self) -> bool:
         return bool(self.added or self.repaired or self.changed or self.lost)
+
+    def describe(self) -> str:
+        """The counts that are not zero, such as ``25 new scores and 1 repaired score``."""
+        counts = {"new": self.added, "repaired": self.repaired, "changed": self.changed, "lost": self.lost}
+        return listing(count(n, f"{kind} score") for kind, n in counts.items() if n)
 
 
 def changes_since(previous: pd.DataFrame, rows: pd.DataFrame, grid: Grid, ranking: Ranking) -> Changes:

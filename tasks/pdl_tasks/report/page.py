@@ -22,11 +22,11 @@ _SECTIONS: dict[str, Callable[[Analysis], Iterable[Block]]] = {
     "By dataset": accuracy.by_dataset,
     "By family": ranking.by_family,
     "Cost": accuracy.cost,
-    "Prediction intervals": accuracy.prediction_intervals,
+    "Intervals": accuracy.prediction_intervals,
     "Data": record.datasets,
     "Left out": record.left_out,
     "Notes": record.notes,
-    "Since the previous run": record.changes,
+    "Changes": record.changes,
 }
 _MOST_ROWS = 500
 _TEMPLATES = Environment(
@@ -44,10 +44,11 @@ def render(analysis: Analysis, title: str) -> dict[str, str]:
     with report_style():
         sections = {name: blocks for name, build in _SECTIONS.items() if (blocks := list(build(analysis)))}
         for block in _leaves(block for blocks in sections.values() for block in blocks):
-            if isinstance(block, Table):
+            if block.data is not None:
                 files[f"tables/{block.name}.csv"] = to_csv(block.data, settings)
+            if isinstance(block, Table):
                 files[f"tables/{block.name}.tex"] = to_latex(block, settings)
-            elif isinstance(block, Plot):
+            else:
                 svg = to_svg(block.figure, block.title, f"{block.caption} {words.rules(settings)}")
                 files[f"figures/{block.name}.svg"], drawings[block.name] = svg, _inline(svg, block.name)
     files["index.html"] = _TEMPLATES.get_template("page.html").render(
@@ -62,16 +63,19 @@ def render(analysis: Analysis, title: str) -> dict[str, str]:
     return files
 
 
-def _leaves(blocks: Iterable[Block]) -> Iterator[Block]:
+def _leaves(blocks: Iterable[Block]) -> Iterator[Table | Plot]:
     for block in blocks:
-        yield from _leaves(block.blocks) if isinstance(block, Group) else [block]
+        if isinstance(block, Group):
+            yield from _leaves(block.blocks)
+        elif not isinstance(block, str):
+            yield block
 
 
 def _inline(svg: str, name: str) -> Markup:
     """An SVG file as an element of the page, whose ids cannot clash with another figure's."""
 
     def rewrite(tag: re.Match[str]) -> str:
-        text = re.sub(r'^<g id="[^"]*"| xmlns(:\w+)?="[^"]*"', lambda m: "<g" * m[0].startswith("<g"), tag[0])
+        text = re.sub(r'(?<=^<g) id="[^"]*"| xmlns(:\w+)?="[^"]*"', "", tag[0])
         return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{name}-", text)
 
     svg = re.sub(

@@ -88,17 +88,17 @@ class Ranking:
         )
 
 
-def rank_arms(grid: Grid) -> Ranking:
-    """Rank the grid's arms and test every pair of them."""
-    block, ranks = rank_block(grid)
+def rank_arms(grid: Grid, keep_all: bool = False) -> Ranking:
+    """Rank the grid's arms and test every pair. ``keep_all`` is for arms known to share some folds."""
+    block, ranks = rank_block(grid, keep_all)
     unranked = [arm for arm in grid.arms if arm not in block.arms]
     comparison = compare(grid, list(combinations(block.arms + unranked, 2)))
     return Ranking(block, ranks, unranked, comparison, friedman(ranks.to_numpy()))
 
 
-def rank_block(grid: Grid) -> tuple[Grid, pd.DataFrame]:
+def rank_block(grid: Grid, keep_all: bool = False) -> tuple[Grid, pd.DataFrame]:
     """The ``block`` and ``ranks`` of a ``Ranking``, without its tests."""
-    block = grid.select(_rankable(grid)).matched()
+    block = (grid if keep_all else grid.select(_rankable(grid))).matched()
     means = block.table(grid.settings.metric).dropna(how="all")
     ranks = rank(means.to_numpy() * grid.sign, grid.settings.tie_tolerance)
     order = np.argsort(ranks.sum(axis=0), kind="stable")
@@ -109,19 +109,20 @@ def _rankable(grid: Grid) -> list[Arm]:
     """The arms to rank.
 
     Ranks are comparable only where every arm has a score, so one arm that barely ran would cost all the
-    others their datasets. The arms with the fewest scores are set aside until the rest share at least half
-    as many datasets as the fullest arm has, or until just one would be left.
+    others their datasets. The arms that overlap least with the others are set aside until the rest share at
+    least half as many datasets as their median arm has. Two arms that share a dataset are always kept.
     """
     scored = ~np.isnan(grid.scores)
 
     def shared_datasets(arms: list[int]) -> int:
         return np.unique(grid.dataset_of_split[scored[:, arms].all(axis=1)]).size
 
-    kept = np.argsort(-scored.sum(axis=0), kind="stable").tolist()
-    reach = [shared_datasets([arm]) for arm in range(len(kept))]
+    reach = np.array([shared_datasets([arm]) for arm in range(len(grid.arms))])
+    overlap = (scored.sum(axis=1) - 1) @ scored
+    kept = [arm for arm in np.argsort(-overlap, kind="stable").tolist() if reach[arm]]
     while len(kept) > 1:
         shared = shared_datasets(kept)
-        if 2 * shared >= max(reach[arm] for arm in kept) or (shared and len(kept) == 2):
+        if 2 * shared >= np.median(reach[kept]) or (shared and len(kept) == 2):
             break
         kept.pop()
     return [grid.arms[index] for index in sorted(kept)]

@@ -9,8 +9,9 @@ import pandas as pd
 
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.report import words
-from pdl_tasks.report.grid import Grid
+from pdl_tasks.report.grid import ARM, Grid
 
+_PAGE_CHARACTERS = 165
 _LONGTABLE_FROM = 40
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
@@ -34,6 +35,12 @@ class Column:
     strong: Sequence[bool] = ()
     shade: Sequence[float] = ()  # from 0 to 1, on the page only
 
+    def parts(self, row: int) -> tuple[str, str]:
+        """A cell's value, and the spread or interval that follows it."""
+        cell = self.cells[row]
+        value, *spread = re.split(r" (?=[±(])", cell, maxsplit=1) if self.kind == "number" else [cell]
+        return value, "".join(spread)
+
     def is_strong(self, row: int) -> bool:
         """Whether a cell is set in bold."""
         return row < len(self.strong) and bool(self.strong[row])
@@ -55,6 +62,11 @@ class Table:
         return len(self.columns[0].cells)
 
     @property
+    def is_wide(self) -> bool:
+        """Whether the page should save width by setting spreads and intervals on a second line."""
+        return sum(max([7, *map(len, column.cells)]) + 2 for column in self.columns) > _PAGE_CHARACTERS
+
+    @property
     def groups(self) -> list[tuple[str, int]]:
         """The upper header as (text, columns spanned); empty if no column has a group."""
         spans = [(name, len(list(run))) for name, run in groupby(column.group for column in self.columns)]
@@ -62,8 +74,9 @@ class Table:
 
 
 def arm_columns(rows: pd.DataFrame, suffix: str = "") -> list[Column]:
-    """The model and the method of each row."""
-    return [Column(name.capitalize(), list(rows[name + suffix]), kind="name") for name in ("model", "method")]
+    """The model and the method of each row; scores that are averaged over models have no model."""
+    columns = [Column(name.capitalize(), list(rows[name + suffix]), kind="name") for name in ARM]
+    return [column for column in columns if any(column.cells)]
 
 
 def shaded(header: str, ranks: pd.Series, group: str = "") -> Column:
@@ -76,7 +89,7 @@ def shaded(header: str, ranks: pd.Series, group: str = "") -> Column:
 def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str = "") -> Column:
     """The effects of a comparison's table, with their intervals."""
     values = rows[[f"{prefix}effect{end}" for end in ("", "_low", "_high")]]
-    level = f" ({words.level(grid.settings)} CI)" if values.iloc[:, 1].notna().any() else ""
+    level = f" ({words.level(grid.settings)}\N{NO-BREAK SPACE}CI)" if values.iloc[:, 1].notna().any() else ""
     return Column(
         words.effect_name(grid) + level, [words.effect(grid, *row) for row in values.to_numpy()], group
     )
@@ -85,7 +98,7 @@ def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str =
 def p_column(grid: Grid, p_holm: pd.Series, group: str = "") -> Column:
     """Adjusted p-values, bold where significant."""
     cells = [words.p_value(p) for p in p_holm]
-    return Column("p (Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
+    return Column("p\N{NO-BREAK SPACE}(Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
 
 
 def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:

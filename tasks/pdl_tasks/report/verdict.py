@@ -7,18 +7,23 @@ import numpy as np
 
 from pdl_core.stats.paired import holm
 from pdl_tasks.report import words
-from pdl_tasks.report.audit import Changes
 from pdl_tasks.report.compare import Comparison
+from pdl_tasks.report.ranking import Ranking
+from pdl_tasks.report.views import SOLVED_R2
 from pdl_tasks.report.words import arm_name, count, listing
 
 if TYPE_CHECKING:
     from pdl_tasks.report.analysis import Analysis
 
-_CONTRASTS = {
-    "pdr_vs_plain": ("PDR", "its base learner"),
-    "full_vs_plain_full": ("With no rows held out, PDR", "its base learner"),
-    "weighted_vs_pdr": ("Weighted PDR", "unweighted PDR"),
-    "weighted_vs_full": ("Weighted PDR", "pdr-full (no weights, no rows held out)"),
+_CONTRASTS = {  # the question, the challenger and the reference
+    "pdr_vs_plain": ("Do differences help?", "PDR", "its base learner"),
+    "full_vs_plain_full": ("And on all training rows?", "With no rows held out, PDR", "its base learner"),
+    "weighted_vs_pdr": ("Do anchor weights help?", "Weighted PDR", "unweighted PDR"),
+    "weighted_vs_full": (
+        "Do weights beat more rows?",
+        "Weighted PDR",
+        "pdr-full (no weights, no rows held out)",
+    ),
 }
 _STAND_IN = r"(?i)\bstand(?:s|ing)?[- ]in\b"
 _TOO_FEW = "There are too few datasets to test that."
@@ -32,24 +37,29 @@ class Verdict:
     label: str
     settled: bool
     certainty: str
-    findings: list[str]
+    findings: dict[str, str]  # by the question that each answers
     caveats: list[str]
 
     def sentences(self) -> list[str]:
         """Everything, the most important first."""
-        return [self.headline, self.certainty, *self.findings, *self.caveats]
+        return [self.headline, self.certainty, *self.findings.values(), *self.caveats]
 
 
 def judge(analysis: "Analysis") -> Verdict:
     """Word the verdict."""
     label, settled, certainty = _certainty(analysis)
-    findings = [_contrast(name, contrast.comparison) for name, contrast in analysis.contrasts.items()]
-    findings += [_weightings(analysis), _families(analysis)]
-    if analysis.changes is not None:
-        findings.append(_changes(analysis, analysis.changes))
-    return Verdict(
-        _headline(analysis), label, settled, certainty, list(filter(None, findings)), _caveats(analysis)
-    )
+    findings = {
+        _CONTRASTS[name][0]: _contrast(name, contrast.comparison)
+        for name, contrast in analysis.contrasts.items()
+    }
+    findings |= {
+        "Which weighting is best?": _weightings(analysis),
+        "Who solves most problems?": _solved(analysis),
+        "Does one family decide it?": _families(analysis),
+        "What has changed?": _changes(analysis),
+    }
+    answered = {question: answer for question, answer in findings.items() if answer}
+    return Verdict(_headline(analysis), label, settled, certainty, answered, _caveats(analysis))
 
 
 def _headline(analysis: "Analysis") -> str:
@@ -99,12 +109,13 @@ def _certainty(analysis: "Analysis") -> tuple[str, bool, str]:
     outcomes = ranking.outcomes()[0, 1:]
     level, ahead = ([arm_name(rivals[i]) for i in np.flatnonzero(outcomes == sign)] for sign in (0, -1))
     if not level and not ahead:
-        others = arm_name(rivals[0]) if len(rivals) == 1 else f"all {len(rivals)} other arms"
-        return (
-            "Clear lead",
-            True,
-            f"{arm_name(ranking.arms[0])} is significantly better than {others} ({test}).",
-        )
+        others = arm_name(rivals[0]) if len(rivals) == 1 else f"all {len(rivals)} other ranked arms"
+        sentence = f"{arm_name(ranking.arms[0])} is significantly better than {others} ({test})."
+        if _n_problems(analysis) < len(ranking.ranks) and not _leads_by_family(ranking):
+            return "Leads on these problems", False, sentence
+        if ranking.unranked or analysis.is_unfinished:
+            return "Clear lead so far", False, sentence
+        return "Clear lead", True, sentence
     if not outcomes.any():
         sentence = f"{arm_name(ranking.arms[0])} is not significantly better than any other arm ({test})."
         return "No clear lead", False, sentence
@@ -115,6 +126,14 @@ def _certainty(analysis: "Analysis") -> tuple[str, bool, str]:
         f"{count(len(rivals), 'other arm')} ({test}). It {', and '.join(doubts)}."
     )
     return "Lead not settled", False, sentence
+
+
+def _n_problems(analysis: "Analysis") -> int:
+    return analysis.datasets.loc[analysis.ranking.ranks.index, "problem"].nunique()
+
+
+def _leads_by_family(ranking: Ranking) -> bool:
+    return ranking.block.families is not None and bool((ranking.outcomes("family_better")[0, 1:] > 0).all())
 
 
 def _within_one_dataset(analysis: "Analysis") -> str:
@@ -134,7 +153,7 @@ def _within_one_dataset(analysis: "Analysis") -> str:
 def _contrast(name: str, comparison: Comparison) -> str:
     table, grid = comparison.table, comparison.grid
     metric = words.metric_name(grid.settings.metric)
-    challenger, reference = _CONTRASTS[name]
+    _, challenger, reference = _CONTRASTS[name]
     unit = "model" if table["method_a"].nunique() == 1 else "weighted arm"
     if unit == "model":
         challenger = challenger.replace("Weighted PDR", table["method_a"].iloc[0])
@@ -153,7 +172,7 @@ def _contrast(name: str, comparison: Comparison) -> str:
         gains, losses = ((table["better"] == side).sum() for side in "ab")
         kinds = listing(count(n, *noun) for n, *noun in ((gains, "gain"), (losses, "loss", "losses")) if n)
         outcome = f"{kinds or 'none'} {'are' if gains + losses > 1 else 'is'} significant"
-        test = f"With Holm's correction for these {len(table)}, {outcome}."
+        test = f"{words.capitalised(outcome)} after Holm's correction for {len(table)} tests."
         finding = f"{challenger} {tally}: {metric} {low} to {high}."
     return f"{finding} {_TOO_FEW if comparison.too_few_datasets else test}"
 
@@ -177,11 +196,23 @@ def _weightings(analysis: "Analysis") -> str:
     )
 
 
+def _solved(analysis: "Analysis") -> str:
+    if (table := analysis.solved_share).empty:
+        return ""
+    best = table.loc[table.groupby("noise")["estimate"].idxmax()]
+    shares = (
+        f"{words.percent(row.estimate, 0)} at noise {row.noise:g}"
+        + (f" ({arm_name((row.model, row.method))})" if row.estimate else "")
+        for row in best.itertuples()
+    )
+    return f"The highest share of problems with R² > {SOLVED_R2} is {listing(shares)}."
+
+
 def _families(analysis: "Analysis") -> str:
     table, ranking = analysis.family_ranks, analysis.ranking
-    if len(table) < 2:
+    if len(table) < 2 or analysis.grid.families is None:
         return ""
-    families = analysis.datasets.loc[ranking.ranks.index, "family"].nunique()
+    families = analysis.grid.families[ranking.ranks.index].nunique()
     best = int(table["family_once"].round(9).argmin())
     lead = f"{arm_name(ranking.arms[best])} {'ranks first instead' if best else 'still ranks first'}"
     beaten = (ranking.outcomes("family_better")[best] > 0).sum()
@@ -197,18 +228,12 @@ def _better_than(beaten: int, rivals: int) -> str:
     return f"significantly better than {beaten} of {count(rivals, 'other')}"
 
 
-def _changes(analysis: "Analysis", changes: Changes) -> str:
+def _changes(analysis: "Analysis") -> str:
+    if (changes := analysis.changes) is None:
+        return ""
     if not changes:
         return "No score has changed since the previous run."
-    counts = {
-        "new": changes.added,
-        "repaired": changes.repaired,
-        "changed": changes.changed,
-        "lost": changes.lost,
-    }
-    sentence = (
-        f"Since the previous run: {listing(count(n, f'{kind} score') for kind, n in counts.items() if n)}"
-    )
+    sentence = f"Since the previous run: {changes.describe()}"
     if changes.previous_best is None or len(analysis.ranking.arms) < 2:
         return f"{sentence}."
     if changes.previous_best == analysis.ranking.arms[0]:
@@ -218,17 +243,17 @@ def _changes(analysis: "Analysis", changes: Changes) -> str:
 
 def _caveats(analysis: "Analysis") -> list[str]:
     caveats = []
-    if analysis.expected_rows and analysis.n_rows < analysis.expected_rows:
+    if analysis.is_unfinished:
         caveats.append(
             f"The run is unfinished: {analysis.n_rows:,} of {analysis.expected_rows:,} results are in, "
             "so this verdict may change."
         )
     datasets, ranking = analysis.datasets, analysis.ranking
-    problems = datasets.loc[ranking.ranks.index, "problem"].nunique()
+    problems = _n_problems(analysis)
     if problems < len(ranking.ranks) and len(ranking.arms) > 1:
         caveats.append(
             f"The {len(ranking.ranks)} datasets are {count(problems, 'problem')} at several sizes or noise "
-            "levels. The tests count them as independent, and so overstate the evidence."
+            "levels. Tests across datasets count them as independent, and so overstate the evidence."
         )
     if len(analysis.left_out):
         by_status = analysis.left_out.groupby("status")["n_folds"].sum()

@@ -35,9 +35,17 @@ def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame, grid
     return text.join(numbers).rename_axis("dataset")
 
 
+def families(datasets: pd.DataFrame) -> pd.Series | None:
+    """Each dataset's family, or its problem if there is just one family; None if neither groups anything."""
+    for name in ("family", "problem"):
+        if 1 < datasets[name].nunique() < len(datasets):
+            return datasets[name]
+    return None
+
+
 def family_ranks(ranking: Ranking) -> pd.DataFrame:
     """Mean rank of each arm (rows) when a family counts once, and within each family of several datasets."""
-    if ranking.block.families is None:
+    if ranking.block.families is None or ranking.block.families[ranking.ranks.index].nunique() < 2:
         return pd.DataFrame()
     by_family = ranking.ranks.groupby(ranking.block.families)
     means, sizes = by_family.mean(), by_family.size().sort_values(ascending=False, kind="stable")

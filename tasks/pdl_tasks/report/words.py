@@ -90,8 +90,8 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def fixed(value: float, decimals: int = 2) -> str:
-    """A value to so many decimals."""
-    return f"{value:,.{decimals}f}".replace("-", "−") if math.isfinite(value) else BLANK
+    """A value to so many decimals, unless it is huge."""
+    return f"{value:,.{decimals}f}".replace("-", "−") if abs(value) < 1e9 else number(value)
 
 
 def whole(value: float) -> str:
@@ -130,10 +130,10 @@ def plus_minus(mean: float, spread: float, digits: int = 4) -> str:
 
 
 def effect(grid: Grid, value: float, low: float = math.nan, high: float = math.nan) -> str:
-    """A signed effect, with its interval if it has one."""
+    """A signed effect, with its interval if it has one. A tenfold change is given as a factor."""
 
     def signed(x: float) -> str:
-        if grid.uses_ratios and x >= 9:
+        if grid.uses_ratios and (value >= 9 or high >= 9):
             return f"×{number(1 + x, 3)}"
         return ("+" if x > 0 else "") + (percent(x) if grid.uses_ratios else number(x, 3))
 

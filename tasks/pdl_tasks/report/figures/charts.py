@@ -73,7 +73,11 @@ def paired_scatter(points: Mapping[str, pd.DataFrame], names: tuple[str, str], m
 
 
 def intervals(
-    frames: Mapping[str, pd.DataFrame], measure: str, percent: bool, reference: float | None = None
+    frames: Mapping[str, pd.DataFrame],
+    measure: str,
+    percent: bool,
+    reference: float | None = None,
+    limits: tuple[float, float] | None = None,
 ) -> Figure:
     """A panel per key and a row per ``name``: ``estimate`` with a line from ``low`` to ``high``.
 
@@ -92,7 +96,7 @@ def intervals(
         panel.scatter(frame["estimate"], y, 22, np.where(filled, BLUE, "white"), edgecolors=BLUE, zorder=3)
         is_first = panel.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         panel.set_yticks(range(len(names)) if is_first else [], texts if is_first else [])
-        panel.set(ylim=(len(names) - 0.4, -0.6), title=label(title, 26))
+        panel.set(xlim=limits, ylim=(len(names) - 0.4, -0.6), title=label(title, 26))
         panel.tick_params(left=False, labelbottom=True)
         panel.spines["left"].set_visible(False)
         panel.grid(axis="x")
@@ -119,20 +123,12 @@ def trade_off(points: pd.DataFrame, labels: tuple[str, str], percent: tuple[bool
         scale_axis(axis, points[name].min(), points[name].max(), is_percent, np.inf if is_percent else 30)
     axes.autoscale_view()
     positions = (axes.transScale + axes.transLimits).transform(points[["x", "y"]].to_numpy())
-    rows = _spread(positions[:, 1], 0.17 / high)
+    rows = (np.arange(len(points)) + 0.5) / len(points)
     for text, (x, y), row in zip(texts, positions, rows, strict=True):
-        path = ([x, 1.0, 1.1], [y, y, row])
-        axes.add_artist(
-            Line2D(*path, transform=axes.transAxes, color=GREY, linewidth=0.4, alpha=0.6, clip_on=False)
-        )
+        path = ([x, 1.1], [y, row])
+        axes.add_artist(Line2D(*path, transform=axes.transAxes, color=GREY, linewidth=0.4, clip_on=False))
         axes.text(1.12, row, text, transform=axes.transAxes, va="center_baseline")
     return figure
-
-
-def _spread(positions: np.ndarray, gap: float) -> np.ndarray:
-    """Move ascending positions within [0, 1] apart until neighbours are at least ``gap`` apart."""
-    steps = gap * np.arange(len(positions))
-    return np.minimum(np.maximum.accumulate(positions - steps), 1 - gap / 2 - steps[-1]) + steps
 
 
 def weight_bars(shares: pd.DataFrame) -> Figure:
@@ -190,7 +186,7 @@ def histograms(columns: Mapping[str, pd.Series]) -> Figure:
             edges = np.arange(low - 0.5, high + step, step)
             panel.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         panel.hist(values, edges.tolist(), color=BLUE, edgecolor="white", linewidth=0.6)
-        panel.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        panel.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         mean = words.number(values.mean(), 3)
         panel.set(title=title, xlabel=f"min {low:,.0f}, mean {mean}, max {high:,.0f}")
     axes[0].set_ylabel("Datasets")

@@ -28,13 +28,13 @@ def critical_difference(
         f"{label(name)}  {rank:.2f}" if index < half else f"{rank:.2f}  {label(name)}"
         for index, (name, rank) in enumerate(zip(names, ranks, strict=True))
     ]
-    left, span = inches(texts[:half]) + 0.25, 3.2
-    width = left + span + inches(texts[half:]) + 0.25
+    left, right = inches(texts[:half]) + 0.2, inches(texts[half:]) + 0.2
+    span = min(max(8.4 - left - right, 2.6), 4.0)
+    width = left + span + right
     low = 1 if len(names) == n_arms else math.floor(ranks[0])
     high = n_arms if len(names) == n_arms else max(math.ceil(ranks[-1]), low + 1)
     x = [left + span * (rank - low) / (high - low) for rank in ranks]
-    lanes = _lanes([(x[group[0]], x[group[-1]]) for group in groups])
-    top = 0.3 + _BAR * max(lanes, default=0)
+    top = 0.22 + _BAR * len(groups)
     depth = top + _ROW * (half - 0.3)
 
     figure = Figure(figsize=(width, depth + 0.5))
@@ -42,13 +42,12 @@ def critical_difference(
     axes.set_axis_off()
     axes.text(left + span / 2, -0.32, title, ha="center")
     lines = [[(left, 0.0), (left + span, 0.0)]]
-    for tick in MaxNLocator(10, integer=True).tick_values(low, high).tolist():
-        if low + 0.07 * (high - low) < tick < high - 0.07 * (high - low):
-            lines.append([(left + span * (tick - low) / (high - low), y) for y in (0, -0.05)])
-            axes.text(lines[-1][0][0], -0.1, f"{tick:g}", ha="center")
-    for end, tick in ((left, low), (left + span, high)):
-        lines.append([(end, 0), (end, -0.05)])
-        axes.text(end, -0.1, f"{tick:g}", ha="center")
+    inner = MaxNLocator(10, integer=True).tick_values(low, high).tolist()
+    clearance = 0.07 * (high - low)
+    for tick in (low, *(tick for tick in inner if low + clearance < tick < high - clearance), high):
+        position = left + span * (tick - low) / (high - low)
+        lines.append([(position, 0), (position, -0.05)])
+        axes.text(position, -0.1, f"{tick:g}", ha="center")
     axes.add_collection(LineCollection(lines, colors=INK, linewidths=0.8))
 
     leaders = []
@@ -60,7 +59,7 @@ def critical_difference(
         leaders.append([(x[index], 0), (x[index], y), (end, y)])
         axes.text(end + 0.05 * side, y, text, ha="left" if side > 0 else "right", va="center_baseline")
     axes.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.7))
-    for group, lane in zip(groups, lanes, strict=True):
+    for lane, group in enumerate(groups):
         y = 0.12 + _BAR * lane
         axes.add_collection(
             LineCollection(
@@ -74,26 +73,15 @@ def critical_difference(
     return figure
 
 
-def _lanes(spans: list[tuple[float, float]]) -> list[int]:
-    """The first line on which each span, taken from left to right, clears those before it."""
-    ends: list[float] = []
-    lanes = []
-    for start, stop in spans:
-        lane = next((index for index, end in enumerate(ends) if end + 0.15 < start), len(ends))
-        ends[lane : lane + 1] = [stop]
-        lanes.append(lane)
-    return lanes
-
-
 def pair_matrix(names: list[str], win_shares: FloatArray, outcomes: IntArray) -> Figure:
     """Each row's arm against each column's: colour for the share of datasets won, a dot if significant."""
     n = len(names)
     texts = [f"{label(name)}  {index}" for index, name in enumerate(names, 1)]
     left, side = inches(texts) + 0.15, max(n * _CELL, 1.4)
-    width, height = left + side + 0.85, side + 0.35
+    width, height = left + side + 0.2, side + 0.85
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes(
-        (left / width, 0.08 / height, side / width, side / height), xlim=(0, n), ylim=(n, 0)
+        (left / width, 0.62 / height, side / width, side / height), xlim=(0, n), ylim=(n, 0)
     )
     axes.set_axis_off()
     colours = LinearSegmentedColormap.from_list("wins", [ORANGE, "#f3f3f1", BLUE])
@@ -107,7 +95,8 @@ def pair_matrix(names: list[str], win_shares: FloatArray, outcomes: IntArray) ->
     for index, text in enumerate(texts):
         axes.text(-0.06 * n / side, index + 0.5, text, ha="right", va="center_baseline")
         axes.text(index + 0.5, -0.06 * n / side, str(index + 1), ha="center", fontsize=7.5)
-    key = figure.add_axes(((left + side + 0.12) / width, 0.08 / height, 0.1 / width, side / height))
-    bar = figure.colorbar(mesh, cax=key, ticks=[0, 50, 100], format="{x:.0f}%", label="Datasets the row wins")
+    key = figure.add_axes((left / width, 0.44 / height, side / width, 0.08 / height))
+    bar = figure.colorbar(mesh, cax=key, ticks=[0, 50, 100], format="{x:.0f}%", orientation="horizontal")
+    bar.set_label("Datasets the row wins")
     bar.outline.set_visible(False)  # type: ignore[operator]
     return figure

@@ -73,9 +73,9 @@ def label(text: str, longest: int = _LONGEST_LABEL) -> str:
 
 
 def inches(texts: list[str]) -> float:
-    """The width of the widest text."""
+    """The width of the widest text, with a little room for the viewer's rendering of it."""
     font = FontProperties(size=FONT_SIZE)
-    return max(text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts) / 72
+    return max(text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts) / 68
 
 
 def scale_axis(axis: Axis, low: float, high: float, percent: bool = False, log_from: float = 30) -> bool:
@@ -86,7 +86,7 @@ def scale_axis(axis: Axis, low: float, high: float, percent: bool = False, log_f
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=6))
         axis.set_minor_locator(NullLocator())
     else:
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     factor, unit = (100, "%") if percent else (1, "")
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{factor * x:,.6g}{unit}".replace("-", "−")))
     return is_log

@@ -61,7 +61,7 @@ def prediction_intervals(analysis: Analysis) -> Iterator[Block]:
     if len(data):
         yield Table(
             "prediction_intervals",
-            "Coverage and width",
+            "Coverage and width of prediction intervals",
             "Coverage is the share of test rows inside their interval. Width is in each target's units, so "
             "the last column divides it by that dataset's MAE.",
             data,
@@ -89,11 +89,12 @@ def _scores(analysis: Analysis) -> Table:
     shown = arms if is_wide else arms[:_MOST_ARM_COLUMNS]
     best = scores["rank"] == scores.groupby("dataset")["rank"].transform("min")
     rows = scores.assign(best=best & (len(arms) > 1))[pd.MultiIndex.from_frame(scores[ARM]).isin(shown)]
+    digits = 5 if analysis.settings.maximise else 3  # the best values of R² differ only after several nines
     cells = {
         (row.dataset, (row.model, row.method)): (
-            words.plus_minus(row.matched_score, row.matched_sd, 3)
+            words.plus_minus(row.matched_score, row.matched_sd, digits)
             if row.rank > 0
-            else f"({words.number(row.score, 3)})",
+            else f"({words.number(row.score, digits)})",
             row.best,
         )
         for row in rows.itertuples()
@@ -109,7 +110,7 @@ def _scores(analysis: Analysis) -> Table:
     else:
         columns = [Column("Dataset", datasets, kind="name")]
         columns += [column(arm.method, [(dataset, arm) for dataset in datasets], arm.model) for arm in shown]
-    caption = "Mean ± standard deviation over the matched folds; each dataset's best is bold."
+    caption = "Mean ± standard deviation over the matched folds; the best of all arms is bold."
     caption += " A score in brackets is no part of the ranking." if rows["rank"].isna().any() else ""
     caption += f" The best {len(shown)} arms; the CSV file has all." if len(shown) < len(arms) else ""
     title = f"{words.capitalised(words.metric_name(analysis.settings.metric))} on each dataset"
@@ -127,7 +128,7 @@ def _solved_share(analysis: Analysis) -> Iterator[Block]:
     title = f"Problems with R² > {SOLVED_R2}, by noise level (the DNNR paper's Feynman figure)"
     caption = f"With {words.level(analysis.settings)} bootstrap intervals over the problems."
     drawn = {key: rows.head(MOST_DRAWN) for key, rows in list(frames.items())[:_MOST_PANELS]}
-    figure = charts.intervals(drawn, f"Share of problems with R² > {SOLVED_R2}", percent=True)
+    figure = charts.intervals(drawn, f"Share of problems with R² > {SOLVED_R2}", True, limits=(-0.08, 1.08))
     yield Plot("solved_share", title, caption, figure)
     columns = [
         Column(
@@ -176,7 +177,13 @@ def _learning_curves(analysis: Analysis) -> Iterator[Plot]:
     caption += f" The best {len(names)} arms." if len(names) < len(analysis.grid.arms) else ""
     caption += f" The first {_MOST_PANELS} of {len(frames)} problems." if len(frames) > _MOST_PANELS else ""
     figure = charts.curves(dict(list(frames.items())[:_MOST_PANELS]), names, metric)
-    yield Plot("training_size", f"{words.capitalised(metric)} against training size", caption, figure)
+    yield Plot(
+        "training_size",
+        f"{words.capitalised(metric)} against training size",
+        caption,
+        figure,
+        analysis.learning_curves,
+    )
 
 
 def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:

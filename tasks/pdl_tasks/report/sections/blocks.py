@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from pdl_tasks.report.table import Table
@@ -9,12 +10,13 @@ from pdl_tasks.report.table import Table
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure with its file's name and its caption."""
+    """A figure with its file's name and its caption; ``data`` is what it shows, if no table has that."""
 
     name: str
     title: str
     caption: str
     figure: Figure
+    data: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)

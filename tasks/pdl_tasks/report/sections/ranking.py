@@ -25,12 +25,12 @@ def overall(analysis: Analysis) -> Iterator[Block]:
         return
     if test := ranking.friedman:
         outcome = "differ" if test.p_value < analysis.settings.alpha else "do not differ"
-        rough = " With so few datasets its χ² approximation is rough." if len(ranking.ranks) < 10 else ""
+        rough = " That is rough with so few datasets." if len(ranking.ranks) < 10 else ""
         yield (
             f"By Friedman's test the mean ranks {outcome} significantly: χ²({test.degrees_of_freedom}) = "
             f"{words.fixed(test.statistic, 1)}, {words.p_phrase(test.p_value)}.{rough}"
         )
-    yield _ranking_table(analysis)
+    yield ranking_table(ranking, "ranking", "Arms by mean rank")
     if len(ranking.arms) > 1:
         yield Group(
             [diagram(ranking, "critical_difference", "Critical difference diagram"), _matrix(ranking)]
@@ -39,25 +39,26 @@ def overall(analysis: Analysis) -> Iterator[Block]:
 
 def by_model(analysis: Analysis) -> Iterator[Block]:
     """The methods within each model, where several models have several."""
-    rankings = analysis.model_rankings
-    if not rankings or len({arm.model for arm in analysis.ranking.arms}) < 2:
+    rankings = {model: part for model, part in analysis.model_rankings.items() if len(part.arms) > 2}
+    if len(rankings) < 2:
         return
     data = analysis.summary[["model", "method", "mean_rank", "mean_rank_in_model"]]
-    if len(rankings) > 1:
-        wide = data.pivot(index="method", columns="model", values="mean_rank_in_model")[list(rankings)]
-        wide = wide.loc[wide.mean(axis=1).dropna().sort_values(kind="stable").index]
-        columns = [shaded(str(model), wide[model]) for model in wide]
-        yield Table(
-            "ranks_by_model",
-            "Mean rank of each method within each model",
-            "Each column ranks one model's methods among themselves. Darker is better.",
-            data,
-            [Column("Method", list(wide.index), kind="name"), *columns],
-        )
+    wide = data.pivot(index="method", columns="model", values="mean_rank_in_model")[list(rankings)]
+    wide = wide.loc[(wide / (wide.count() + 1)).mean(axis=1).dropna().sort_values(kind="stable").index]
+    yield Table(
+        "ranks_by_model",
+        "Mean rank of each method within each model",
+        "Each column ranks one model's methods among themselves. Darker is better.",
+        data,
+        [
+            Column("Method", list(wide.index), kind="name"),
+            *(shaded(model, wide[model]) for model in rankings),
+        ],
+    )
     diagrams: list[Block] = [
         diagram(ranking, f"critical_difference_model_{index}", f"Methods of {model}")
         for index, (model, ranking) in enumerate(rankings.items(), 1)
-        if len(ranking.arms) > 2 and index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.too_few_datasets
+        if index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.too_few_datasets
     ]
     if diagrams:
         yield Group(diagrams, f"Critical difference diagrams of {words.count(len(diagrams), 'model')}")
@@ -109,16 +110,16 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
 
 def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
     """The critical difference diagram of a ranking's best arms."""
-    arms, comparison, settings = ranking.arms[:MOST_DRAWN], ranking.comparison, ranking.block.settings
+    n, comparison, settings = _n_drawn(ranking), ranking.comparison, ranking.block.settings
     figure = ranks.critical_difference(
-        words.short_names(ranking.arms)[:MOST_DRAWN],
-        list(ranking.mean_ranks.values())[:MOST_DRAWN],
-        indistinct_groups(ranking.outcomes()[:MOST_DRAWN, :MOST_DRAWN] != 0),
+        words.short_names(ranking.arms)[:n],
+        list(ranking.mean_ranks.values())[:n],
+        indistinct_groups(ranking.outcomes()[:n, :n] != 0),
         len(ranking.arms),
         f"Mean rank by {words.metric_name(settings.metric)} (1 is best)",
     )
     caption = [
-        f"The best {len(arms)} of {len(ranking.arms)} arms." if len(arms) < len(ranking.arms) else "",
+        f"The best {n} of {len(ranking.arms)} arms." if n < len(ranking.arms) else "",
         remark,
         "Arms with a dot on the same bar do not differ significantly (Wilcoxon, with Holm's correction for "
         f"{words.count(comparison.n_tests, 'pair')}, α = {settings.alpha:g}).",
@@ -129,9 +130,15 @@ def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
     return Plot(name, title, " ".join(filter(None, caption)), figure)
 
 
+def _n_drawn(ranking: Ranking) -> int:
+    """All arms if a diagram can hold them, else few enough to be read with ease."""
+    return len(ranking.arms) if len(ranking.arms) <= MOST_DRAWN else 15
+
+
 def _matrix(ranking: Ranking) -> Plot:
-    best = np.s_[:MOST_DRAWN, :MOST_DRAWN]
-    names, outcomes = words.short_names(ranking.arms)[:MOST_DRAWN], ranking.outcomes()[best]
+    n = _n_drawn(ranking)
+    best = np.s_[:n, :n]
+    names, outcomes = words.short_names(ranking.arms)[:n], ranking.outcomes()[best]
     dots = "A dot marks a significant difference" if outcomes.any() else "No pair differs significantly"
     return Plot(
         "pairwise_matrix",
@@ -141,27 +148,28 @@ def _matrix(ranking: Ranking) -> Plot:
     )
 
 
-def _ranking_table(analysis: Analysis) -> Table:
-    summary, grid, ranking = analysis.summary, analysis.grid, analysis.ranking
-    metric = words.metric_name(analysis.settings.metric)
+def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
+    """A ranking's arms, each with its means and its comparison with the first."""
+    summary, grid = ranking.summary(), ranking.comparison.grid
+    metric = words.metric_name(grid.settings.metric)
     columns = [
         Column("#", [str(place) for place in summary["mean_rank"].rank(method="min").astype(int)]),
         *arm_columns(summary),
         shaded("Mean rank", summary["mean_rank"]),
         Column(f"Mean {metric}", [words.number(score) for score in summary["score"]]),
     ]
-    if analysis.settings.metric != "nmae" and summary["nmae"].notna().any():
+    if grid.settings.metric != "nmae" and summary["nmae"].notna().any():
         columns.append(Column("Mean NMAE", [words.number(score) for score in summary["nmae"]]))
     caption = (
         f"Over {words.count(len(ranking.ranks), 'dataset')}; {metric}, {words.direction(grid.settings)}."
     )
     if len(summary) == 1:
-        return Table("ranking", "Scores", caption, summary, columns)
-    first = analysis.against_first
+        return Table(name, title, caption, summary, columns)
+    first = ranking.against_first()
     against = "Against the first arm"
     columns += [
-        Column("best", [str(n) for n in summary["wins"]], "Datasets where it is"),
-        Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets where it is"),
+        Column("best", [str(n) for n in summary["wins"]], "Datasets"),
+        Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
         Column(
             "wins–ties–losses",
             ["", *(f"{r.wins_a}–{r.ties}–{r.wins_b}" for r in first.itertuples())],
@@ -172,4 +180,4 @@ def _ranking_table(analysis: Analysis) -> Table:
         columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
     caption += f" Holm's family is all {words.count(ranking.comparison.n_tests, 'pair')} of arms."
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
-    return Table("ranking", "Arms by mean rank", caption, data, columns)
+    return Table(name, title, caption, data, columns)

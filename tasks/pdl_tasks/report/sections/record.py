@@ -81,10 +81,7 @@ def changes(analysis: Analysis) -> Iterator[Block]:
     """What is new or gone since the previous run, and how the mean ranks moved."""
     if not (changed := analysis.changes):
         return
-    yield (
-        f"Of the scores, {changed.added:,} are new, {changed.repaired:,} had failed before, "
-        f"{changed.changed:,} have another value, and {changed.lost:,} are gone."
-    )
+    yield f"{changed.describe()}." + (" A repaired score had failed before." if changed.repaired else "")
     for heading, names in (
         ("New datasets", changed.new_datasets),
         ("Datasets that are gone", changed.lost_datasets),

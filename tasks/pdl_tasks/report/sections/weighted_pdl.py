@@ -11,12 +11,16 @@ from pdl_tasks.report.compare import Comparison
 from pdl_tasks.report.contrasts import Contrast
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.sections.blocks import Block, Group, Plot
-from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram
+from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram, ranking_table
 from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column
 from pdl_tasks.report.views import WEIGHT_BINS
 
 _MOST_PANELS = 8
-_WINS = {"wins": "Wins", "paper_wins": "Paper's t-test", "corrected_wins": "Corrected test"}
+_WINS = {
+    "wins": "Wins",
+    "paper_wins": "Significant, paper's test",
+    "corrected_wins": "Significant, corrected",
+}
 
 
 def pairs(analysis: Analysis) -> Iterator[Block]:
@@ -58,6 +62,8 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
         )
         title = "The weightings among themselves (the paper's figure 3)"
         yield diagram(weightings.ranking, "critical_difference_weightings", title, averaged)
+        table = ranking_table(weightings.ranking, "weightings", "The weightings by mean rank")
+        yield Group([table], table.title)
     if contrast := analysis.contrasts.get("weighted_vs_pdr"):
         methods = contrast.table["method_a"].unique()
         names = (methods[0].removeprefix("pdr-") if len(methods) == 1 else "Weighted", "PDR")
@@ -88,10 +94,11 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) ->
             )
     measures = [measure for measure in (_unit_free(contrast.comparison), "nmae") if measure in grid.measures]
     for measure in dict.fromkeys(measures):
-        group = f"{words.capitalised(words.metric_name(measure))} ± s.e."
+        group = f"{words.capitalised(words.metric_name(measure))} ±\N{NO-BREAK SPACE}s.e."
         for side, _, header in sides:
-            cells = map(words.plus_minus, table[f"mean_{measure}_{side}"], table[f"sem_{measure}_{side}"])
-            columns.append(Column(header, list(cells), group))
+            values = table[[f"mean_{measure}_{side}", f"sem_{measure}_{side}"]].to_numpy()
+            cells = [words.plus_minus(mean, sem, 4 if abs(mean) >= 0.1 else 3) for mean, sem in values]
+            columns.append(Column(header, cells, group))
     columns += [effect_column(grid, table), p_column(grid, table["p_holm"])]
     n = table["n_datasets"]
     datasets = words.count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
@@ -128,7 +135,7 @@ def _scatter(comparison: Comparison, name: str, title: str, names: tuple[str, st
     if points:
         caption = (
             f"A point is a dataset's mean over folds; {'above' if grid.settings.maximise else 'below'} the "
-            f"diagonal, {names[0]} wins. The t-tests are at α = {grid.settings.alpha:g}."
+            f"diagonal, {names[0]} wins. Colour marks what the t-tests find significant."
         )
         caption += f" The first {_MOST_PANELS} rows of the table." if len(challengers) > _MOST_PANELS else ""
         yield Plot(name, title, caption, charts.paired_scatter(points, names, words.metric_name(measure)))
@@ -146,7 +153,7 @@ def _against_full(contrast: Contrast) -> Iterator[Plot]:
     yield Plot(
         "weighted_vs_full",
         "Each weighting against pdr-full",
-        "Weights are learned on held-out rows, which pdr-full trains on instead. "
+        "Weights are learned on held-out rows (in turn, for -cv), which pdr-full trains on instead. "
         f"{'Right' if grid.settings.maximise else 'Left'} of the line, the weights are the better use of those rows. "
         f"Lines are {words.level(grid.settings)} intervals; a filled mark is significant after Holm's "
         f"correction for {words.count(contrast.comparison.n_tests, 'pair')}.",
@@ -164,4 +171,5 @@ def _weights(analysis: Analysis) -> Iterator[Plot]:
             "From a sample of the anchors of all datasets, folds and models. "
             "An anchor of weight 0 costs nothing at prediction.",
             charts.weight_bars(by_method),
+            shares,
         )

@@ -1,0 +1,211 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+import scikit_posthocs
+from scipy import stats
+from statsmodels.stats.multitest import multipletests
+
+from pdl_core.errors import InputError
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report import analyse
+from pdl_tasks.report import analysis as analysis_module
+
+ARM = ["model", "method"]
+
+
+def dataset_means(rows):
+    return rows.groupby(["dataset", *ARM])["mae"].mean().unstack(ARM)
+
+
+def said(analysis):
+    return " ".join(analysis.verdict)
+
+
+@pytest.mark.parametrize("n_datasets", [7, 20, 60])
+def test_ranks_and_tests_across_datasets_match_the_libraries(make_scores, n_datasets):
+    rows = make_scores(n_datasets, models=("A", "B"))
+    analysis, means = analyse(rows.sample(frac=1, random_state=0)), dataset_means(rows)
+
+    ranks = analysis.summary.set_index(ARM).loc[means.columns]
+    np.testing.assert_allclose(ranks["mean_rank"], stats.rankdata(means, axis=1).mean(axis=0))
+    np.testing.assert_allclose(ranks.loc["B", "mean_rank_in_model"], means["B"].rank(axis=1).mean())
+    np.testing.assert_allclose(ranks["score"], means.mean())
+    np.testing.assert_array_equal(ranks["wins"], means.eq(means.min(axis=1), axis=0).sum())
+    assert analysis.summary["mean_rank"].is_monotonic_increasing
+    assert analysis.ranking.friedman.p_value == pytest.approx(stats.friedmanchisquare(*means.T.values).pvalue)
+
+    pairs = analysis.pairwise
+    posthoc = scikit_posthocs.posthoc_wilcoxon(means.T.to_numpy(), p_adjust="holm").to_numpy()
+    assert len(pairs) == 15
+    for row in pairs.itertuples():
+        a, b = (row.model_a, row.method_a), (row.model_b, row.method_b)
+        assert row.p_value == pytest.approx(stats.wilcoxon(means[a], means[b]).pvalue)
+        assert row.p_holm == pytest.approx(posthoc[means.columns.get_loc(a), means.columns.get_loc(b)])
+        assert row.effect == pytest.approx(stats.gmean(means[a] / means[b]) - 1)
+        interval = stats.ttest_rel(np.log(means[a]), np.log(means[b])).confidence_interval()
+        assert (row.effect_low, row.effect_high) == pytest.approx(np.expm1(interval))
+    within = pairs.query("model_a == model_b == 'B'")
+    np.testing.assert_allclose(within["p_holm_in_model"], multipletests(within["p_value"], method="holm")[1])
+
+
+def test_tests_within_datasets_use_matched_folds_and_each_datasets_fold_count(make_scores):
+    rows = make_scores(3, folds=5).query("dataset != 'd00' or fold < 3").sample(frac=0.9, random_state=0)
+    folds = rows.pivot(index=["dataset", "repeat", "fold"], columns="method", values="mae")
+    table = analyse(rows).per_dataset
+    assert len(table) == 9
+    for row in table.itertuples():
+        a, b = folds.loc[row.dataset, [row.method_a, row.method_b]].dropna().T.to_numpy()
+        n, k = len(a), 3 if row.dataset == "d00" else 5
+        t = (a - b).mean() / np.sqrt((1 / n + 1 / (k - 1)) * (a - b).var(ddof=1))
+        assert (row.n_folds, row.mean_difference) == pytest.approx((n, (a - b).mean()))
+        assert row.p_paper == pytest.approx(stats.ttest_rel(a, b).pvalue)
+        assert row.p_corrected == pytest.approx(2 * stats.t.sf(abs(t), n - 1))
+
+
+def test_repeated_hold_outs_are_corrected_by_their_sizes_or_by_the_setting(make_scores):
+    rows = make_scores(1, repeats=6, folds=1)
+    assert analyse(rows).per_dataset["p_corrected"].isna().all()
+    by_sizes = analyse(rows.assign(n_train=80, n_test=20)).per_dataset["p_corrected"]
+    assert by_sizes.notna().all()
+    np.testing.assert_allclose(by_sizes, analyse(rows, AnalysisSettings(folds=5)).per_dataset["p_corrected"])
+
+
+@pytest.mark.parametrize("score", [0.5, 0.0])
+def test_all_scores_tied(make_scores, score):
+    analysis = analyse(make_scores(12).assign(mae=score))
+    assert analysis.summary["mean_rank"].tolist() == [2, 2, 2]
+    assert analysis.pairwise[["p_value", "p_holm", "ties", "effect"]].values.tolist() == [[1, 1, 12, 0]] * 3
+    assert (analysis.per_dataset[["p_paper", "p_corrected"]] == 1).all(axis=None)
+    assert "All 3 arms tie" in analysis.verdict[0]
+
+
+def test_the_same_ranking_on_every_dataset(make_scores):
+    analysis = analyse(make_scores(10, noise=0))
+    assert analysis.summary["mean_rank"].tolist() == [1, 2, 3]
+    np.testing.assert_allclose(analysis.pairwise["p_holm"], 3 * 2 / 2**10)
+    assert "A x is significantly better than all 2 other" in said(analysis)
+    assert analysis.judgement.settled
+
+
+def test_a_higher_is_better_metric_reverses_every_outcome(make_scores):
+    rows = make_scores(10, noise=0).rename(columns={"mae": "r2"})
+    analysis = analyse(rows, AnalysisSettings("r2"))
+    assert analysis.summary["method"].tolist() == ["z", "y", "x"]
+    assert analysis.summary[["wins", "from_best"]].iloc[0].tolist() == [10, 0]
+    assert analysis.pairwise[["better", "wins_a"]].values.tolist() == [["a", 10]] * 3
+    assert (analysis.per_dataset["mean_difference"] > 0).all()
+    assert "A z ranks first of 3 arms by R²" in said(analysis)
+
+
+def test_alpha_and_the_tie_tolerance_decide(make_scores):
+    rows = make_scores(10, noise=0)
+    assert (analyse(rows, AnalysisSettings(alpha=0.001)).pairwise["better"] == "").all()
+    assert analyse(rows, AnalysisSettings(tie_tolerance=0.1)).pairwise["ties"].tolist() == [10] * 3
+
+
+def test_one_dataset_is_judged_on_its_folds(make_scores):
+    analysis = analyse(make_scores(1, step=1, noise=0.01))
+    assert analysis.ranking.friedman is None
+    assert "too few datasets" in analysis.verdict[1]
+    assert "significantly better than 2 of 2 others (corrected t-test" in analysis.verdict[1]
+
+
+@pytest.mark.parametrize(("n_datasets", "too_few"), [(6, True), (7, False)])
+def test_the_verdict_says_when_no_test_can_reach_alpha(make_scores, n_datasets, too_few):
+    analysis = analyse(make_scores(n_datasets, noise=0))
+    assert ("no Wilcoxon test can reach α = 0.05 with fewer than 7 datasets" in said(analysis)) == too_few
+    assert (analysis.pairwise["p_holm"] < 0.05).any() != too_few
+
+
+def test_a_leader_that_is_not_clear_of_the_runner_up_is_not_called_so(make_scores):
+    rows = make_scores(20, step=0)
+    rows.loc[rows["method"] == "z", "mae"] *= 2
+    analysis = analyse(rows)
+    assert "better than 1 of 2 other arms" in said(analysis)
+    assert f"cannot be told apart from A {analysis.summary['method'][1]}" in said(analysis)
+    assert not analysis.judgement.settled
+
+
+def test_a_constant_target_ties_by_mae_and_is_left_out_by_r2(make_scores):
+    rows = make_scores(4, noise=0).eval("r2 = 1 - mae").eval("nmae = mae / 5")
+    rows.loc[rows["dataset"] == "d00", ["mae", "r2", "nmae"]] = 0.0, np.nan, np.inf
+    by_mae, by_r2 = analyse(rows), analyse(rows, AnalysisSettings("r2"))
+    assert by_mae.summary["mean_rank"].tolist() == [1.25, 2, 2.75]
+    assert np.isfinite(by_mae.summary["nmae"]).all()
+    assert by_r2.summary["n_datasets"].tolist() == [3] * 3
+    assert set(by_r2.left_out["dataset"]) == {"d00"}
+
+
+def test_failing_on_the_hard_fold_earns_nothing_and_is_listed(make_scores):
+    rows = make_scores(8, noise=0).assign(status="ok", error=None)
+    rows.loc[rows["fold"] == 0, "mae"] *= 100
+    rows.loc[(rows["fold"] == 0) & (rows["method"] == "z"), ["status", "error"]] = "failed", "out of memory"
+    analysis = analyse(rows.query("not (dataset == 'd03' and method == 'y' and fold == 1 and repeat == 0)"))
+    assert analysis.summary[["method", "mean_rank"]].values.tolist() == [["x", 1], ["y", 2], ["z", 3]]
+    assert (analysis.per_dataset["mean_difference"] < 0).all()
+    listed = analysis.left_out.groupby(["method", "status", "reason"])["n_folds"].sum().to_dict()
+    assert listed == {("z", "failed", "out of memory"): 16, ("y", "missing", "no row for these folds"): 1}
+    assert "17 results (16 failed and 1 missing)" in said(analysis)
+
+
+def test_a_dataset_that_one_arm_lacks_leaves_the_ranking_but_not_the_other_pairs(make_scores):
+    rows = make_scores(8).query("dataset != 'd00' or method != 'z'")
+    analysis = analyse(rows)
+    expected = dataset_means(rows).dropna().rank(axis=1).mean()
+    np.testing.assert_allclose(analysis.summary["mean_rank"], expected.sort_values())
+    assert sorted(analysis.pairwise["n_datasets"]) == [7, 7, 8]
+    assert "omits 1 dataset with no fold that every arm has: d00" in said(analysis)
+
+
+def test_an_arm_that_barely_ran_is_tested_but_not_ranked(make_scores):
+    analysis = analyse(make_scores(8).query("dataset == 'd00' or method != 'z'"), expected_rows=144)
+    assert sorted(analysis.summary["method"]) == ["x", "y"]
+    assert analysis.summary["n_datasets"].tolist() == [8, 8]
+    assert analysis.pairwise["n_datasets"].tolist() == [8, 1, 1]
+    assert "omits 1 arm with too few results: A z" in said(analysis)
+    assert "unfinished: 102 of 144" in said(analysis)
+
+
+def test_an_arm_from_another_experiment_does_not_displace_the_rest(make_scores):
+    rows, longer = make_scores(4), make_scores(20, models=("B",), methods=("x",))
+    assert len(analyse(pd.concat([rows, longer])).summary) == 4
+    apart = analyse(pd.concat([rows, longer.query("dataset > 'd03'")]))
+    assert set(apart.summary["model"]) == {"A"}
+    assert apart.pairwise["p_holm"].isna().sum() == 3
+
+
+def test_overlapping_experiments_merge_unless_they_disagree(make_scores):
+    rows = make_scores(3).assign(status="ok")
+    merged = analyse(pd.concat([rows.assign(status="failed"), rows, rows]))
+    pd.testing.assert_frame_equal(merged.pairwise, analyse(rows).pairwise)
+    assert merged.left_out.empty
+    with pytest.raises(InputError, match="two different scores for dataset 'd00'"):
+        analyse(pd.concat([rows, rows.head(1).assign(mae=9.0)]))
+
+
+def test_a_metric_that_was_not_recorded_is_refused(make_scores):
+    with pytest.raises(InputError, match="unknown column 'nmae'"):
+        analyse(make_scores(), AnalysisSettings("nmae"))
+
+
+def test_a_large_run_keeps_the_pairs_that_share_something_or_include_the_best(make_scores, monkeypatch):
+    monkeypatch.setattr(analysis_module, "_PER_DATASET_ROWS", 10)
+    rows = make_scores(2, models=("A", "B", "C"), noise=0)
+    arms = [(model, method) for model in "ABC" for method in "xyz"]
+    expected = {a + b for a, b in combinations(arms, 2) if a == ("A", "x") or a[0] == b[0] or a[1] == b[1]}
+    assert set(map(tuple, analyse(rows).per_dataset.iloc[:, 1:5].to_numpy())) == expected
+    assert len(analyse(rows, AnalysisSettings(all_pairs=True)).per_dataset) == 2 * 36
+
+
+def test_what_changed_since_the_previous_run(make_scores):
+    rows = make_scores(3, noise=0).assign(status="ok")
+    before = rows.query("method != 'x'").reset_index(drop=True)
+    before.loc[0, "status"], before.loc[[1, 2], "mae"] = "failed", 0.001
+    analysis = analyse(rows.query("dataset != 'd02'"), previous=before)
+    changes = analysis.changes
+    assert (changes.added, changes.repaired, changes.changed, changes.lost) == (12, 1, 2, 12)
+    assert (changes.new_arms, changes.lost_datasets) == ([("A", "x")], ["d02"])
+    assert "A y ranked first before" in said(analysis)
+    assert "No score has changed" in said(analyse(rows, previous=rows[::-1]))

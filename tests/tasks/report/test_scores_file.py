@@ -1,0 +1,81 @@
+import pandas as pd
+import pytest
+
+from pdl_core.errors import InputError
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report import analyse, read_scores
+
+HEADER = "dataset,model,method,repeat,fold,mae\n"
+CLEAN = HEADER + "NA,007,None,0,0,1.5\nNA,007,None,0,1,2.25\nCafé,7,1e3,0,0,0.5\n"
+
+
+def read(tmp_path, text, encoding="utf-8", **settings):
+    path = tmp_path / "scores.csv"
+    path.write_bytes(text.encode(encoding))
+    return read_scores(path, AnalysisSettings(**settings))
+
+
+def test_names_that_look_like_numbers_or_gaps_stay_names(tmp_path):
+    assert read(tmp_path, CLEAN).values.tolist() == [
+        ["NA", "007", "None", 0, 0, 1.5],
+        ["NA", "007", "None", 0, 1, 2.25],
+        ["Café", "7", "1e3", 0, 0, 0.5],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ",").replace("\n", "\r\n"), "cp1252"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        ("Our results\n\n" + CLEAN + ",,,,,\n", "utf-8-sig"),
+        (CLEAN.replace(HEADER, HEADER.upper()).replace(",", " , "), "utf-8"),
+        (CLEAN.replace(",0,1,", ",0.0,1.0,"), "utf-8"),
+    ],
+    ids=["European", "Unicode text", "title and empty rows", "capitals and spaces", "folds as decimals"],
+)
+def test_a_spreadsheets_forms_read_as_the_clean_file(tmp_path, text, encoding):
+    pd.testing.assert_frame_equal(read(tmp_path, text, encoding), read(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(("suffix", "writer"), [("xlsx", "to_excel"), ("parquet", "to_parquet")])
+def test_workbooks_and_parquet(tmp_path, suffix, writer):
+    clean = read(tmp_path, CLEAN)
+    getattr(clean, writer)(tmp_path / f"scores.{suffix}", index=False)
+    pd.testing.assert_frame_equal(read_scores(tmp_path / f"scores.{suffix}", AnalysisSettings()), clean)
+
+
+def test_scores_keep_every_digit(make_scores, tmp_path):
+    rows = make_scores()
+    assert read(tmp_path, rows.to_csv(index=False))["mae"].tolist() == rows["mae"].tolist()
+
+
+def test_empty_and_failed_scores_are_left_out(tmp_path):
+    text = (
+        HEADER.replace("mae", "Profit,status")
+        + "d,m,x,0,0,1,OK\nd,m,x,0,1,,\nd,m,x,0,2,3,failed\nd,m,x,0,3,NaN,ok\n"
+    )
+    options = {"metric": "profit", "higher_is_better": True}
+    analysis = analyse(read(tmp_path, text, **options), AnalysisSettings(**options))
+    assert analysis.summary["score"].tolist() == [1]
+    assert analysis.left_out[["status", "n_folds"]].values.tolist() == [["failed", 1], ["unscored", 2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "NA,007,None,0,1.0,9\n", "rows 3 and 5 are duplicates: both are dataset 'NA', model '007'"),
+        (CLEAN + "d,m,x,0,0,oops\n", r"'mae'.*5.*'oops'"),
+        (CLEAN + "d,m,x,0,0,inf\n", "row 5: the value is infinite"),
+        (CLEAN + "d,,x,0,0,1\n", "column 'model', row 5: the cell is empty"),
+        (CLEAN.replace("mae", "rmse"), "no column 'mae'.*this one has.*'rmse'"),
+        (HEADER + "d,m,x,0,0,\n", "holds no scores"),
+        (HEADER.replace("mae", "mae,status") + "d,m,x,0,0,1,done\n", "'done' is none of ok, failed"),
+        (HEADER, "scores.csv: "),
+        ("", "scores.csv: "),
+    ],
+)
+def test_bad_tables_get_one_line_that_names_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read(tmp_path, text)
+    assert "\n" not in str(caught.value)

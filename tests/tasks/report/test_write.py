@@ -1,0 +1,224 @@
+import csv
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdl_core.errors import InputError
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report import analyse, summary_markdown, write_report
+
+NAMES = ("<b>x</b>", "=1+1", "a_b&c", "$x$")
+METHODS = ("pdr-full", "pdr-L2", "pdr-KLD", "pdr", "plain-full", "plain")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.texts, self.attributes = [], []
+        self.feed(path.read_text(encoding="utf-8"))
+        self.text = " ".join(" ".join(self.texts).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+    def values(self, *names):
+        return [value for name, value in self.attributes if name in names]
+
+
+def svg_texts(path):
+    return [node.text.strip() for node in ElementTree.parse(path).iterfind(".//{*}text")]
+
+
+def with_measures(rows):
+    has_pairs = rows["method"].str.startswith("pdr")
+    return rows.assign(
+        mae_std=rows["mae"] / 2,
+        nmae=rows["mae"] / 9,
+        r2=1 - rows["mae"] / 1000,
+        n_train=50,
+        n_anchors=(8 * rows["method"].str.len() - 20).where(has_pairs),
+        fit_seconds=rows["method"].str.len(),
+        antisymmetry_error=np.where(has_pairs, 0.1, np.nan),
+        coverage=np.where(has_pairs, np.nan, 0.9),
+    )
+
+
+@pytest.fixture(scope="module")
+def report(make_scores, tmp_path_factory):
+    """A report with every section and awkward names everywhere, written off the main thread."""
+    rows = with_measures(make_scores(12, NAMES, METHODS)).assign(status="ok", error="", note="<b>x</b>")
+    rows["dataset"] = rows["dataset"].replace(dict(zip(("d00", "d01", "d02", "d03"), NAMES, strict=True)))
+    previous = rows.iloc[:500].copy()
+    rows.loc[0, ["status", "error"]] = "failed", "=1+1 <b>x</b>\nsecond line"
+    datasets = pd.DataFrame({"dataset": rows["dataset"].unique(), "problem": np.repeat(NAMES, 3)})
+    datasets = datasets.assign(noise=np.repeat([0, 0.1, 0, 0.1], 3), train_size=[10, 100, 1000] * 4)
+    datasets = datasets.assign(n_rows=np.arange(12) + 50, notices="Dropped the column id.")
+    datasets.loc[:5, "family"] = "feynman"
+    datasets.loc[6:, "family"] = "=1+1"
+    datasets.loc[0, "source"] = "a local stand-in for openml:1"
+    datasets.loc[12, ["dataset", "status", "error"]] = "gone", "failed", "OpenML is unreachable"
+    weights = {(NAMES[0], "pdr-L2"): np.linspace(0, 2, 9)}
+    analysis = analyse(
+        rows, AnalysisSettings(alpha=0.1), datasets=datasets, weights=weights, previous=previous
+    )
+    with ThreadPoolExecutor(1) as pool, matplotlib.rc_context({"text.usetex": True}):
+        page = pool.submit(write_report, analysis, tmp_path_factory.mktemp("report"), "<b>x</b>").result()
+    return analysis, page.parent
+
+
+def test_the_three_files_start_with_their_promised_columns(report):
+    analysis, folder = report
+    pair = ["model_a", "method_a", "model_b", "method_b"]
+    for name, columns, frame in (
+        ("ranks", ["model", "method", "mean_rank"], analysis.summary),
+        ("pairwise", [*pair, "p_value", "p_holm"], analysis.pairwise),
+        (
+            "per_dataset",
+            ["dataset", *pair, "mean_difference", "p_paper", "p_corrected"],
+            analysis.per_dataset,
+        ),
+    ):
+        written = pd.read_csv(folder / f"{name}.csv")
+        assert list(written.columns[: len(columns)]) == columns
+        np.testing.assert_allclose(written[columns[-1]], frame[columns[-1]], rtol=1e-10)
+
+
+def test_the_papers_figures_and_tables_are_all_there(report):
+    figures = {"critical_difference", "pairwise_matrix", "critical_difference_weightings", "datasets"}
+    figures |= {"pdr_vs_base", "weighted_vs_pdr", "weighted_vs_full", "weights", "solved_share", "median_r2"}
+    figures |= {"training_size", "accuracy_vs_anchors", "accuracy_vs_time"}
+    tables = {"pdr_vs_base", "weighted_vs_pdr", "antisymmetry", "scores_by_dataset", "ranks_by_family"}
+    tables |= {"prediction_intervals", "left_out", "changes"}
+    assert figures <= {path.stem for path in report[1].glob("figures/*.svg")}
+    assert tables <= {path.stem for path in report[1].glob("tables/*.tex")}
+
+
+def test_the_page_leads_with_the_verdict_and_tells_of_the_data(report):
+    analysis, folder = report
+    text = Page(folder / "index.html").text
+    assert all(text.index(sentence) < text.index("Arms by mean rank") for sentence in analysis.verdict)
+    for fact in ("OpenML is unreachable", "A stand-in replaced", "Dropped the column id.", "all 276 pairs"):
+        assert fact in text
+
+
+def test_the_page_needs_nothing_else_and_its_links_lead_somewhere(report):
+    folder = report[1]
+    page = Page(folder / "index.html")
+    ids = page.values("id")
+    assert len(ids) == len(set(ids))
+    assert not re.search(r"https?:|<script|@import", (folder / "index.html").read_text(encoding="utf-8"))
+    for link in page.values("href", "xlink:href", "src"):
+        assert link.startswith("data:") or link[1:] in ids or (folder / link).is_file()
+    assert all(clip[5:-1] in ids for clip in page.values("clip-path"))
+
+
+def test_names_stay_text_in_html_and_markdown(report):
+    analysis, folder = report
+    assert "<b>x</b>" not in (folder / "index.html").read_text(encoding="utf-8")
+    assert set(NAMES) <= set(Page(folder / "index.html").texts)
+    assert r"| a\_b&amp;c |" in summary_markdown(analysis)
+    assert not re.search(r"<b>|[^\\]\$", summary_markdown(analysis))
+
+
+def test_names_stay_text_in_csv(report):
+    for path in report[1].rglob("*.csv"):
+        with path.open(newline="", encoding="utf-8") as file:
+            assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row), path.name
+    assert set(pd.read_csv(report[1] / "ranks.csv")["model"]) == {"<b>x</b>", "'=1+1", "a_b&c", "$x$"}
+
+
+def test_names_stay_text_in_latex(report):
+    ranking = (report[1] / "tables/ranking.tex").read_text(encoding="utf-8")
+    for escaped in (r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}", r"a\_b\&c", r"\$x\$"):
+        assert f"& {escaped} &" in ranking
+    for path in report[1].glob("tables/*.tex"):
+        text = path.read_text(encoding="ascii")
+        rows = [
+            line
+            for line in text.splitlines()
+            if line.endswith(r"\\") and not re.search("multicol|caption", line)
+        ]
+        assert len({len(re.findall(r"(?<!\\)&", line)) for line in rows}) == 1, path.name
+
+
+def test_names_stay_text_in_plots(report):
+    for name in ("pdr_vs_base", "weighted_vs_full"):
+        assert set(NAMES) <= set(svg_texts(report[1] / f"figures/{name}.svg"))
+
+
+def test_the_rules_reach_every_output(report):
+    analysis, folder = report
+    rules = "Metric: MAE, lower is better. α = 0.1. Scores within a relative 1e-12 tie"
+    assert rules in summary_markdown(analysis)
+    for path in [folder / "index.html", *folder.glob("*/*.svg"), *folder.glob("*/*.tex")]:
+        assert rules in path.read_text(encoding="utf-8").replace(r"$\alpha$", "α"), path.name
+    for path in folder.rglob("*.csv"):
+        assert pd.read_csv(path, nrows=1).iloc[0, -4:].tolist() == ["mae", False, 0.1, 1e-12], path.name
+
+
+def test_rewriting_removes_our_stale_files_and_none_of_the_users(make_scores, tmp_path):
+    out, rows = tmp_path / "out", make_scores(2)
+    write_report(analyse(rows), out, "first")
+    assert (out / "figures/critical_difference.svg").exists()
+    theirs = [out / "scores.csv", out / "figures/mine.svg", out / "tables/mine.csv", tmp_path / "outside.csv"]
+    for path in theirs:
+        path.write_text("mine")
+    manifest = json.loads((out / "pdlab-report.json").read_text())
+    manifest["files"] += ["../outside.csv", "scores.csv"]
+    (out / "pdlab-report.json").write_text(json.dumps(manifest))
+    write_report(analyse(rows.query("method == 'x'")), out, "second")
+    assert not (out / "figures/critical_difference.svg").exists()
+    assert [path.read_text() for path in theirs] == ["mine"] * 4
+
+
+def test_the_same_scores_in_any_order_give_the_same_bytes(make_scores, tmp_path):
+    rows = make_scores(3)
+    first, second = (write_report(analyse(r), tmp_path / n, "t") for r, n in ((rows, "a"), (rows[::-1], "b")))
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_folder_that_cannot_be_made_is_a_clear_error(make_scores, tmp_path):
+    (tmp_path / "file").write_text("mine")
+    with pytest.raises(InputError, match="cannot write the report to"):
+        write_report(analyse(make_scores(1, methods=("x",))), tmp_path / "file", "t")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda rows: pd.DataFrame(), "There are no scores"),
+        (lambda rows: rows.assign(status="failed", error="No memory"), "The main reason: No memory."),
+        (lambda rows: rows.head(1), "nothing is tested"),
+        (lambda rows: rows.query("repeat == fold == 0"), "too few datasets"),
+        (lambda rows: rows.assign(mae=0.0, mae_std=np.nan, nmae=np.nan, r2=np.nan), "Every score ties"),
+    ],
+    ids=["empty", "all failed", "one row", "one fold", "constant target"],
+)
+def test_degenerate_runs_get_a_page_that_says_so(make_scores, tmp_path, change, expected):
+    rows = change(with_measures(make_scores(2, methods=("pdr", "plain"))))
+    text = Page(write_report(analyse(rows), tmp_path, "t")).text
+    assert expected in text
+    assert not re.search(r"\b(nan|inf|None)\b", text)
+    assert "mean_rank" in pd.read_csv(tmp_path / "ranks.csv")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("seed", "kept", "metric"), [(0, 0.25, "mae"), (1, 0.1, "r2"), (2, 0.8, "r2")])
+def test_any_part_of_a_run_gives_a_complete_ranking(make_scores, tmp_path, seed, kept, metric):
+    rows = with_measures(make_scores(3, ("A", "B"), METHODS[:4], repeats=1, folds=2))
+    rows = rows.round({"mae": 0}).sample(frac=kept, random_state=seed)
+    page = write_report(analyse(rows, AnalysisSettings(metric)), tmp_path, "t")
+    ranks = pd.read_csv(page.with_name("ranks.csv"))["mean_rank"]
+    assert ranks.sum() == pytest.approx(len(ranks) * (len(ranks) + 1) / 2)
+    assert not re.search(r"\b(nan|inf)\b", Page(page).text)
