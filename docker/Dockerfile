@@ -1,0 +1,19 @@
+# One image for every service but PostgreSQL, so that the run, the scheduler and the workers always match.
+FROM python:3.11-slim AS build
+RUN python -m venv /opt/venv
+COPY . /src
+RUN /opt/venv/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres]"
+
+FROM python:3.11-slim
+RUN useradd --create-home --uid 1000 pdlab \
+    && install -d -o pdlab -g pdlab /var/lib/pdlab /var/lib/mlflow
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH \
+    PDLAB_HOME=/var/lib/pdlab \
+    NUMBA_CACHE_DIR=/home/pdlab/.cache/numba \
+    DO_NOT_TRACK=true \
+    MLFLOW_DISABLE_TELEMETRY=true \
+    PREFECT_SERVER_ANALYTICS_ENABLED=false
+USER 1000
+WORKDIR /home/pdlab
+CMD ["pdlab", "--help"]

@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from pdl_conf import load_config, preset_names
+from pdl_core.errors import InputError
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples").rglob("*.yaml"))
+
+
+@pytest.fixture
+def config(tmp_path):
+    def load(text, **flags):
+        (tmp_path / "mine.yaml").write_text(text)
+        return load_config(tmp_path / "mine.yaml", **flags)
+
+    return load
+
+
+@pytest.mark.parametrize("name", [*preset_names(), *EXAMPLES], ids=lambda name: Path(name).stem)
+def test_presets_and_examples_load_under_their_own_name(name):
+    assert load_config(name).name == Path(name).stem
+
+
+def test_the_paper_preset_is_the_papers_grid():
+    paper = load_config("wpdl-paper")
+    assert len(paper.models) == 7
+    assert (paper.protocol.folds, paper.protocol.repeats, paper.protocol.seed) == (5, 5, 11)
+    assert len(paper.methods_of(paper.models[0])) == 14
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("modles: [KNN]", "'modles'; did you mean 'models'"),
+        ("protocol: {fold: 3}", "in protocol 'fold'; did you mean 'folds'"),
+        ("data: [{source: a.csv, taget: y}]", "'taget'; did you mean 'target'"),
+        ("cluster: {tls: {cafile: a, cert: b}}", "did you mean 'ca_file'"),
+        ("analysis: {alfa: 0.1}", "did you mean 'alpha'"),
+        ("analysis: {metric: nmea}", "did you mean 'nmae'"),
+        ("models: [RandomForrest]", "did you mean 'RandomForest'"),
+        ("models: [{name: KNN, params: {n_neighbours: 3}}]", "did you mean 'n_neighbors'"),
+        ("models: [{name: KNN, grid: {wieghts: [uniform]}}]", "did you mean 'weights'"),
+        ("models: [KNN, {name: KNN, params: {p: 1}}]", "give each a label"),
+        ("models: ['nowhere.at_all:Model']", "cannot be imported"),
+        ("methods: [pdr-l2]", "did you mean 'pdr-L2'"),
+        ("methods: [L2]", "did you mean 'pdr-L2'"),
+        ("weightings: {KDL: {}}", "did you mean 'KLD'"),
+        ("models: [KNN]\nmethods: [pdr]", "takes no pair wrapper"),
+        ("protocol: {folds: 1}", "protocol.folds: input should be greater than or equal to 2"),
+        ("max_pairs: lots", "max_pairs"),
+        ("name: ../elsewhere", "cannot name an experiment"),
+        ("cluster: {workers: 2, scheduler: 'tcp://127.0.0.1:1'}", "has its own workers"),
+        ("models: [KNN]\nmodels: [Ridge]", "line 3: 'models' is given twice"),
+        ("models: [KNN", "line 2"),
+    ],
+)
+def test_a_mistake_is_refused_in_one_line(config, text, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        config(f"extends: demo\n{text}")
+    assert "\n" not in str(refusal.value)
+
+
+def test_an_unknown_preset_or_file_is_refused():
+    with pytest.raises(InputError, match="did you mean 'wpdl-paper'"):
+        load_config("wpdl-papre")
+    with pytest.raises(InputError, match="does not exist"):
+        load_config("absent.yaml")
+
+
+def test_a_config_cannot_extend_itself(config):
+    with pytest.raises(InputError, match="extends itself"):
+        config("extends: mine.yaml")
+
+
+def test_flags_replace_lists_and_leave_the_rest(config):
+    text = "extends: dnnr-feynman\nmodels: [{name: Ridge, label: strong, params: {alpha: 1e3}}, KNN]"
+    changed = config(text, models=["strong"], data=["friedman1"], folds=3)
+    assert [(m.title, m.params) for m in changed.models] == [("strong", {"alpha": 1000.0})]
+    assert [spec.source for spec in changed.data] == ["friedman1"]
+    assert (changed.protocol.folds, changed.protocol.holdout, changed.protocol.repeats) == (3, None, 1)
+
+
+def test_a_path_is_found_beside_the_config(config, tmp_path):
+    (tmp_path / "table.csv").touch()
+    assert config("data: table.csv\nmodels: KNN").data[0].source == str(tmp_path / "table.csv")
+
+
+def test_a_model_without_pairs_runs_the_plain_methods_only():
+    demo = load_config()
+    assert [method.name for method in demo.methods_of(demo.models[1])] == ["plain", "plain-full"]

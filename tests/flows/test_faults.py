@@ -1,0 +1,96 @@
+import os
+import signal
+
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.xdist_group("faults")
+NO_MLFLOW = {"enabled": False}
+
+
+def test_a_killed_run_resumes_to_the_same_scores(user, prefect_url):
+    user.configure(models=["mine:Noted", "ExtraTree"], protocol={"folds": 3, "repeats": 2})
+    user.hold_after(8)
+    run = user.start("run", "exp.yaml")
+    user.wait_until(lambda: len(user.fits()) == 9)
+    assert "running" in user.pdlab("status", "exp")[0]
+    user.pdlab("report", "exp")
+    assert 8 <= len(user.results()) < 24
+    run.kill()
+    user.wait_until(lambda: not user.processes(), 15)
+
+    user.release()
+    user.env |= {"PREFECT_API_URL": prefect_url, "PREFECT_HOME": str(user.folder / "prefect")}
+    resumed = user.start("run", "exp.yaml")
+    assert "to run" in resumed.stdout.readline()
+    with_home_taken = user.start("run", "exp.yaml", "--name", "whole", "--workers", "2")
+    user.finish(resumed)
+    user.finish(with_home_taken)
+    assert len(user.fits()) == 12 + 1 + 12  # only the fit that was cut off is done twice
+    pd.testing.assert_series_equal(user.results()["mae"], user.results("whole")["mae"], check_exact=True)
+    client, runs = user.mlflow_runs()
+    assert len(runs) == 4
+    for run in runs:
+        assert sorted(m.step for m in client.get_metric_history(run.info.run_id, "fold_mae")) == list(
+            range(6)
+        )
+
+
+def test_a_second_run_waits_and_signals_stop_both_with_their_folds_kept(served_user):
+    user = served_user
+    user.configure(tracking=NO_MLFLOW)
+    user.hold_after(2)
+    first = user.start("run", "exp.yaml")
+    user.wait_until(lambda: user.stored_folds() == 2 and len(user.fits()) == 3)
+    second = user.start("run", "exp.yaml")
+    assert "waiting" in second.stderr.readline()
+
+    user.hold_after(2)
+    os.killpg(first.pid, signal.SIGINT)  # as Ctrl-C does
+    assert "Finished folds are kept" in user.finish(first, status=130)[1]
+    assert list(user.results()["status"]) == ["ok", "ok"]
+
+    user.wait_until(lambda: len(user.fits()) == 4)
+    second.terminate()
+    assert "2 done, 4 to run" in user.finish(second, status=143)[0]
+    user.wait_until(lambda: not user.processes(), 10)
+
+
+def test_folds_that_raise_hang_or_crash_are_recorded_and_the_rest_go_on(served_user):
+    user = served_user
+    models = [f"mine:{name}" for name in ("Raises", "Hangs", "Crashes", "Noted")]
+    user.configure(data=["a.csv"], models=models, fold_timeout=3, protocol={"holdout": 0.3, "repeats": 1})
+    out, _ = user.pdlab("run", "exp.yaml", status=1)
+    errors = user.results()["error"].droplevel(["dataset", "method", "repeat", "fold"])
+    assert errors["mine:Raises"] == "ValueError: no luck with ***"
+    assert "time limit of 3 s" in errors["mine:Hangs"] and "time limit" in out
+    assert "Segmentation fault" in errors["mine:Crashes"]
+    assert pd.isna(errors["mine:Noted"])
+    assert [len(user.fits(name)) for name in ("Raises", "Hangs", "Crashes")] == [1, 1, 1]  # none is transient
+    assert user.fits()[0][2] == 1  # threads
+    assert user.files_with(user.env["MY_TOKEN"]) == []
+    assert sorted(run.info.status for run in user.mlflow_runs()[1]) == 3 * ["FAILED"] + ["FINISHED"]
+
+
+def test_a_killed_worker_and_a_killed_fold_cost_no_result(served_user):
+    user = served_user
+    user.configure(tracking=NO_MLFLOW)
+    user.hold_after(2)
+    run = user.start("run", "exp.yaml")
+    user.wait_until(lambda: len(user.fits()) == 3)
+    os.kill(user.fits()[-1][1], signal.SIGKILL)
+    user.wait_until(lambda: len(user.fits()) == 4)
+    os.kill(user.fits()[-1][0], signal.SIGKILL)
+    user.release()
+    user.finish(run)
+    assert list(user.results()["status"]) == 6 * ["ok"]
+
+
+def test_a_fold_that_keeps_killing_its_dask_worker_fails_alone(served_user):
+    user = served_user
+    user.env["DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES"] = "0"
+    models = ["mine:KillsItsWorker", "mine:Noted"]
+    user.configure(data=["a.csv"], models=models, protocol={"holdout": 0.3, "repeats": 1}, tracking=NO_MLFLOW)
+    user.pdlab("run", "exp.yaml", status=1)
+    assert list(user.results()["status"]) == ["failed", "ok"]
+    assert "KilledWorker" in user.results()["error"].iloc[0]

@@ -1,0 +1,106 @@
+import json
+import subprocess
+import urllib.request
+
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+from pdl_conf.schema import ClusterConfig
+from pdl_core.errors import InputError
+from pdl_flows.cluster import connect
+from pdl_flows.servers import free_port
+
+pytestmark = pytest.mark.xdist_group("remote")
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+def start_cluster(user, n_workers, *options, protocol="tcp", **worker_env):
+    port = free_port()
+    address = f"{protocol}://127.0.0.1:{port}"
+    servers = [user.serve("dask", "scheduler", "--port", port, "--protocol", protocol, *LOOPBACK, *options)]
+    for n in range(n_workers):
+        worker = ["worker", address, "--nthreads", 1, "--no-nanny", *LOOPBACK, *options]
+        servers.append(user.serve("dask", *worker, cwd=f"worker{n}", **worker_env))
+    return address, servers
+
+
+def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user, prefect_url):
+    user, port = served_user, free_port()
+    uri = f"http://127.0.0.1:{port}"
+    command = ["server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///remote.db"]
+
+    def start_mlflow():
+        server = user.serve("mlflow", *command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+        user.wait_until(lambda: user.answers(f"{uri}/health"))
+        return server
+
+    mlflow = start_mlflow()
+    for n in range(2):
+        (user.folder / f"worker{n}").mkdir()
+        (user.folder / f"worker{n}" / "mine.py").write_text((user.folder / "mine.py").read_text())
+    address, _servers = start_cluster(user, 2)
+    models = ["mine:Noted", {"name": "ExtraTree", "methods": ["plain", "pdr-L2"]}]
+    user.configure(models=models, tracking={"enabled": False})
+    user.pdlab("run", "exp.yaml", "--name", "local")
+
+    user.configure(models=models)
+    user.env["MLFLOW_TRACKING_URI"] = f"http://me:pass-in-the-uri@127.0.0.1:{port}"
+    user.hold_after(6 + 3)
+    run = user.start("run", "exp.yaml", "--scheduler", address)
+    user.wait_until(
+        lambda: len(user.fits()) > 9 and user.answers(f"{uri}/api/2.0/mlflow/experiments/get?experiment_id=1")
+    )
+    mlflow.stop()
+    user.release()
+    out, err = user.finish(run)
+    assert "MLflow is behind" in err
+    assert "pass-in-the-uri" not in out + err and user.files_with("pass-in-the-uri") == []
+    pd.testing.assert_series_equal(user.results()["mae"], user.results("local")["mae"], check_exact=True)
+    assert not (user.home / "mlflow.db").exists()
+
+    mlflow = start_mlflow()
+    assert user.pdlab("report", "exp")[1] == ""
+    client, runs = user.mlflow_runs(uri=uri)
+    assert len(runs) == 6 and {run.info.status for run in runs} == {"FINISHED"}
+    assert all(len(client.get_metric_history(run.info.run_id, "fold_mae")) == 3 for run in runs)
+    assert "predictions.csv" in [file.path for file in client.list_artifacts(runs[0].info.run_id)]
+
+    query = json.dumps({"task_runs": {"name": {"any_": ["a x ExtraTree"]}}}).encode()
+    request = urllib.request.Request(
+        f"{prefect_url}/task_runs/filter", query, {"Content-Type": "application/json"}
+    )
+    with urllib.request.urlopen(request) as reply:
+        assert len(json.load(reply)) >= 2
+
+
+@pytest.mark.parametrize(
+    ("package", "message"),
+    [("__version__ = '0.0.1'", "has pdlab 0.0.1"), ("raise ModuleNotFoundError('pdl_core')", "has no pdlab")],
+)
+def test_a_worker_with_another_pdlab_or_none_is_refused_over_tls(user, package, message):
+    (user.folder / "other" / "pdl_core").mkdir(parents=True)
+    (user.folder / "other" / "pdl_core" / "__init__.py").write_text(package)
+    cert, key = str(user.folder / "cert.pem"), str(user.folder / "key.pem")
+    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    subprocess.run([*request, "-keyout", key, "-out", cert], check=True, capture_output=True)
+    tls = ["--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
+    address, _servers = start_cluster(user, 1, *tls, protocol="tls", PYTHONPATH=str(user.folder / "other"))
+    config = ClusterConfig(scheduler=address, tls={"ca_file": cert, "cert": cert, "key": key})
+    with pytest.raises(InputError, match=f"worker tls://127.0.0.1:.* {message}"), connect(config):
+        pass
+
+
+def test_any_cluster_class_is_built_with_its_arguments_and_adapts_from_zero(monkeypatch):
+    monkeypatch.setenv("CLUSTER_NAME", "from-the-environment")
+    args = {"n_workers": 0, "processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    args |= {"protocol": "tcp", "name": "${CLUSTER_NAME}"}
+    with connect(ClusterConfig(type="distributed:LocalCluster", args=args, adapt={"maximum": 2})) as client:
+        assert isinstance(client.cluster, LocalCluster) and client.cluster.name == "from-the-environment"
+        assert client.submit(sum, [1, 2]).result() == 3
+
+
+def test_a_cluster_that_cannot_be_built_is_named_without_its_secrets():
+    config = ClusterConfig(type="ipaddress:ip_address", args={"address": {"password": "open-sesame"}})
+    with pytest.raises(InputError, match=r"cannot use ipaddress:ip_address.*\*\*\*"), connect(config):
+        pass

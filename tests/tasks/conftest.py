@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from pdl_conf import load_config
+from pdl_core.data import load
+from pdl_core.evaluation.fold import evaluate_fold
+from pdl_tasks.home import Home
+from pdl_tasks.plan import make_plan
+from pdl_tasks.store import Experiment
+
+
+class Lab:
+    """Plans and fills a store in this process, without Prefect or Dask."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = Home(folder / "home").create()
+        for seed, name in enumerate(("a", "b")):
+            self.write_table(name, seed)
+
+    def write_table(self, name, seed):
+        X = np.random.default_rng(seed).normal(size=(30, 3))
+        pd.DataFrame(X, columns=["u", "v", "target"]).to_csv(self.folder / f"{name}.csv", index=False)
+
+    def experiment(self, name="lab"):
+        return Experiment(self.home, name)
+
+    def plan(self, **changes):
+        config = {"data": ["a.csv"], "models": ["Ridge"], "methods": ["plain", "pdr-L2"], "name": "lab"}
+        config |= {"protocol": {"folds": 3, "repeats": 1}} | changes
+        (self.folder / "lab.yaml").write_text(yaml.safe_dump(config))
+        return make_plan(load_config(self.folder / "lab.yaml"), self.experiment(config["name"]))
+
+    def run(self, first_folds=None, **changes):
+        plan, experiment = self.plan(**changes), self.experiment(changes.get("name", "lab"))
+        experiment.begin_run(plan.manifest)
+        for work in plan.work:
+            for job in work.jobs[:first_folds]:
+                result = evaluate_fold(load(work.spec, self.home.data_cache), job.task)
+                experiment.folds.add(work.unit, job.task.repeat, job.task.fold, result)
+        return plan
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    return Lab(tmp_path)

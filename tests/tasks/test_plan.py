@@ -1,0 +1,82 @@
+import shutil
+
+import pytest
+
+from pdl_core.errors import InputError
+
+
+def missing(plan):
+    return sorted(
+        (work.unit.dataset, work.unit.model, method.name)
+        for work in plan.work
+        for job in work.jobs
+        for method in job.task.methods
+    )
+
+
+def test_order_paths_and_workers_do_not_matter(lab):
+    lab.run(data=["a.csv", "b.csv"], models=["Ridge", "KNN"])
+    (lab.folder / "moved").mkdir()
+    shutil.move(lab.folder / "a.csv", lab.folder / "moved")
+    again = lab.plan(
+        data=["b.csv", "moved/a.csv"],
+        models=["KNN", "Ridge"],
+        methods=["pdr-L2", "plain"],
+        cluster={"workers": 7},
+    )
+    assert missing(again) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ({"methods": ["plain", "pdr", "pdr-L2"]}, {("a", "Ridge", "pdr")}),
+        ({"models": ["Ridge", "KNN"]}, {("a", "KNN", "plain")}),
+        ({"data": ["a.csv", "b.csv"]}, {("b", "Ridge", "plain"), ("b", "Ridge", "pdr-L2")}),
+        ({"max_pairs": 100}, {("a", "Ridge", "pdr-L2")}),
+        ({"weightings": {"L2": {"solver": "slsqp"}}}, {("a", "Ridge", "pdr-L2")}),
+        ({"protocol": {"folds": 3, "repeats": 2}}, {("a", "Ridge", "plain"), ("a", "Ridge", "pdr-L2")}),
+        (
+            {"models": [{"name": "Ridge", "params": {"alpha": 2}}]},
+            {("a", "Ridge", "plain"), ("a", "Ridge", "pdr-L2")},
+        ),
+    ],
+)
+def test_a_change_adds_only_its_own_rows(lab, change, expected):
+    lab.run()
+    assert missing(lab.plan(**change)) == sorted(3 * list(expected))
+
+
+def test_changed_data_is_computed_again_and_the_old_results_are_kept(lab):
+    lab.run()
+    lab.write_table("a", seed=5)
+    assert len(lab.run().jobs) == 3
+    lab.write_table("a", seed=0)
+    assert lab.plan().jobs == []
+
+
+def test_failed_rows_are_planned_again(lab):
+    models = [{"name": "KNN", "params": {"n_neighbors": 17}}]  # more than plain's 14 rows
+    lab.run(models=models, methods=["plain", "plain-full"])
+    assert missing(lab.plan(models=models, methods=["plain", "plain-full"])) == 3 * [("a", "KNN", "plain")]
+
+
+def test_an_unusable_member_of_a_folder_is_recorded_and_a_named_file_is_refused(lab):
+    (lab.folder / "sets").mkdir()
+    shutil.copy(lab.folder / "a.csv", lab.folder / "sets")
+    (lab.folder / "sets" / "flat.csv").write_text("x,target\n" + "".join(f"{i % 7},1\n" for i in range(30)))
+    lab.run(data=["sets"])
+    results = lab.experiment().export().results
+    assert results.groupby("dataset")["status"].agg(set).to_dict() == {"a": {"ok"}, "flat": {"skipped"}}
+    assert results["error"].dropna().str.contains("constant").all()
+    with pytest.raises(InputError, match="constant"):
+        lab.plan(data=["sets/flat.csv"])
+
+
+def test_a_sweep_makes_a_dataset_of_each_size_that_fits(lab):
+    plan = lab.run(
+        methods=["plain-full"], protocol={"holdout": 0.2, "repeats": 1, "train_sizes": [10, 20, 99]}
+    )
+    results = lab.experiment().export().results
+    assert dict(zip(results["dataset"], results["n_train"], strict=True)) == {"a@10": 10, "a@20": 20}
+    assert "left out" in plan.notices[0]

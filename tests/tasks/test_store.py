@@ -1,0 +1,81 @@
+import json
+import resource
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pdl_core.errors import InputError
+from pdl_core.evaluation.results import FoldResult, MethodResult
+from pdl_tasks.aggregation import report_together
+from pdl_tasks.store.folds import FoldStore
+from pdl_tasks.store.manifest import Unit, Variant
+
+UNIT = Unit(dataset="d", model="m", key="k", methods={"pdr": Variant(key="1"), "plain": Variant(key="2")})
+SAMPLE = FoldResult({"pdr": MethodResult({"mae": 0.1}, {"predictions": np.array([1e9 + 0.125, -3.0])})})
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans())
+def test_a_damaged_fold_is_missing_or_whole_but_never_wrong(tmp_path, where, flip, cut):
+    store, path = FoldStore(tmp_path), tmp_path / "k" / "0-0.zip"
+    store.add(UNIT, 0, 0, SAMPLE)
+    content = bytearray(path.read_bytes())
+    position = int(where * len(content))
+    content[position] ^= flip
+    path.write_bytes(content[:position] if cut else content)
+    for result in store.read(UNIT, 0, 0).methods.values():
+        assert result.scores == {"mae": 0.1}
+        assert list(result.arrays["predictions"]) == [1e9 + 0.125, -3.0]
+
+
+def test_a_damaged_file_costs_only_its_own_fold(lab):
+    lab.run()
+    before = lab.experiment().export().results
+    next(lab.experiment().folds.folder.glob("*/0-1.zip")).write_bytes(b"\0" * 100)
+    (lab.experiment().folder / "plan.json").write_text("{")
+    assert [job.task.fold for job in lab.run().jobs] == [1]
+    pd.testing.assert_series_equal(lab.experiment().export().results["mae"], before["mae"])
+
+
+def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path):
+    store = FoldStore(tmp_path)
+    store.add(UNIT, 0, 0, SAMPLE)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            store.add(
+                UNIT, 0, 0, FoldResult({"plain": MethodResult(arrays={"predictions": np.zeros(2**20)})})
+            )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(store.read(UNIT, 0, 0).methods) == ["pdr"]
+    assert [path.name for path in (tmp_path / "k").iterdir()] == ["0-0.zip"]
+
+
+def test_a_newer_format_is_refused_and_left_alone(lab):
+    lab.run()
+    fold = next(lab.experiment().folds.folder.glob("*/0-0.zip"))
+    with zipfile.ZipFile(fold, "w") as archive:
+        archive.writestr("fold.json", json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match=r"0-0\.zip has store format 2"):
+        lab.plan()
+    (lab.experiment().folder / "plan.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match=r"plan\.json has store format 2"):
+        lab.plan()
+
+
+def test_experiments_are_reported_together_and_differing_models_are_told_apart(lab):
+    lab.run(name="one", data=["a.csv", "b.csv"], models=["Ridge", "KNN"], methods=["plain"])
+    strong = {"name": "Ridge", "params": {"alpha": 9}}
+    lab.run(name="two", data=["a.csv", "b.csv"], models=[strong, "KNN"], methods=["plain"])
+    both = [lab.experiment("one"), lab.experiment("two")]
+    outcome = report_together(both, {}, lab.folder / "out")
+    assert set(outcome.summary["model"]) == {"KNN", "Ridge (one)", "Ridge (two)"}
+    lab.run(name="two", protocol={"folds": 4, "repeats": 1})
+    with pytest.raises(InputError, match="cannot be paired"):
+        report_together(both, {}, lab.folder / "out")
