@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.trees.kernels.jit import kernel
 
 _SMALLEST_PIVOT = 1e-9
 _SMALLEST_GAIN = 1e-10
@@ -55,7 +55,7 @@ class Tableau:
         return weights / weights.sum()
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _descend(
     slopes: FloatArray, values: FloatArray, basic: IntArray, nonbasic: IntArray, anchor: int, reward: float
 ) -> None:

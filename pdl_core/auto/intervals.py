@@ -1,0 +1,79 @@
+"""Conformal intervals whose width follows the model's doubt.
+
+A row's expected error is a non-negative mix of a few signs of doubt. Each out-of-fold error is divided
+by it, and a quantile of those ratios scales a new row's expected error into its interval's half-width.
+"""
+
+import warnings
+from dataclasses import dataclass
+from math import ceil, log
+from numbers import Real
+from typing import Self
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.state import State, floats
+from pdl_core.errors import InputError
+
+_PRIOR_ROWS = 4.0  # The pull towards an even mix, as a number of rows for each sign.
+
+
+def check_coverage(coverage: float) -> None:
+    """Refuse a coverage that is no share."""
+    if not (isinstance(coverage, Real) and 0 < coverage < 1):
+        raise InputError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """How signs of doubt become half-widths."""
+
+    mix: FloatArray  # (1 + n_signs,): a constant, then a factor for each sign
+    ratios: FloatArray  # (n,): sorted errors over expected errors
+
+    @classmethod
+    def fit(cls, signs: FloatArray, errors: FloatArray, folds: IntArray) -> Self:
+        """Calibrate on ``signs`` (n, n_signs) and absolute ``errors`` (n,), both out of fold."""
+        ratios = np.empty(len(errors))
+        for fold in np.unique(folds):
+            own = folds == fold
+            ratios[own] = errors[own] / _expected(signs[own], _fit_mix(signs[~own], errors[~own]))
+        return cls(_fit_mix(signs, errors), np.sort(ratios))
+
+    def half_widths(self, signs: FloatArray, coverage: float) -> FloatArray:
+        n = len(self.ratios)
+        rank = ceil(coverage * (n + 1) - 1e-9)
+        if rank <= n:
+            return self.ratios[max(rank, 1) - 1] * _expected(signs, self.mix)
+        warnings.warn(
+            f"{n} rows can calibrate a coverage of at most {n / (n + 1):.1%}; "
+            f"the {coverage * 100:g}% intervals assume an exponential tail beyond that",
+            stacklevel=2,
+        )
+        return self.ratios[-1] * log(1 - coverage) / -log(n + 1) * _expected(signs, self.mix)
+
+    def get_state(self) -> State:
+        return vars(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(floats(state, "mix", None), floats(state, "ratios", None))
+
+
+def _expected(signs: FloatArray, mix: FloatArray) -> FloatArray:
+    return mix[0] + signs @ mix[1:]
+
+
+def _fit_mix(signs: FloatArray, errors: FloatArray) -> FloatArray:
+    """The mix under which exponentially distributed errors are most likely, by multiplicative updates."""
+    columns = np.column_stack([np.ones(len(signs)), signs])
+    sizes, unit = columns.mean(axis=0) + 1e-12, errors.mean() + 1e-12
+    columns, errors = columns / sizes, errors / unit
+    even = np.full(columns.shape[1], 1 / columns.shape[1])
+    mix = even
+    for _ in range(60):
+        inverse = 1 / (columns @ mix)
+        up = (errors * inverse**2) @ columns + _PRIOR_ROWS * even / mix
+        mix = mix * np.sqrt(up / (inverse @ columns + _PRIOR_ROWS))
+    return mix * unit / sizes

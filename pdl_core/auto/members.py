@@ -1,0 +1,118 @@
+"""The models that Auto blends. Each takes standardised features and a standardised target."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+from sklearn.linear_model import RidgeCV
+
+from pdl_core.arrays import FloatArray
+from pdl_core.auto.kernel import KernelMember
+from pdl_core.auto.near_pairs import NearPairsMember
+from pdl_core.auto.state import State, floats, nest, part
+from pdl_core.auto.warp import LogWarp
+from pdl_core.dnnr import DNNRegressor
+
+
+class Member(Protocol):
+    """A fitted model that can be stored as plain arrays."""
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self: ...
+
+    def predict(self, X: FloatArray) -> FloatArray: ...
+
+    def get_state(self) -> State: ...
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self: ...
+
+
+@dataclass(frozen=True)
+class TaylorMember:
+    """DNNR with its defaults."""
+
+    model: DNNRegressor
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+        return cls(DNNRegressor(random_state=seed).fit(X, y))
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return self.model.predict(X)
+
+    def get_state(self) -> State:
+        return self.model.get_state()
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        return cls(DNNRegressor.from_state(state))
+
+
+@dataclass(frozen=True)
+class LinearMember:
+    """Ridge regression, reweighted towards Huber's loss so that outliers do not tilt it."""
+
+    coefficients: FloatArray  # (d + 1,): the last is the intercept
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+        ridge = RidgeCV(np.geomspace(1e-4, 1e4, 17)).fit(X, y)
+        basis = np.linalg.svd(X, full_matrices=False)[2].T  # A wide table has at most n directions.
+        design = np.column_stack([X @ basis, np.ones(len(X))])
+        penalty = np.diag(np.append(np.full(basis.shape[1], ridge.alpha_), 0.0))
+        errors = np.abs(y - ridge.predict(X))
+        for _ in range(15):
+            weights = 1 / np.maximum(errors, 0.7 * np.median(errors) + 1e-6)
+            weighted = design.T * (weights / weights.mean())
+            solution = np.linalg.solve(weighted @ design + penalty, weighted @ y)
+            errors = np.abs(y - design @ solution)
+        return cls(np.append(basis @ solution[:-1], solution[-1]))
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return X @ self.coefficients[:-1] + self.coefficients[-1]
+
+    def get_state(self) -> State:
+        return vars(self)
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        return cls(floats(state, "coefficients", n_features + 1))
+
+
+@dataclass(frozen=True)
+class LogKernelMember:
+    """The Gaussian process on logarithms of the skewed features and of the target."""
+
+    features: LogWarp
+    target: LogWarp
+    kernel: KernelMember
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+        features = LogWarp.fit(X, np.geomspace(0.003, 3, 13), min_skew=0.75)
+        target = LogWarp.fit(y[:, None], np.geomspace(0.02, 50, 18), min_skew=0.0)
+        return cls(features, target, KernelMember.fit(features.forward(X), target.forward(y), seed))
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return self.target.inverse(self.kernel.predict(self.features.forward(X)))
+
+    def get_state(self) -> State:
+        warps = {"features": self.features.table, "target": self.target.table}
+        return warps | nest("kernel", self.kernel.get_state())
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        warps = LogWarp(floats(state, "features", 5, n_features)), LogWarp(floats(state, "target", 5, 1))
+        return cls(*warps, KernelMember.from_state(part("kernel", state), n_features))
+
+
+# A saved file names its members, so a name must keep its meaning.
+MEMBERS: Mapping[str, type[Member]] = {
+    "pdr": NearPairsMember,
+    "dnnr": TaylorMember,
+    "linear": LinearMember,
+    "kernel": KernelMember,
+    "log-kernel": LogKernelMember,
+}

@@ -1,0 +1,71 @@
+"""PDR on pairs of neighbours.
+
+A query's nearest anchors predict it best, so the pair model need only learn the differences between
+neighbours. The pairs then grow with the rows, not with their square.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.state import State, floats, nest, part
+from pdl_core.dnnr.neighbors import NeighborIndex, build_index
+from pdl_core.pairwise.engines import anchor_predictions
+from pdl_core.trees import NativePairModel
+
+N_TRAINING_NEIGHBOURS = 24
+N_ANCHORS = 8
+N_TREES = 50
+MAX_PAIRS = 200_000
+MAX_LEAVES = 3_000_000  # Trees times pairs. It bounds the time, and the saved file.
+
+
+@dataclass(frozen=True)
+class NearPairsMember:
+    """The median over a query's nearest anchors of ``y_i`` plus the antisymmetrised difference."""
+
+    X: FloatArray  # (n, d): the anchors, shuffled so that ties in distance do not favour a table's first rows
+    y: FloatArray  # (n,)
+    rows: IntArray  # (n,): each anchor's position before the shuffle
+    model: NativePairModel
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+        n = len(X)
+        rows = np.random.default_rng(seed).permutation(n)
+        X, y = X[rows], y[rows]
+        k = min(n, N_TRAINING_NEIGHBOURS, max(N_ANCHORS, MAX_PAIRS // (2 * n)))
+        n_starts = min(n, MAX_PAIRS // (2 * k))
+        i, j = np.repeat(np.arange(n_starts), k), build_index(X).query(X[:n_starts], k)[1].ravel()
+        pairs = np.divmod(np.union1d(i * n + j, j * n + i), n)
+        forest = ExtraTreesRegressor(min(N_TREES, MAX_LEAVES // len(pairs[0])))
+        return cls(X, y, rows, NativePairModel(forest, seed=seed).fit(X, y, pairs))
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return np.median(self.consult(X)[2], axis=1)
+
+    def consult(self, X: FloatArray) -> tuple[FloatArray, IntArray, FloatArray]:
+        """The distances, numbers and predictions of each query's nearest anchors, each (n_queries, k)."""
+        k = min(N_ANCHORS, len(self.X))
+        distances, nearest = self.index.query(X, k)
+        queries, anchors = np.repeat(X, k, axis=0), self.X[nearest.ravel()]
+        forward = self.model.paired_differences(queries, anchors).reshape(-1, k)
+        backward = self.model.paired_differences(anchors, queries).reshape(-1, k)
+        return distances, nearest, anchor_predictions(self.y[nearest], forward, backward)
+
+    @cached_property
+    def index(self) -> NeighborIndex:
+        return build_index(self.X)
+
+    def get_state(self) -> State:
+        return {"X": self.X, "y": self.y, "rows": self.rows, **nest("trees", self.model.get_state())}
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        X = floats(state, "X", None, n_features)
+        y, rows = floats(state, "y", len(X)), floats(state, "rows", len(X)).astype(np.intp)
+        return cls(X, y, rows, NativePairModel.from_state(part("trees", state)))
