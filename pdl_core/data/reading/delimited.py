@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Row, collect
 from pdl_core.data.reading.layout import find_table
 from pdl_core.data.reading.numbers import is_number
+from pdl_core.data.reading.values import missing_words
 from pdl_core.data.spec import ReadOptions
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
@@ -21,6 +23,7 @@ from pdl_core.errors import InputError
 _DELIMITERS = ("\t", ";", "|", ",")  # the first wins a tie: 1,5;2,5 splits as evenly at its commas
 _NO_DELIMITER = "\x1f"
 _SAMPLE_ROWS = 60
+_MAX_TITLE_ROWS = 10
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
 
 
@@ -78,46 +81,69 @@ def _holds_rows(cells: list[str], delimiter: str) -> bool:
 
 
 class _Fit(NamedTuple):
-    """The share of rows that have the usual number of cells, and the share of their cells that are values."""
+    """How well a delimiter splits the first rows. The sum is its score.
 
-    even: float
-    values: float
+    Attributes
+    ----------
+    even
+        The share of rows, below any titles, that have the usual number of cells.
+    header
+        Whether a row of as many words lies directly above one with values.
+    values
+        The share of the rows' text that falls into numbers and dates.
+    """
+
+    even: float = 0
+    header: bool = False
+    values: float = 0
 
 
 def _fit(text: bytes, delimiter: str) -> _Fit:
-    rows: list[Sequence[str]] = []
-    try:
-        filled = (cells for _, cells in _split(text, delimiter) if any(map(str.strip, cells)))
-        rows.extend(islice(filled, _SAMPLE_ROWS))
-    except InputError:
-        pass  # reading with the chosen delimiter reports it
-    widths = Counter(len(cells) for cells in reversed(rows) if len(cells) > 1)
-    if not widths:
-        return _Fit(0, 0)
-    width, count = widths.most_common(1)[0]
-    if count < len(rows) / 2 and len(rows[-1]) != width:
-        return _Fit(0, 0)
-    cells = [cell.strip() for row in rows if len(row) == width for cell in row[:50] if cell.strip()]
-    return _Fit(
-        count / len(rows), sum(is_number(cell) or is_date(cell) for cell in cells) / max(1, len(cells))
-    )
+    rows: dict[int, Sequence[str]] = {}
+    with suppress(InputError):  # reading with the chosen delimiter reports it
+        rows.update(
+            islice((row for row in _split(text, delimiter) if any(map(str.strip, row[1]))), _SAMPLE_ROWS)
+        )
+    widths = list(map(len, rows.values()))
+    if max(widths, default=0) < 2:
+        return _Fit()
+    width, count = Counter(n for n in reversed(widths) if n > 1).most_common(1)[0]
+    titles = min(_MAX_TITLE_ROWS, widths.index(width)) if count > 1 else 0
+    even = count / (len(rows) - titles)
+    if even < 0.5 and widths[-1] != width:
+        return _Fit()
+    blanks = missing_words(ReadOptions())
+    usual = {
+        line: [cell for cell in map(str.strip, cells[:50]) if cell.lower() not in blanks]
+        for line, cells in rows.items()
+        if len(cells) == width
+    }
+    in_values = {
+        line: sum(len(c) for c in cells if is_number(c) or is_date(c)) for line, cells in usual.items()
+    }
+    header = next((line for line in usual if in_values[line]), 0) - 1 in usual
+    length = sum(len(cell) for line, cells in usual.items() if in_values[line] for cell in cells)
+    return _Fit(even, header, sum(in_values.values()) / max(1, length))
 
 
 def _find_delimiter(text: bytes, expected: Sequence[str]) -> str:
-    """The delimiter that splits the first rows most evenly and into the most numbers."""
-    first, *rest = [
-        line.strip().strip('"') for line in islice(_lines(text), _SAMPLE_ROWS) if line.strip()
-    ] or [""]
-    if first in expected or (
-        rest and not re.search("[,;\t|]", first) and all(map(is_number, rest)) and not is_number(first)
-    ):
+    lines = [line.strip().strip('"') for line in islice(_lines(text), _SAMPLE_ROWS) if line.strip()]
+    if lines and (lines[0] in expected or _is_one_column(lines)):
         return _NO_DELIMITER
     fits = {delimiter: _fit(text, delimiter) for delimiter in _DELIMITERS}
     best = max(fits, key=lambda delimiter: sum(fits[delimiter]))
-    blanks = _fit(text, "space")
-    # Blanks also occur inside cells, so they must do clearly better, or have decimal commas between them.
-    if sum(blanks) > sum(fits[best]) and (
-        fits[best].even < min(0.8, blanks.even) or (best == "," and blanks.even >= fits[best].even)
-    ):
+    fit, blanks = fits[best], _fit(text, "space")
+    # Blanks also occur inside cells, so a better score alone is not enough for them.
+    uneven = fit.even < min(0.8, blanks.even)
+    decimal_commas = best == "," and blanks.values > 0.95
+    if sum(blanks) > sum(fit) and (uneven or decimal_commas or blanks.header > fit.header):
         return "space"
-    return best if fits[best].even else _NO_DELIMITER
+    if not fit.even and re.fullmatch("[,;|\t\n]+", "\n".join(lines)):
+        raise InputError("the file is empty")
+    return best if fit.even else _NO_DELIMITER
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """One name above numbers, which may have decimal commas."""
+    name, *rest = lines
+    return bool(rest) and not re.search("[,;|\t]", name) and not is_number(name) and all(map(is_number, rest))

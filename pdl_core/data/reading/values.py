@@ -88,7 +88,8 @@ def infer_type(column: pd.Series, options: ReadOptions) -> pd.Series:
         return _typed_numbers(column, options)
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    if isinstance(column.dtype, pd.StringDtype) and (plain := _plain(column, options)) is not None:
+    plain = _plain(column, options) if isinstance(column.dtype, pd.StringDtype) else None
+    if plain is not None and np.isfinite(plain).all():
         return _typed_numbers(pd.Series(plain, column.index, name=column.name), options)
     texts, present = _present(column, options)
     if texts.empty and (to_labels(column).str.lower().isin(_NO_NUMBER)).any():

@@ -1,0 +1,204 @@
+"""Telling the header from the titles above it and the data below it."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.data.reading.dates import is_date
+from pdl_core.data.reading.grid import Grid
+from pdl_core.data.reading.numbers import is_number
+from pdl_core.data.reading.values import missing_words
+from pdl_core.data.spec import ReadOptions, fold_name, settle
+from pdl_core.errors import InputError
+
+RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
+_SAMPLE_ROWS = 100
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[%°$€£].?|.{1,4}/.{1,4}|[kmcµn]?[gmslLAVWNJK][23²³]?|[kM]?(Pa|Hz|Wh)|min|h|USD|EUR|years|days"
+)
+
+
+class Top:
+    """The first rows of a grid, with each cell classed as a value (a number or a date), a word, or neither.
+
+    Rows go by their position in the sample; ``lines`` holds their line numbers.
+
+    Attributes
+    ----------
+    width
+        The usual number of cells in a row.
+    used, numeric : ndarray of bool, of shape (n_columns,)
+        The columns that hold anything, and those that hold mostly values.
+    notices
+        The choices that could have gone another way.
+    """
+
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        sample = grid.cells.iloc[: _SAMPLE_ROWS + (options.header or 0)]
+        self.options = options
+        self.notices: list[str] = []
+        self.lines: list[int] = sample.index.tolist()
+        self.rows: list[list[str]] = sample.to_numpy().tolist()
+        self.widths: list[int] = grid.widths.iloc[: len(sample)].tolist()
+        blanks = missing_words(options)
+        self.filled = np.array([[bool(cell) for cell in row] for row in self.rows])
+        self.values = np.array([[is_number(cell) or is_date(cell) for cell in row] for row in self.rows])
+        self.words = (
+            np.array([[cell.lower() not in blanks for cell in row] for row in self.rows]) & ~self.values
+        )
+        lower = slice(len(sample) // 2, None)  # below any titles
+        self.width = int(pd.Series(self.widths[lower]).mode().max())
+        self.used = self.filled[lower].any(axis=0)
+        self.numeric = self.values[lower].sum(axis=0) >= np.maximum(1, self.words[lower].sum(axis=0))
+        self.misplaced = self.words & self.numeric
+
+    def locate(self, expected: Sequence[str]) -> tuple[int | None, int]:
+        """The header, if there is one, and the first row of data."""
+        rows = range(len(self.rows))
+        if self.options.header == 0:
+            return None, next((row for row in rows if not self._is_title(row)), 0)
+        header = self._given_header(expected)
+        if header is None:
+            first_data = next(filter(self._is_data, rows), None)
+            if first_data is None:
+                header = next((row for row in rows if not self._is_title(row)), 0)
+            elif (header := self._header_above(first_data)) is None:
+                return None, next(row for row in rows if not self._is_title(row))
+        start = header + 1
+        while start < len(self.rows) - 1 and (self._is_rule(start) or self._is_units(start)):
+            if not self._is_rule(start):
+                self.notices.append(f"Skipped row {self.lines[start]}, which looks like units.")
+            start += 1
+        return header, start
+
+    def names(self, row: int) -> list[str]:
+        names = [" ".join(cell.split()) for cell in self.rows[row][: self.widths[row]]]
+        if names[0] == "#" and len(names) == self.width + 1:  # a header written as a comment
+            return names[1:]
+        return [re.sub("^# (?!of )", "", names[0]), *names[1:]]
+
+    def _given_header(self, expected: Sequence[str]) -> int | None:
+        if self.options.header:
+            if self.options.header not in self.lines:
+                raise InputError(f"row {self.options.header} is empty, so it cannot be the header")
+            return self.lines.index(self.options.header)
+        if not expected:
+            return None
+        wanted = set(map(fold_name, expected))
+        found = [len(wanted.intersection(map(fold_name, row))) for row in self.rows]
+        return int(np.argmax(found)) if max(found) > len(wanted) / 2 else None
+
+    def _header_above(self, first_data: int) -> int | None:
+        above = [row for row in range(first_data) if not self._is_title(row)]
+        if full := [row for row in above if self._is_names(row)]:
+            return self._choose_names(full)
+        if mixed := [row for row in above if self.misplaced[row].any() or self._counts_up(row)]:
+            return self._check_numbers_as_names(max(mixed, key=lambda row: self.misplaced[row].sum()))
+        if above:  # words above text columns only
+            return above[0] if self.words[above[0]].sum() == self.used.sum() else None
+        last = first_data - 1
+        if (
+            last >= 0
+            and self.filled[last].sum() > 1
+            and self._adjoins(last)
+            and self.rows[last][0][:1] != "#"
+        ):
+            raise InputError(
+                f"row {self.lines[last]} has {self.filled[last].sum()} names and the rows below have "
+                f"{self.width} cells; correct it, or {settle('delimiter=CHARACTER', 'header=0')}"
+            )
+        return None
+
+    def _choose_names(self, full: list[int]) -> int:
+        """Of the rows of words above the data: the last, unless it holds units or is data with stray words."""
+        *earlier, last = full
+        if not earlier or not self._adjoins(earlier[-1]):
+            return last
+        upper, below = earlier[-1], self.rows[last + 1 :]
+        recurs = any(
+            cell == row[j] for j, cell in enumerate(self.rows[last]) if self.words[last, j] for row in below
+        )
+        if self.used.sum() == 1 or recurs or (self._is_units(last) and ":" not in self.rows[upper][0]):
+            return upper
+        if self.filled[upper].sum() >= self.filled[last].sum():
+            advice = settle(f"header={self.lines[upper]}")
+            self.notices.append(f"Took row {self.lines[last]} as the header; for the row above, {advice}.")
+        return last
+
+    def _check_numbers_as_names(self, row: int) -> int:
+        """Names such as 400, 410, 420, moisture run in order; a row of data with a stray word seldom does."""
+        cells = self._values_in(row)
+        keys = [[int(digits) for digits in re.findall("[0-9]+", cell)] or [0] for cell in cells]
+        steps = {after[0] - before[0] for before, after in pairwise(keys)}
+        ordered = all(a < b for a, b in pairwise(keys)) or all(a > b for a, b in pairwise(keys))
+        regular = len(keys) > 5 or (len(keys) > 2 and len(steps) == 1) or cells == ["0", "1"]
+        if (ordered and regular) or self._counts_up(row) or self.misplaced[row].sum() > len(cells):
+            return row
+        line, word = self.lines[row], self.rows[row][int(self.misplaced[row].argmax())]
+        advice = settle(f"header={line}", "header=0")
+        raise InputError(f"row {line} could be a header, or data with the stray word {word!r}; {advice}")
+
+    def _is_title(self, row: int) -> bool:
+        """A rule, a comment, or words that fill less of the row than the table does."""
+        if self._is_rule(row) or not self.words[row].any():
+            return self._is_rule(row)
+        cells, needed = self.filled[row].sum(), self.used.sum()
+        first = self.rows[row][int(self.filled[row].argmax())]
+        if first == "#" and self.options.delimiter == "space":
+            return self.widths[row] != self.width + 1
+        return bool(
+            self.widths[row] < np.flatnonzero(self.used).max()
+            or (cells == 1 < needed and (self.widths[row] < self.width or not self._recurs(row)))
+            or (cells <= needed / 2 and self.misplaced[row].any() and not self.values[row].any())
+            or (cells < needed and (first.startswith("#") or first.endswith(":")))
+        )
+
+    def _is_data(self, row: int) -> bool:
+        """Something, but no word, in the columns of values; and not a narrow line above the header."""
+        if self._is_title(row) or self.misplaced[row].any() or self._counts_up(row):
+            return False
+        if self.filled[row].sum() < self.used.sum() and not any(map(self._is_names, range(row))):
+            later = range(row + 1, min(row + 10, len(self.rows) - 1))
+            if any(map(self._is_names, later)):
+                return False
+        return bool((self.filled[row] & self.numeric).any())
+
+    def _is_names(self, row: int) -> bool:
+        return not self._is_title(row) and bool(self.words[row, self.numeric].all())
+
+    def _is_rule(self, row: int) -> bool:
+        return all(RULE.fullmatch(cell) for cell in self.rows[row] if cell)
+
+    def _is_units(self, row: int) -> bool:
+        cells = [cell for cell, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric and cell]
+        some = any(_UNIT.fullmatch(cell) and cell.lower() not in ("n/a", "#n/a", "(null)") for cell in cells)
+        return some and not self.values[row].any() and all(len(cell) <= 20 for cell in cells)
+
+    def _counts_up(self, row: int) -> bool:
+        """Column names that are numbers, unlike those below them: 0, 1, 2, ... or a run of years."""
+        cells = self._values_in(row)
+        if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+            return False
+        steps = {int(after) - int(before) for before, after in pairwise(cells)}
+        if steps not in ({1}, {-1}, {5}, {10}):
+            return False
+        below = [cell for later in range(row + 1, len(self.rows)) for cell in self._values_in(later)]
+        if cells[0] == "0" and steps == {1} and len(cells) == self.used.sum() > 2:
+            return not all(map(str.isdecimal, below))
+        is_year = re.compile("(19|20)[0-9]{2}").fullmatch
+        return all(map(is_year, cells)) and sum(map(bool, map(is_year, below))) < len(below) / 5
+
+    def _recurs(self, row: int) -> bool:
+        """Whether the first cell that is filled comes again further down its column, as a level does."""
+        column = int(self.filled[row].argmax())
+        return any(later[column] == self.rows[row][column] for later in self.rows[row + 1 :])
+
+    def _adjoins(self, row: int) -> bool:
+        """Whether no empty line follows the row."""
+        return self.lines[row] + 1 == self.lines[row + 1]
+
+    def _values_in(self, row: int) -> list[str]:
+        return [cell for cell, value in zip(self.rows[row], self.values[row], strict=True) if value]
