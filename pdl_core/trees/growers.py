@@ -66,8 +66,11 @@ class Pairs:
         """The root's lists for `best_split`, and its numbers of distinct rows i and j."""
         n_rows, d = len(self.rows), self.n_features
         used = [np.flatnonzero(np.bincount(rows)) for rows in (self.i, self.j)]
-        items = np.empty(d * (len(used[0]) + len(used[1]) + len(self)), np.int32)
-        lists = [part.reshape(d, -1) for part in np.split(items, d * np.cumsum([len(rows) for rows in used]))]
+        items = np.zeros(d * (len(used[0]) + len(used[1]) + len(self)) + LANES, np.int32)
+        lists = [
+            part.reshape(d, -1)
+            for part in np.split(items[:-LANES], d * np.cumsum([len(rows) for rows in used]))
+        ]
         pairs = np.arange(len(self))
         for feature, x in enumerate(np.ascontiguousarray(self.X.T)):
             for block, rows in enumerate(used):
@@ -177,10 +180,10 @@ class BestGrower(Grower):
         self.scratch = (
             np.empty(self.capacity + 1, np.int32),
             np.empty(3 * d * self.capacity + LANES, np.int32),  # the worst case; about a third is touched
-            np.empty(max(root_length, 2 * self.capacity) + LANES, np.int32),
+            np.empty(root_length + LANES, np.int32),
             aligned_zeros((n_items, 2), np.float64),
             np.empty(n_items, np.int32),
-            np.empty((n_items, 2), np.int32),
+            np.zeros(n_items, np.int32),
             aligned_zeros((1, n_small_floats), np.float32),
             np.empty(best_split.SMALL, np.int32),
             np.empty(n_slots + 3, np.int64),

@@ -36,10 +36,13 @@ from .simd import (
     Vector,
     add_if,
     advance,
+    compress,
+    gather,
     load,
     load2,
     load4,
     maximum,
+    pack,
     pointer,
     splat,
     store,
@@ -51,6 +54,8 @@ from .simd import (
 SMALL = 20
 TASK_SIZE = 7
 _TIE = 1e-11  # float64 scores this close differ by rounding alone
+# An item's route is its number in the children, and a flag for each child that takes it.
+_TO_LEFT, _TO_RIGHT, _NUMBER = -(2**31), 2**30, 2**30 - 1
 _COUNT_BITS = 8  # small nodes add up weights and counts in one integer
 
 
@@ -77,6 +82,8 @@ def _weight_and_mean(data: tuple, members: Pointer, n: int) -> tuple[float, floa
 def _small_score(total: Vector, tally: Vector, n: int, weight: float, min_leaf: int) -> Vector:
     left, count = to_float32(tally >> _COUNT_BITS), tally & ((1 << _COUNT_BITS) - 1)
     score = total * total / (left * (splat(np.float32(weight)) - left))
+    if min_leaf == 1:
+        return where(left < weight, score, CONSTANT)
     refused = where(count < n, splat(NO_SPLIT), CONSTANT)
     return where((count >= min_leaf) & (count <= n - min_leaf), score, refused)
 
@@ -171,22 +178,23 @@ def _item_value(
 
 @inline
 def _sum_items(data: tuple, members: Pointer, mean: float, lists: tuple, items: tuple) -> float:
-    """Give each item its sum of centred targets, weight and count; return the node's squared error."""
+    """Give each item its sum of centred targets, weight and count, and no route; return the squared error."""
     _, _, first, second, targets, counts = data
-    n_rows, sums, sizes, _ = items
+    n_rows, sums, sizes, routes = items
     for block in range(2):
         order, size = _block_lists(lists, block, 0)
         for k in range(size):
             sums[2 * order[k]] = sums[2 * order[k] + 1] = sizes[order[k]] = 0
+            routes[order[k]] = order[k]
     squares = 0.0
     for k in range(lists[4]):
         pair, item = members[k], 1 + 2 * n_rows + k
         residual, weight = targets[pair] - mean, float(counts[pair])
-        sums[2 * item], sums[2 * item + 1] = weight * residual, weight
+        term = pack(weight * residual, weight)
+        store(sums, 2 * item, term)
         squares += weight * residual * residual
         for row in (1 + first[pair], 1 + n_rows + second[pair]):
-            sums[2 * row] += weight * residual
-            sums[2 * row + 1] += weight
+            store(sums, 2 * row, load2(sums, 2 * row) + term)
             sizes[row] += 1
     return squares
 
@@ -297,18 +305,32 @@ def _split_large(
 
 @inline
 def _partition(
-    data: tuple, members: Pointer, n: int, slot: int, threshold: np.float32, spare: Pointer
+    data: tuple,
+    members: Pointer,
+    n: int,
+    slot: int,
+    threshold: np.float32,
+    spare: Pointer,
+    items: tuple,
+    routed: bool,
 ) -> int:
-    """Move the pairs that go left to the front, keeping their order; note in ``spare[n + k]`` which did."""
+    """Move the pairs that go left to the front, keeping their order, and count them.
+
+    With ``routed``, also route the pairs and their rows.
+    """
     X, width, first, second, _, _ = data
+    n_rows, _, _, routes = items
     block, feature = locate(slot, width)
-    n_left = 0
+    n_left, first_pair = 0, 1 + 2 * n_rows
     for k in range(n):
-        pair = members[k]
-        members[n_left] = spare[k - n_left] = pair
-        spare[n + k] = goes_left = (
-            pair_value(X, width, first[pair], second[pair], block, feature) <= threshold
-        )
+        members[n_left] = spare[k - n_left] = pair = members[k]
+        i, j = first[pair], second[pair]
+        goes_left = pair_value(X, width, i, j, block, feature) <= threshold
+        if routed:
+            side = where(goes_left, _TO_LEFT, _TO_RIGHT)
+            routes[first_pair + k] = side | (first_pair + where(goes_left, n_left, k - n_left))
+            routes[1 + i] |= side
+            routes[1 + n_rows + j] |= side
         n_left += goes_left
     for k in range(n - n_left):
         members[n_left + k] = spare[k]
@@ -316,36 +338,45 @@ def _partition(
 
 
 @inline
-def _admit_rows(data: tuple, members: Pointer, n: int, items: tuple, side: int) -> tuple[int, int]:
-    """Route to ``side`` the rows of a child's pairs; count its distinct rows i and j."""
+def _route_sample(data: tuple, members: Pointer, n: int, n_pairs: int, items: tuple) -> None:
+    """Route the drawn pairs and their rows to the right, and all else nowhere."""
     _, _, first, second, _, _ = data
     n_rows, _, _, routes = items
-    size_i = size_j = 0
+    first_pair = 1 + 2 * n_rows
+    for item in range(first_pair + n_pairs):
+        routes[item] = item
     for k in range(n):
-        i, j = 1 + first[members[k]], 1 + n_rows + second[members[k]]
-        size_i, size_j = size_i + (routes[2 * i + side] == 0), size_j + (routes[2 * j + side] == 0)
-        routes[2 * i + side], routes[2 * j + side] = i, j
-    return size_i, size_j
+        routes[first_pair + members[k]] = _TO_RIGHT | (first_pair + k)
+        routes[1 + first[members[k]]] |= _TO_RIGHT
+        routes[1 + n_rows + second[members[k]]] |= _TO_RIGHT
 
 
 @inline
-def _clear_routes(lists: tuple, routes: Pointer) -> None:
-    for block in range(2):
-        order, size = _block_lists(lists, block, 0)
-        for k in range(size):
-            routes[2 * order[k] + LEFT] = routes[2 * order[k] + RIGHT] = 0
+def _count_rows(lists: tuple, block: int, routes: Pointer) -> tuple[int, int]:
+    """How many rows of a block are routed left, and right."""
+    order, size = _block_lists(lists, block, 0)
+    n_left = n_right = 0
+    for k in range(size):
+        n_left += routes[order[k]] < 0
+        n_right += routes[order[k]] & _TO_RIGHT != 0
+    return n_left, n_right
 
 
 @inline
 def _hand_down(lists: tuple, routes: Pointer, left: Pointer, right: Pointer) -> tuple[int, int]:
-    """Copy every item to the lists of the children where it has a number. ``right`` may be the source."""
+    """Copy each item to the lists of the children that take it. ``right`` may be the source."""
     start, n_features, size_i, size_j, n = lists
-    n_left = n_right = 0
-    for k in range(n_features * (size_i + size_j + n)):
-        route = advance(routes, 2 * start[k])
-        to_left, to_right = route[LEFT], route[RIGHT]
-        left[n_left], right[n_right] = to_left, to_right
-        n_left, n_right = n_left + (to_left != 0), n_right + (to_right != 0)
+    length, n_left, n_right = n_features * (size_i + size_j + n), 0, 0
+    for k in range(length, length + LANES):
+        if start[k]:  # pad with item 0, which goes nowhere; the root's lists are shared, and padded already
+            start[k] = 0
+    for k in range(0, length, LANES):
+        route = gather(routes, advance(start, k))
+        to_left, count_left = compress(route < 0, route & _NUMBER)
+        to_right, count_right = compress(route + route < 0, route & _NUMBER)
+        store(left, n_left, to_left)
+        store(right, n_right, to_right)
+        n_left, n_right = n_left + count_left, n_right + count_right
     return n_left, n_right
 
 
@@ -391,20 +422,16 @@ def grow(
     large = (pointer(large_features), pointer(large_bounds), advance(pointer(large_bounds), 3 * width))
     arena, spare, tasks = pointer(arena_memory), pointer(spare_memory), pointer(task_stack)
     splits, leaves = pointer(split_table), pointer(leaf_table)
-    first_pair_item = 1 + 2 * n_rows
-    pair_routes = advance(routes, 2 * first_pair_item)
 
     members, n = pointer(sample), 0
     for pair in range(len(pair_counts)):
         members[n] = pair
-        pair_routes[2 * pair + LEFT] = 0
-        pair_routes[2 * pair + RIGHT] = (first_pair_item + n) * (counts[pair] > 0)
         n += counts[pair] > 0
     source, (size_i, size_j) = pointer(sorted_items), sizes_ij
     if n < len(pair_counts):
         lists = (source, n_features, size_i, size_j, len(pair_counts))
-        _clear_routes(lists, routes)
-        size_i, size_j = _admit_rows(data, members, n, items, RIGHT)
+        _route_sample(data, members, n, len(pair_counts), items)
+        size_i, size_j = _count_rows(lists, 0, routes)[RIGHT], _count_rows(lists, 1, routes)[RIGHT]
         _hand_down(lists, routes, spare, arena)
         source = arena
 
@@ -445,22 +472,16 @@ def grow(
             size_i, size_j, source = task[5], task[6], advance(arena, offset)
             continue
 
-        n_left = _partition(data, members, n, slot, threshold, spare)
+        routed = n > SMALL and depth + 1 < rules.max_depth
+        n_left = _partition(data, members, n, slot, threshold, spare, items, routed)
         task = advance(tasks, n_tasks * TASK_SIZE)
         task[0], task[1], task[2] = start + n_left, n - n_left, depth + 1
         task[3], task[4] = n_splits * SPLIT_SIZE + RIGHT, offset
-        if max(n_left, n - n_left) > SMALL and depth + 1 < rules.max_depth:
-            to_left = to_right = first_pair_item
-            for k in range(n):
-                goes_left = spare[n + k]
-                pair_routes[2 * k + LEFT], pair_routes[2 * k + RIGHT] = (
-                    to_left * goes_left,
-                    to_right * (1 - goes_left),
-                )
-                to_left, to_right = to_left + goes_left, to_right + 1 - goes_left
-            _clear_routes(lists, routes)
-            size_i, size_j = _admit_rows(data, members, n_left, items, LEFT)
-            task[5], task[6] = _admit_rows(data, advance(members, n_left), n - n_left, items, RIGHT)
+        if routed and max(n_left, n - n_left) > SMALL:
+            (size_i, task[5]), (size_j, task[6]) = (
+                _count_rows(lists, 0, routes),
+                _count_rows(lists, 1, routes),
+            )
             left_length, right_length = _hand_down(lists, routes, spare, advance(arena, offset))
             offset += right_length
             source = advance(arena, offset)

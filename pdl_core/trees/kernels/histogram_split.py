@@ -21,6 +21,7 @@ from .simd import (
     load2,
     load4,
     maximum,
+    pack,
     pointer,
     splat,
     store,
@@ -82,12 +83,12 @@ def _build(histogram: Pointer, data: tuple, members: Pointer, n: int, scratch: t
         pair = members[k]
         residual = np.float64(np.float32(residuals[pair]))  # scikit-learn keeps gradients in float32
         i, j = first[pair], n_rows + second[pair]
-        terms[2 * k], terms[2 * k + 1], total = residual, 1, total + residual
+        term, total = pack(residual, 1.0), total + residual
+        store(terms, 2 * k, term)
         touched[n_i], touched[n_rows + 1 + n_j] = i, j
-        count_i, count_j = row_sums[2 * i + 1], row_sums[2 * j + 1]
-        row_sums[2 * i], row_sums[2 * i + 1] = row_sums[2 * i] + residual, count_i + 1
-        row_sums[2 * j], row_sums[2 * j + 1] = row_sums[2 * j] + residual, count_j + 1
-        n_i, n_j = n_i + (count_i == 0), n_j + (count_j == 0)
+        n_i, n_j = n_i + (row_sums[2 * i + 1] == 0), n_j + (row_sums[2 * j + 1] == 0)
+        store(row_sums, 2 * i, load2(row_sums, 2 * i) + term)
+        store(row_sums, 2 * j, load2(row_sums, 2 * j) + term)
     _add_items(advance(histogram, 2 * block_size), pair_bins, width, members, terms, n)
     for block, size in enumerate((n_i, n_j)):
         rows = advance(touched, block * (n_rows + 1))

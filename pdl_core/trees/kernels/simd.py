@@ -1,7 +1,7 @@
 """Raw pointers and short vectors for Numba kernels.
 
 LLVM does not keep sums for several features in registers by itself, so the kernels say so with this
-small vocabulary. It is plain LLVM vector code, tied to no instruction set. Vectors take ``+ - * /``,
+small vocabulary. It is plain LLVM vector code, which runs on any processor. Vectors take ``+ - * /``,
 comparisons and, for integers, ``& | ^ >>``; a number on the right of an operator stands for every lane.
 """
 
@@ -9,8 +9,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
@@ -179,6 +181,19 @@ def splat(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def pack(typing: Any, first: Any, second: Any) -> Any:
+    """A vector of two numbers of one type."""
+    vector = VectorType(first, 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.insert_element(
+            _as_vector(context, builder, args[0], first, vector), args[1], ir.IntType(32)(1)
+        )
+
+    return vector(first, first), emit
+
+
+@intrinsic
 def lane_numbers(typing: Any) -> Any:
     """0 to 7, as int32."""
     vector = VectorType(types.int32)
@@ -248,6 +263,57 @@ def largest(typing: Any, vector: Any) -> Any:
         return builder.extract_element(value, ir.IntType(32)(0))
 
     return vector.dtype(vector), emit
+
+
+@intrinsic
+def gather(typing: Any, table: Any, indices: Any) -> Any:
+    """``table[indices[k]]`` for the eight k from 0, where both are pointers."""
+    vector = VectorType(table.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        for lane in map(ir.IntType(32), range(LANES)):
+            index = builder.load(builder.gep(args[1], [lane]))
+            result = builder.insert_element(result, builder.load(builder.gep(args[0], [index])), lane)
+        return result
+
+    return vector(table, indices), emit
+
+
+def _permute(context: Any, builder: Any, vector: Any, order: Any) -> Any:
+    """Reorder int32 lanes. LLVM has no general operation for an order that is not known in advance."""
+    if "+avx2" in context.codegen().magic_tuple()[2].split(","):
+        kind = ir.FunctionType(vector.type, [vector.type, order.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx2.permd"), [vector, order]
+        )
+    result = vector
+    for lane in map(ir.IntType(32), range(LANES)):
+        chosen = builder.extract_element(vector, builder.extract_element(order, lane))
+        result = builder.insert_element(result, chosen, lane)
+    return result
+
+
+@intrinsic
+def compress(typing: Any, mask: Any, vector: Any) -> Any:
+    """Move the lanes where ``mask`` holds to the front, in order; give that vector and their number."""
+    result = types.Tuple([vector, types.intp])
+    masks = (np.arange(2**LANES)[:, None] >> np.arange(LANES)) & 1
+    orders = np.argsort(-masks, axis=1, kind="stable").astype(np.int32)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table_type = types.Array(types.int32, 2, "C")
+        table = context.make_array(table_type)(
+            context, builder, context.make_constant_array(builder, table_type, orders)
+        )
+        bits = builder.zext(builder.bitcast(args[0], ir.IntType(LANES)), context.get_value_type(types.intp))
+        row = _address(
+            context, builder, (table.data, builder.mul(bits, bits.type(LANES))), VectorType(types.int32)
+        )
+        packed = _permute(context, builder, args[1], builder.load(row, align=1))
+        return context.make_tuple(builder, result, [packed, builder.ctpop(bits)])
+
+    return result(mask, vector), emit
 
 
 @intrinsic
