@@ -1,6 +1,6 @@
 """Result rows laid out as splits x arms, so that matching folds is matching rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -77,7 +77,7 @@ class Grid:
     datasets: pd.Index
     dataset_of_split: IntArray
     test_to_train: FloatArray  # (n_datasets,): the corrected t-test's extra variance factor
-    measures: dict[str, FloatArray]
+    measures: Mapping[str, FloatArray]
     families: pd.Series | None = None  # each dataset's family, where some family has several datasets
 
     @classmethod

@@ -39,7 +39,7 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
                 f"no column {', '.join(map(repr, lacking))}; a table of scores needs {', '.join(KEY)} and "
                 f"{metric}, and this one has {', '.join(map(repr, table.frame.columns[:12]))}"
             )
-        rows = pd.DataFrame({name: to_labels(found[name]) for name in (*KEY, *_TEXT) if name in found})
+        rows = pd.DataFrame({name: _names(found[name]) for name in (*KEY, *_TEXT) if name in found})
         extras = [name for name in (*MEASURES, "noise", "train_size") if name in found and name != metric]
         options = with_conventions([found[fold_name(name)] for name in (metric, *extras)], table.options)
         scores = to_numbers(found[fold_name(metric)], options)
@@ -52,6 +52,12 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
         if scores.isna().all():
             raise InputError(f"the column {metric!r} holds no scores")
     return rows.assign(**{metric: scores}).reset_index(drop=True)
+
+
+def _names(column: pd.Series) -> pd.Series:
+    """Cells as text, with each run of blanks as one space: a no-break space must not make a second name."""
+    labels = to_labels(column)
+    return labels.map({text: " ".join(text.split()) for text in labels.unique()})
 
 
 def _check_keys(rows: pd.DataFrame) -> None:

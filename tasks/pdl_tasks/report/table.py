@@ -12,7 +12,7 @@ from pdl_tasks.report import words
 from pdl_tasks.report.grid import ARM, Grid
 
 _PAGE_CHARACTERS = 165
-_LONGTABLE_FROM = 40
+_ROWS_PER_PAGE = 35
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -123,9 +123,9 @@ def _defuse(text: str) -> str:
 
 
 def to_latex(table: Table, settings: AnalysisSettings) -> str:
-    """The table for booktabs, as a longtable if it would overrun a page."""
+    """The table for booktabs, shrunk to the line width if need be, and continued over several pages."""
     alignment = "".join(
-        {"number": "r", "name": "l", "text": "p{5cm}"}[column.kind] for column in table.columns
+        {"number": "r", "name": "l", "text": "p{9cm}"}[column.kind] for column in table.columns
     )
     caption = _latex(f"{table.title}. {table.caption} {words.rules(settings)}")
     head = [r"\toprule"]
@@ -139,15 +139,23 @@ def to_latex(table: Table, settings: AnalysisSettings) -> str:
         )
         for row in range(table.n_rows)
     ]
-    if table.n_rows >= _LONGTABLE_FROM:
-        opening = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{alignment}}}"]
-        opening += [rf"\caption{{{caption}}} \\", *head, r"\endfirsthead", *head, r"\endhead"]
-        closing = [r"\end{longtable}"]
-    else:
-        opening = [r"% \usepackage{booktabs,graphicx}", r"\begin{table}", r"\centering"]
-        opening += [rf"\caption{{{caption}}}", _SHRINK_TO_FIT, rf"\begin{{tabular}}{{{alignment}}}", *head]
-        closing = [r"\end{tabular}}", r"\end{table}"]
-    return "\n".join([*opening, *body, r"\bottomrule", *closing, ""])
+    continued = rf"\addtocounter{{table}}{{-1}}\caption{{{_latex(table.title)}, continued.}}"
+    floats = [
+        [
+            r"\begin{table}",
+            r"\centering",
+            continued if start else rf"\caption{{{caption}}}",
+            _SHRINK_TO_FIT,
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *head,
+            *body[start : start + _ROWS_PER_PAGE],
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\end{table}",
+        ]
+        for start in range(0, len(body), _ROWS_PER_PAGE)
+    ]
+    return "% \\usepackage{booktabs,graphicx}\n" + "\n\\clearpage\n".join(map("\n".join, floats)) + "\n"
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -55,6 +55,7 @@ def judge(analysis: "Analysis") -> Verdict:
     findings |= {
         "Which weighting is best?": _weightings(analysis),
         "Who solves most problems?": _solved(analysis),
+        "Do the margins agree?": _margins(analysis),
         "Does one family decide it?": _families(analysis),
         "What has changed?": _changes(analysis),
     }
@@ -166,8 +167,8 @@ def _contrast(name: str, comparison: Comparison) -> str:
         test = f"Tested alone, that is {outcome} ({words.p_phrase(row['p_holm'])})."
         finding = f"{challenger} {tally} with {row['model_a']}: {metric} {change}."
     else:
-        lead = table["wins_a"] - table["wins_b"]
-        tally = _tally((lead > 0).sum(), (lead < 0).sum(), len(table), reference, "for", unit)
+        lead = -grid.sign * table["effect"]
+        tally = _tally((lead > 0).sum(), (lead < 0).sum(), len(table), reference, "on average for", unit)
         low, high = (words.effect(grid, value) for value in table["effect"].agg(["min", "max"]))
         gains, losses = ((table["better"] == side).sum() for side in "ab")
         kinds = listing(count(n, *noun) for n, *noun in ((gains, "gain"), (losses, "loss", "losses")) if n)
@@ -206,6 +207,20 @@ def _solved(analysis: "Analysis") -> str:
         for row in best.itertuples()
     )
     return f"The highest share of problems with R² > {SOLVED_R2} is {listing(shares)}."
+
+
+def _margins(analysis: "Analysis") -> str:
+    """Ranks ignore the size of a win, so say when the sizes favour another arm."""
+    grid, arms = analysis.grid, analysis.ranking.arms
+    gaps = (grid.sign * analysis.summary["from_best"]).round(9)
+    if len(arms) < 2 or not gaps.min() < gaps[0]:
+        return ""
+    nearest = int(gaps.argmin())
+    theirs, firsts = (words.effect(grid, gap) for gap in analysis.summary["from_best"][[nearest, 0]])
+    return (
+        f"By the size of the differences, {arm_name(arms[nearest])} is ahead: its mean distance from each "
+        f"dataset's best score is {theirs}, against {firsts} for {arm_name(arms[0])}."
+    )
 
 
 def _families(analysis: "Analysis") -> str:
@@ -263,6 +278,7 @@ def _caveats(analysis: "Analysis") -> list[str]:
     unusable = datasets.index[datasets["status"] != "ok"]
     stand_ins = datasets.index[datasets["source"].str.contains(_STAND_IN)]
     dropped = analysis.unranked_folds.query("n_ranked == 0")["dataset"] if ranking.arms else []
+    dropped = [name for name in dropped if name not in unusable]
     for sentence, noun, names in (
         ("{} could not be used", "dataset", unusable),
         ("A stand-in replaced the requested source of {}", "dataset", stand_ins),

@@ -78,7 +78,8 @@ def median_r2(block: Grid) -> pd.DataFrame:
 def solved_share(block: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
     """By noise level, each arm's share of problems with R² > 0.999 (the DNNR paper's Feynman figure).
 
-    It covers the Feynman problems, and any other problem that was run at several noise levels.
+    It covers the Feynman problems, and any other problem that was run at several noise levels. A level
+    with a single problem has no share.
     """
     levels = datasets.groupby("problem")["noise"].transform("nunique")
     noise = datasets["noise"].fillna(0.0)[(datasets["family"] == "feynman") | (levels > 1)]
@@ -86,6 +87,7 @@ def solved_share(block: Grid, datasets: pd.DataFrame) -> pd.DataFrame:
     parts = [
         _bootstrap(block, group, np.mean).assign(noise=level)
         for level, group in solved.groupby(noise.reindex(solved.index))
+        if len(group) > 1
     ]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
 

@@ -128,6 +128,14 @@ def test_a_leader_that_is_not_clear_of_the_runner_up_is_not_called_so(make_score
     assert not analysis.judgement.settled
 
 
+def test_the_verdict_says_when_the_margins_favour_another_arm(make_scores):
+    rows = make_scores(3, methods=("x", "y"), noise=0)
+    assert "size of the differences" not in said(analyse(rows))
+    rows.loc[(rows["dataset"] == "d00") & (rows["method"] == "x"), "mae"] *= 8
+    assert "A x ranks first" in said(analyse(rows))
+    assert "By the size of the differences, A y is ahead" in said(analyse(rows))
+
+
 def test_a_constant_target_ties_by_mae_and_is_left_out_by_r2(make_scores):
     rows = make_scores(4, noise=0).eval("r2 = 1 - mae").eval("nmae = mae / 5")
     rows.loc[rows["dataset"] == "d00", ["mae", "r2", "nmae"]] = 0.0, np.nan, np.inf

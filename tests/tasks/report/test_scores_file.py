@@ -45,6 +45,10 @@ def test_workbooks_and_parquet(tmp_path, suffix, writer):
     pd.testing.assert_frame_equal(read_scores(tmp_path / f"scores.{suffix}", AnalysisSettings()), clean)
 
 
+def test_a_no_break_space_makes_no_second_name(tmp_path):
+    assert set(read(tmp_path, HEADER + "a b,m,x,0,0,1\na\xa0b,m,x,0,1,1\n")["dataset"]) == {"a b"}
+
+
 def test_scores_keep_every_digit(make_scores, tmp_path):
     rows = make_scores()
     assert read(tmp_path, rows.to_csv(index=False))["mae"].tolist() == rows["mae"].tolist()

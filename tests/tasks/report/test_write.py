@@ -151,6 +151,13 @@ def test_names_stay_text_in_latex(report):
         assert len({len(re.findall(r"(?<!\\)&", line)) for line in rows}) == 1, path.name
 
 
+def test_a_long_latex_table_is_continued_and_loses_no_row(make_scores, tmp_path):
+    write_report(analyse(make_scores(80, methods=("x",))), tmp_path, "t")
+    text = (tmp_path / "tables/scores_by_dataset.tex").read_text()
+    assert text.count("continued.") == 2
+    assert re.findall(r"^d(\d\d) &", text, re.MULTILINE) == [f"{index:02}" for index in range(80)]
+
+
 def test_names_stay_text_in_plots(report):
     for name in ("pdr_vs_base", "weighted_vs_full"):
         assert set(NAMES) <= set(svg_texts(report[1] / f"figures/{name}.svg"))

@@ -1,6 +1,7 @@
 """Scatter plots, interval plots, curves and distributions."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -157,7 +158,7 @@ def curves(frames: Mapping[str, pd.DataFrame], names: list[str], measure: str) -
     """A panel per key and a line per ``name``: ``score`` against ``train_size``."""
     texts = [label(name) for name in names]
     figure, axes = panels(len(frames), 3, (3.0, 2.5), (inches(texts) + 0.8, 0))
-    styles = [
+    styles: list[dict[str, Any]] = [
         {"color": colour, "marker": marker, "markersize": 4, "linewidth": 1.2}
         for colour, marker in zip(SERIES, "osD^vPX*", strict=True)
     ]
@@ -165,8 +166,8 @@ def curves(frames: Mapping[str, pd.DataFrame], names: list[str], measure: str) -
         for name, style in zip(names, styles, strict=False):
             line = frame[frame["name"] == name]
             panel.plot(line["train_size"], line["score"], **style)
-        scale_axis(panel.xaxis, *frame["train_size"].agg(["min", "max"]), log_from=9)
-        scale_axis(panel.yaxis, *frame["score"].agg(["min", "max"]), log_from=9)
+        scale_axis(panel.xaxis, frame["train_size"].min(), frame["train_size"].max(), log_from=9)
+        scale_axis(panel.yaxis, frame["score"].min(), frame["score"].max(), log_from=9)
         panel.set(title=label(title, 30), xlabel="Training rows", ylabel=measure)
         panel.grid()
     handles = [Line2D([], [], **style) for style in styles[: len(texts)]]

@@ -42,7 +42,7 @@ def critical_difference(
     axes.set_axis_off()
     axes.text(left + span / 2, -0.32, title, ha="center")
     lines = [[(left, 0.0), (left + span, 0.0)]]
-    inner = MaxNLocator(10, integer=True).tick_values(low, high).tolist()
+    inner = MaxNLocator(10, integer=True).tick_values(low, high)
     clearance = 0.07 * (high - low)
     for tick in (low, *(tick for tick in inner if low + clearance < tick < high - clearance), high):
         position = left + span * (tick - low) / (high - low)
@@ -98,5 +98,5 @@ def pair_matrix(names: list[str], win_shares: FloatArray, outcomes: IntArray) ->
     key = figure.add_axes((left / width, 0.44 / height, side / width, 0.08 / height))
     bar = figure.colorbar(mesh, cax=key, ticks=[0, 50, 100], format="{x:.0f}%", orientation="horizontal")
     bar.set_label("Datasets the row wins")
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     return figure
