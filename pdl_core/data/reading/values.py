@@ -13,14 +13,8 @@ from pdl_core.errors import InputError
 
 _MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n"}
 _MISSING |= {"?", ".", "-", "--", "---", "–", "—", "missing"}
-_MISSING |= {
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#num!",
-    "#name?",
-    "#null!",
-}  # a workbook gives these as empty cells
+# A workbook gives its errors as empty cells, so the same sheet saved as CSV does too.
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 _NO_NUMBER = {"none", "nil"}  # missing among numbers, but a level among categories
 _TRUTH = {"true": 1, "false": 0}
 
@@ -66,8 +60,8 @@ def to_numbers(column: pd.Series, options: ReadOptions) -> pd.Series:
         values = _scatter(found, present, column, options).astype(float)
     if len(infinite := values.index[np.isinf(values)]):
         raise InputError(
-            f"column {column.name!r}, row {infinite[0]}: the value is infinite; correct it or, to treat it as "
-            f"missing, {settle('missing=inf,-inf')}"
+            f"column {column.name!r}, row {infinite[0]}: the value is infinite; correct it, or to treat it as "
+            f"missing {settle('missing=inf,-inf')}"
         )
     return values
 

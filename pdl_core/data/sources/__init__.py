@@ -56,14 +56,14 @@ SOURCES = {
         "Generated from a Feynman equation",
         generated.find_feynman,
         generated.load_feynman,
-        True,
+        generated=True,
     ),
     "friedman1": Source(
         "friedman1",
         "Generated from Friedman's first function",
         generated.find_friedman,
         generated.load_friedman,
-        True,
+        generated=True,
     ),
 }
 SUITES = {
@@ -135,7 +135,8 @@ def _split(source: str, must_exist: bool = True) -> tuple[str, str]:
     kinds = [*(kind for kind in SOURCES if kind != "file"), "suite"]
     if (colon and prefix.lower() in kinds) or source.lower() == "friedman1":
         return prefix.lower(), key.strip()
-    if not must_exist or (source and os.path.exists(os.path.expanduser(source))):  # noqa: PTH110, PTH111 (these never raise)
+    # Unlike Path's, these two functions never raise.
+    if not must_exist or os.path.exists(os.path.expanduser(source)):  # noqa: PTH110, PTH111
         return "file", source
     if key.startswith("//"):
         raise InputError("a source cannot be a web address; download the file and give its path")
