@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
@@ -35,6 +36,8 @@ class Explanation:
         ``γ_m``; 0 for a feature that is not used.
     local_predictions : (n_queries, k)
         ``targets + (gradients * offsets).sum(-1)``, plus any higher terms, then clipped.
+    clipped : (n_queries, k)
+        Whether clipping changed the local prediction.
     feature_names : tuple of str
     """
 
@@ -45,6 +48,7 @@ class Explanation:
     offsets: FloatArray
     gradients: FloatArray
     local_predictions: FloatArray
+    clipped: NDArray[np.bool_]
     feature_names: tuple[str, ...]
 
     def plot(self, query: int = 0, y_true: float | None = None) -> "Figure":
@@ -58,7 +62,7 @@ class Explanation:
         steps, features = figure.subplots(1, 2, width_ratios=(3, 2))
         self._draw_steps(steps, query, y_true)
         self._draw_features(features, query)
-        figure.legend(loc="outside lower center", ncols=4, frameon=False)
+        figure.legend(loc="outside lower center", ncols=5, frameon=False)
         return figure
 
     def _draw_steps(self, axes: "Axes", query: int, y_true: float | None) -> None:
@@ -66,6 +70,8 @@ class Explanation:
         axes.vlines(distances, targets, local, color="0.7", linewidth=1)
         axes.plot(distances, targets, "o", color="0.4", markerfacecolor="white", label="neighbour's target")
         axes.plot(distances, local, "o", color="C0", label="its local prediction")
+        if (clipped := self.clipped[query]).any():
+            axes.plot(distances[clipped], local[clipped], "x", color="C1", markersize=11, label="clipped")
         axes.axhline(self.predictions[query], color="C0", label=f"prediction {self.predictions[query]:.4g}")
         if y_true is not None:
             axes.axhline(y_true, color="C3", linestyle="--", label=f"true value {y_true:.4g}")

@@ -14,8 +14,8 @@ from pdl_core.arrays import FloatArray, IntArray
 SCAN_MAX_ROWS = 2048  # up to here, measuring every distance is quickest
 TREE_MAX_WIDE_COLUMNS = 10  # beyond this a k-d tree visits most rows, and a matrix product is quicker
 
-# Rows are twins when closer than this share of the usual distance to the 32nd neighbour.
-TWIN_SHARE = 0.04
+TWIN_GAP = 6  # a row has twins if some neighbour is this many times farther than the one before
+TWIN_SHARE = 0.2  # and twins are grouped if at least this share of the rows has them
 
 
 class NeighborIndex(Protocol):
@@ -32,7 +32,7 @@ def build_index(points: FloatArray) -> NeighborIndex:
     if len(points) <= SCAN_MAX_ROWS:
         return _Scan(points)
     spread = points[:: len(points) // 1024].std(axis=0)
-    n_wide = np.count_nonzero(spread > 0.2 * spread.max())
+    n_wide = int(np.count_nonzero(spread > 0.2 * spread.max()))
     return _Tree(points, big_leaves=n_wide > 5) if n_wide <= TREE_MAX_WIDE_COLUMNS else _Product(points)
 
 
@@ -85,13 +85,14 @@ def twin_groups(X: FloatArray, rng: np.random.Generator) -> IntArray:
 
     A held-out row whose twin stays behind is too easy, and would tune the model for nothing else.
     """
-    if not _twin_radius(X, rng)[1]:
+    radius = _twin_radius(X, rng)
+    if radius is None:
         return np.arange(len(X))
     distinct, of_row = np.unique(X, axis=0, return_inverse=True)
     n, d = distinct.shape
-    if n < 8:
+    radius = radius or _twin_radius(distinct, rng)  # replicates can hide near-duplicates
+    if not radius:
         return of_row.ravel()
-    radius = _twin_radius(distinct, rng)[0]
 
     # An orthogonal projection only shortens distances, so a cheap search in it loses no twin.
     shadow = distinct @ np.linalg.qr(rng.normal(size=(d, min(d, 5))))[0]
@@ -103,9 +104,13 @@ def twin_groups(X: FloatArray, rng: np.random.Generator) -> IntArray:
     return connected_components(links, directed=False)[1][of_row.ravel()]
 
 
-def _twin_radius(X: FloatArray, rng: np.random.Generator) -> tuple[float, bool]:
-    """The distance within which rows are twins, and whether a sample of rows has more than the odd twin."""
+def _twin_radius(X: FloatArray, rng: np.random.Generator) -> float | None:
+    """The distance within which rows are twins, from a sample: 0 for replicates, None if twins are rare."""
+    if len(X) < 8:
+        return None
     probes = X[rng.choice(len(X), min(len(X), 128), replace=False)]
-    distances = build_index(X).query(probes, min(33, len(X) // 2))[0]
-    radius = TWIN_SHARE * float(np.median(distances[:, -1]))
-    return radius, bool(np.mean(distances[:, 1] <= radius) > 0.02)
+    distances = build_index(X).query(probes, min(65, len(X) // 2))[0][:, 1:]
+    near, beyond = distances[:, :-1], distances[:, 1:]
+    farthest_twin = np.where(TWIN_GAP * near <= beyond, near, -1).max(axis=1)
+    found = farthest_twin[farthest_twin >= 0]
+    return 2 * float(np.median(found)) if len(found) >= TWIN_SHARE * len(probes) else None

@@ -144,6 +144,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             offsets=queries[:, None] - self._X[local.neighbors],
             gradients=self._model.gradients(local),
             local_predictions=local.predictions[..., 0],
+            clipped=local.clipped[..., 0],
             feature_names=tuple(names),
         )
 

@@ -85,7 +85,7 @@ def kernel_objective(
     weights, squares = np.square(scales).astype(X.dtype), np.square(X)
     kernel = (2 * weights * X[queries]) @ X.T
     kernel -= squares @ weights
-    kernel[groups[queries, None] == groups] = -np.inf
+    kernel[groups[queries, None] == groups] = -1e30
     kernel -= kernel.max(axis=1, keepdims=True)
     np.exp(np.maximum(kernel, -40, out=kernel), out=kernel)  # the floor avoids slow subnormal numbers
     total = kernel.sum(axis=1)

@@ -15,6 +15,7 @@ HELD_OUT_ROWS = 600  # folds are added until they hold about this many rows, and
 K_GRID = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 RIDGE_GRID = (1e-4, 0.01, 0.1, 0.5, 2.5, 12.0)
 MAX_K_PRIME = 256
+POWER = 1.5  # of the errors compared: below 2, so that one wild row does not settle the choice
 HOPELESS = 3  # a scaling with this many times the lowest error is not refined
 LARGE_ROWS = 30_000  # from here on more neighbours cost seconds, and must earn them
 
@@ -28,7 +29,7 @@ class Request(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """Settings, and their mean squared error on the held-out rows."""
+    """Settings, and their error on the held-out rows, in the units of a mean squared error."""
 
     k: int
     k_prime: int
@@ -73,8 +74,9 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
         linear = replace(
             problem, form=replace(problem.form, order="1"), request=Request(request.k, None, None)
         )
-    folds = _affordable(folds, d, _first_max_k(n))
-    best = Trial(linear, folds, [start] * len(folds), _first_max_k(n))
+    # Among few rows, the held-out ones need nearly every gradient anyway, so a large k is free to try.
+    folds, max_k = _affordable(folds, d, request.k or (32 if n < 4000 else 4))
+    best = Trial(linear, folds, [start] * len(folds), max_k)
     if learn:
         best = _best_scaling(best, groups, rng)
     scales = average_scales(best.scales)
@@ -83,11 +85,15 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
     if linear is problem:
         best.walk()
         best.widen()
-    else:
-        max_k = request.k or max(best.choice.k, _first_max_k(n))
-        folds = _affordable(folds, problem.form.n_terms(np.count_nonzero(scales.relevance)), max_k)
-        best = Trial(problem, folds, best.scales[: len(folds)], max_k)
-        best.walk()
+        return scales, best.choice
+
+    linear_k = best.choice.k
+    n_terms = problem.form.n_terms(int(np.count_nonzero(scales.relevance)))
+    folds, max_k = _affordable(folds, n_terms, max(linear_k, max_k))
+    best = Trial(problem, folds, best.scales[: len(folds)], max_k)
+    best.walk()
+    if best.choice.k == max_k:  # more were too dear to try, so go by the first order
+        return scales, best.choice._replace(k=max(max_k, linear_k))
     return scales, best.choice
 
 
@@ -107,7 +113,7 @@ class Trial:
     """One scaling per fold, learned without that fold's held-out rows, and the best settings so far."""
 
     def __init__(self, problem: Problem, folds: list[Fold], scales: list[Scales], max_k: int) -> None:
-        self.problem, self.folds, self.scales, self._max_k = problem, folds, scales, max_k
+        self.problem, self.folds, self.scales, self.max_k = problem, folds, scales, max_k
         X, y, request = problem.X, problem.y, problem.request
         self._models = [
             TaylorModel(X[fold.train], y[fold.train], its_scales, problem.form)
@@ -122,10 +128,10 @@ class Trial:
         self.choice = self._evaluate(max(1, min(request.k_prime or usual, self._n_train - 1)), self._ridges)
 
     def widen(self) -> None:
-        """Try larger k for as long as the largest tried is the best."""
-        limit = 16 if self._large else K_GRID[-1]
-        while self.problem.request.k is None and self.choice.k == self._max_k < limit:
-            self._max_k *= 2
+        """Try larger k for as long as the best is among the largest tried."""
+        limit = 16 if self._large or self._models[0].n_terms > 40 else 64
+        while self.problem.request.k is None and self.max_k < limit and self.choice.k >= 0.75 * self.max_k:
+            self.max_k *= 4
             self.choice = self._evaluate(self.choice.k_prime, self._nearby_ridges())
 
     def walk(self) -> None:
@@ -134,7 +140,7 @@ class Trial:
         for factor in (2, 0.5):
             while self.problem.request.k_prime is None:
                 k_prime = min(max(int(self.choice.k_prime * factor), 3), self._max_k_prime)
-                if k_prime < 1 or 0.85 < k_prime / self.choice.k_prime < 1.15:
+                if 0.85 < k_prime / self.choice.k_prime < 1.15:
                     break
                 other = self._evaluate(k_prime, self._nearby_ridges())
                 if other.error >= 0.99 * self.choice.error - 1e-12:
@@ -148,19 +154,19 @@ class Trial:
         return self._ridges[max(at - 1, 0) : at + 2]
 
     def _evaluate(self, k_prime: int, ridges: tuple[float, ...]) -> Choice:
-        """The best k and ridge at this k′. One set of fits serves every k."""
+        """The best k and ridge at this k′; among many rows, the smallest k that is nearly the best."""
         fixed = self.problem.request.k
         ks = np.unique(
-            np.minimum([fixed] if fixed else [k for k in K_GRID if k <= self._max_k], self._n_train)
+            np.minimum([fixed] if fixed else [k for k in K_GRID if k <= self.max_k], self._n_train)
         )
-        squared = []
+        misses = []
         for model, fold in zip(self._models, self.folds, strict=True):
             X, y = self.problem.X[fold.held_out], self.problem.y[fold.held_out]
             local = model.predict_locally(X, ks[-1], k_prime, ridges, self.problem.n_jobs).predictions
-            squared.append(np.square(local.cumsum(axis=1)[:, ks - 1] / ks[:, None] - y[:, None, None]))
-        errors = np.concatenate(squared).mean(axis=0)  # (k, ridge)
+            misses.append(np.abs(local.cumsum(axis=1)[:, ks - 1] / ks[:, None] - y[:, None, None]))
+        errors = np.mean(np.concatenate(misses) ** POWER, axis=0) ** (2 / POWER)  # (k, ridge)
         by_k = errors.min(axis=1)
-        good_enough = 1.03 * by_k.min() + 1e-5 if self._large else by_k.min()
+        good_enough = 1.02 * by_k.min() + 1e-5 if self._large else by_k.min()
         at_k = np.argmax(by_k <= good_enough)
         return Choice(int(ks[at_k]), k_prime, ridges[errors[at_k].argmin()], float(by_k[at_k]))
 
@@ -168,7 +174,7 @@ class Trial:
 def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -> Trial:
     """The best of equal scales, relevances, and the poster's objective climbed from either."""
     problem, folds = standard.problem, standard.folds
-    X, y, max_k = problem.X, problem.y, _first_max_k(len(problem.y))
+    X, y, max_k = problem.X, problem.y, standard.max_k
     relevances = [learn_relevance(X[f.train], y[f.train], groups[f.train], rng) for f in folds]
     relevant = Trial(problem, folds, relevances, max_k)
     trials = [standard, relevant]
@@ -181,15 +187,13 @@ def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -
     return min(trials, key=lambda trial: trial.choice.error)
 
 
-def _first_max_k(n_rows: int) -> int:
-    """Where rows are few, the held-out rows need nearly every gradient anyway, so a large k is free."""
-    return 32 if n_rows < 4000 else 4
-
-
-def _affordable(folds: list[Fold], n_terms: int, k: int) -> list[Fold]:
-    """Hold out fewer rows where each least-squares fit is dear."""
+def _affordable(folds: list[Fold], n_terms: int, max_k: int) -> tuple[list[Fold], int]:
+    """Fewer held-out rows, and fewer neighbours for each, where a least-squares fit is dear."""
     n_fits = max(800, 6_000_000 // n_terms**2)
     n_train = len(folds[0].train)
     if n_train <= n_fits:
-        return folds[: n_fits // n_train]
-    return [Fold(folds[0].train, folds[0].held_out[: max(150, n_fits // k)])]
+        return folds[: n_fits // n_train], max_k
+    n_held_out = max(200, n_fits // max_k)
+    if max_k * n_held_out > n_fits:
+        max_k = 16 if 16 * n_held_out <= n_fits else 4
+    return [Fold(folds[0].train, folds[0].held_out[:n_held_out])], max_k

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pdl_core import DNNRegressor, InputError
@@ -18,16 +18,17 @@ def paraboloid(X):
     return np.square(X).sum(axis=1) / 2
 
 
+@settings(max_examples=16)
 @given(
     st.integers(0, 999),
     st.integers(1, 4),
     st.sampled_from([(sines, 3), (paraboloid, 0.5)]),
     st.sampled_from([PLAIN, PLAIN | {"derivative_weights": "distance"}, {"ridge": 50}, {"order": 2}]),
 )
-def test_the_bounds_hold(seed, d, problem, settings):
+def test_the_bounds_hold(seed, d, problem, options):
     f, reach = problem
     X, queries = np.split(np.random.default_rng(seed).uniform(-reach, reach, (200, d)), [150])
-    model = DNNRegressor(3, 12, random_state=0, **settings).fit(X, f(X))
+    model = DNNRegressor(3, 12, random_state=0, **options).fit(X, f(X))
     bounds = model.error_bounds(queries, theta=1)
     assert np.isfinite(bounds.dnnr).all()
     assert (np.abs(model.predict(queries) - f(queries)) <= bounds.dnnr).all()

@@ -16,6 +16,8 @@ def test_local_predictions_average_to_predict_even_when_clipped(order):
     explanation = model.explain(queries)
     np.testing.assert_allclose(explanation.local_predictions.mean(axis=1), model.predict(queries))
     np.testing.assert_array_equal(explanation.predictions, model.predict(queries))
+    at_an_end = np.isin(explanation.local_predictions, [y.min(), y.max()])
+    assert at_an_end.any() and explanation.clipped[at_an_end].all() and not explanation.clipped.all()
     distances = cdist(queries * model.feature_scales_, X * model.feature_scales_)
     np.testing.assert_array_equal(explanation.neighbors, distances.argsort(axis=1)[:, : model.n_neighbors_])
     np.testing.assert_allclose(explanation.distances, np.sort(distances)[:, : model.n_neighbors_])

@@ -34,3 +34,9 @@ def test_twins_share_a_group_and_others_do_not(jitter):
     assert (groups == groups[:, :1]).all()
     assert sorted(groups[:, 0]) == list(range(100))
     assert len(set(twin_groups(X[::4], rng))) == 100
+
+
+def test_the_crowded_end_of_a_skewed_grid_is_not_taken_for_twins():
+    levels = np.meshgrid(1.3 ** np.arange(-16, 4), np.arange(5) / 2, np.arange(5) / 2)
+    X = np.column_stack([level.ravel() for level in levels])
+    assert len(set(twin_groups(X, np.random.default_rng(0)))) == len(X)
