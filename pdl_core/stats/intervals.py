@@ -16,7 +16,7 @@ def mean_interval(values: FloatArray, alpha: float) -> tuple[FloatArray, FloatAr
     NaN values are left out. Returns the means, lower ends and upper ends; one value gives no interval.
     """
     n = np.count_nonzero(~np.isnan(values), axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         mean = np.nansum(values, axis=0) / n
         error = np.sqrt(np.nansum(np.square(values - mean), axis=0) / (n - 1) / n)
     reach = stats.t.isf(alpha / 2, n - 1) * error

@@ -51,6 +51,11 @@ class Comparison:
         """Whether no scores at all could have made a test of this family significant."""
         return not ((self.table["n_datasets"] >= self.datasets_needed) | (self.table["better"] != "")).any()
 
+    def p_over_folds(self) -> FloatArray | None:
+        """With a single dataset, whose folds are then the only evidence: ``p_corrected`` after Holm."""
+        tested = self.p_corrected[(self.n_folds > 0).any(axis=1)]
+        return holm(tested[0]) if len(tested) == 1 and not np.isnan(tested).all() else None
+
     def per_dataset(self, chosen: Sequence[bool] | None = None) -> pd.DataFrame:
         """The rows of ``per_dataset.csv``, for every pair or for those ``chosen``."""
         dataset, pair = np.nonzero((self.n_folds > 0) & (True if chosen is None else np.array(chosen, bool)))

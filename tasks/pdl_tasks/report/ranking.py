@@ -62,6 +62,9 @@ class Ranking:
         """Each later arm, as a, against the first; ``p_holm`` is that of the family of all pairs."""
         table = compare(self.comparison.grid, [(arm, self.arms[0]) for arm in self.arms[1:]]).table
         kept = table[["wins_a", "ties", "wins_b", "effect", "effect_low", "effect_high"]]
+        over_folds = self.comparison.p_over_folds()
+        if over_folds is not None:
+            kept = kept.assign(p_corrected_holm=over_folds[: len(kept)])
         return kept.assign(p_holm=self.comparison.table["p_holm"])
 
     def _upper(self, values: pd.Series) -> FloatArray:
@@ -76,7 +79,8 @@ class Ranking:
         scores = block.table(block.settings.metric).loc[self.ranks.index]
         best = (scores * block.sign).min(axis=1).to_numpy()[:, None] * block.sign
         values = scores.to_numpy()
-        excess = pd.DataFrame(log_ratio(values, best) if block.uses_ratios else values - best).mean()
+        gaps = pd.DataFrame(log_ratio(values, best) if block.uses_ratios else values - best)
+        excess = gaps.dropna().mean()  # a best score of 0 gives the others no ratio, so skip it for all
         return block.arm_frame().assign(
             mean_rank=self.ranks.mean(),
             nmae=block.table("nmae").mean(),

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pdl_core.stats.paired import holm
 from pdl_tasks.report import words
 from pdl_tasks.report.compare import Comparison
 from pdl_tasks.report.ranking import Ranking
@@ -25,7 +24,6 @@ _CONTRASTS = {  # the question, the challenger and the reference
         "pdr-full (no weights, no rows held out)",
     ),
 }
-_STAND_IN = r"(?i)\bstand(?:s|ing)?[- ]in\b"
 _TOO_FEW = "There are too few datasets to test that."
 
 
@@ -138,13 +136,10 @@ def _leads_by_family(ranking: Ranking) -> bool:
 
 
 def _within_one_dataset(analysis: "Analysis") -> str:
-    """With a single dataset, its folds are the only evidence."""
     comparison, rivals = analysis.ranking.comparison, len(analysis.ranking.arms) - 1
-    tested = np.flatnonzero((comparison.n_folds > 0).any(axis=1))
-    if tested.size != 1 or np.isnan(comparison.p_corrected[tested[0]]).all():
+    if (p := comparison.p_over_folds()) is None:
         return ""
-    significant = holm(comparison.p_corrected[tested[0]]) < analysis.settings.alpha
-    beaten = (significant & (comparison.table["wins_a"] > 0))[:rivals].sum()
+    beaten = ((p < analysis.settings.alpha) & (comparison.table["wins_a"] > 0))[:rivals].sum()
     return (
         f" On this one dataset, the first arm is {_better_than(beaten, rivals)} "
         "(corrected t-test over the folds, with Holm's correction)."
@@ -166,6 +161,9 @@ def _contrast(name: str, comparison: Comparison) -> str:
         outcome = {"a": "a significant gain", "b": "a significant loss", "": "not significant"}[row["better"]]
         test = f"Tested alone, that is {outcome} ({words.p_phrase(row['p_holm'])})."
         finding = f"{challenger} {tally} with {row['model_a']}: {metric} {change}."
+        if (p := comparison.p_over_folds()) is not None:
+            outcome = "significant" if p[0] < grid.settings.alpha else "not significant"
+            return f"{finding} Over its folds, that is {outcome} (corrected t-test, {words.p_phrase(p[0])})."
     else:
         lead = -grid.sign * table["effect"]
         tally = _tally((lead > 0).sum(), (lead < 0).sum(), len(table), reference, "on average for", unit)
@@ -276,7 +274,7 @@ def _caveats(analysis: "Analysis") -> list[str]:
         total = count(by_status.sum(), "result")
         caveats.append(f"Left out: {total} ({kinds}). Only matched folds are compared.")
     unusable = datasets.index[datasets["status"] != "ok"]
-    stand_ins = datasets.index[datasets["source"].str.contains(_STAND_IN)]
+    stand_ins = datasets.index[datasets["source"].str.contains("stand-in")]
     dropped = analysis.unranked_folds.query("n_ranked == 0")["dataset"] if ranking.arms else []
     dropped = [name for name in dropped if name not in unusable]
     for sentence, noun, names in (

@@ -14,7 +14,7 @@ _FORMAT_VERSION = 1
 _OURS = re.compile(r"tables/\w+\.(csv|tex)|figures/\w+\.svg")
 
 
-def write_report(analysis: Analysis, out_dir: Path, title: str) -> Path:
+def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
     """Write the page, ``ranks.csv``, ``pairwise.csv``, ``per_dataset.csv``, ``tables/`` and ``figures/``.
 
     Tables and figures of an earlier report that this one lacks are removed; no other file is.

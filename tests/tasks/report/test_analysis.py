@@ -110,6 +110,8 @@ def test_one_dataset_is_judged_on_its_folds(make_scores):
     assert analysis.ranking.friedman is None
     assert "too few datasets" in analysis.verdict[1]
     assert "significantly better than 2 of 2 others (corrected t-test" in analysis.verdict[1]
+    expected = multipletests(analysis.per_dataset["p_corrected"], method="holm")[1]
+    np.testing.assert_allclose(analysis.ranking.against_first()["p_corrected_holm"], expected[:2])
 
 
 @pytest.mark.parametrize(("n_datasets", "too_few"), [(6, True), (7, False)])

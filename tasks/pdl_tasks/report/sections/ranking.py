@@ -176,8 +176,12 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
             against,
         ),
     ]
-    for column in (effect_column(grid, first, group=against), p_column(grid, first["p_holm"], against)):
+    p_holm = first.get("p_corrected_holm", first["p_holm"])
+    for column in (effect_column(grid, first, group=against), p_column(grid, p_holm, against)):
         columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
-    caption += f" Holm's family is all {words.count(ranking.comparison.n_tests, 'pair')} of arms."
+    test = "the corrected t-test's, over the folds" if "p_corrected_holm" in first else "Wilcoxon's"
+    caption += (
+        f" p is {test}; Holm's family is all {words.count(ranking.comparison.n_tests, 'pair')} of arms."
+    )
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
     return Table(name, title, caption, data, columns)
