@@ -55,7 +55,7 @@ def learn_distances(X: FloatArray, y: FloatArray, start: Scales, rng: np.random.
     sample = rng.permutation(len(y))[:POSTER_ROWS]
     X, y = X[np.ix_(sample, used)], y[sample]
     log_scales = np.log(start.distance[used])
-    k = min(max(8 * len(used), 24), len(y) - 1)
+    k = min(max(8 * len(used), 24), 512, len(y) - 1)
     n_anchors = min(len(y), POSTER_ANCHORS, max(16, 2**19 // (k * len(used))))
     adam = _Adam(POSTER_RATE, shared=True)
     for _ in range(POSTER_ROUNDS):

@@ -14,6 +14,7 @@ from pdl_core.dnnr.neighbors import build_index
 ORDERS = ("1", "2diag", "2", "3diag")
 BLOCK_NUMBERS = 2**17  # floats in one block's design matrices: small enough to stay in cache
 FAR = 1e60  # scaled features stop here, so that no distance or cube overflows
+TIGHT_SHARE = 0.02
 NEAR_SHARE = 0.2  # in distance weighting, no row counts as nearer than this share of the mean distance
 
 
@@ -155,12 +156,14 @@ class TaylorModel:
         own = self.y[anchors]
         rise = self.y[rows] - own[:, None]
         coefficients = np.empty((len(anchors), self.n_terms, len(ridges)))
-        for block in _blocks(len(anchors), BLOCK_NUMBERS // (max(k_prime, self.n_terms) * self.n_terms)):
+        # Below a share of the radius that evenly spread rows would have, the ridge flattens the fit.
+        least = TIGHT_SHARE * (k_prime / len(self.y)) ** (1 / len(self.columns)) if any(ridges) else 0
+        for block in _blocks(len(anchors), BLOCK_NUMBERS // (k_prime * self.n_terms)):
             delta = self._inputs.take(rows[block], axis=1)
             delta -= self._inputs[:, anchors[block], None]
             # In units of the neighbourhood's radius, one ridge suits every density and every term.
             radius = np.sqrt(np.einsum("dak,dak->a", delta, delta) / k_prime)[:, None]
-            shrink = 1 / np.where(radius > 1e-12, radius, np.inf)  # among replicates alone, stay flat
+            shrink = 1 / np.where(radius > 1e-12, np.maximum(radius, least), np.inf)
             delta *= shrink
             terms = self.form.terms(delta)
             if self.form.by_distance:
@@ -179,18 +182,20 @@ def solve_ridges(terms: FloatArray, rise: FloatArray, ridges: Sequence[float]) -
     ``terms`` is (n, n_terms, rows) and ``rise`` (n, rows); the result is (n, n_terms, n_ridges).
     Where a ridge of 0 leaves a choice, the shortest solution is taken.
     """
-    design = terms.transpose(0, 2, 1)
-    gram, moment = terms @ design, terms @ rise[..., None]
+    design, targets = terms.transpose(0, 2, 1), rise[..., None]
+    dual = terms.shape[1] > terms.shape[2]  # with more terms than rows, solve for one weight per row
+    gram, moment = (design @ terms, targets) if dual else (terms @ design, terms @ targets)
     diagonal = np.einsum("aii->ai", gram)  # a view
     unpenalised = diagonal.copy()
     rounding = 1e-13 * unpenalised.max(axis=1, keepdims=True)  # a smaller ridge would be lost in it
     solutions = []
     for ridge in ridges:
         if ridge == 0:
-            solutions.append(np.linalg.pinv(design, rtol=1e-10) @ rise[..., None])
+            solutions.append(np.linalg.pinv(design, rtol=1e-10) @ targets)
         else:
             diagonal[:] = unpenalised + np.maximum(ridge, rounding)
-            solutions.append(np.linalg.solve(gram, moment))
+            solved = np.linalg.solve(gram, moment)
+            solutions.append(terms @ solved if dual else solved)
     return np.concatenate(solutions, axis=2)
 
 

@@ -64,7 +64,7 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
         return start, Choice(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
 
     groups = twin_groups(problem.X, rng)
-    if groups.max() < 2 * N_FOLDS:  # so few distinct rows that a new one will be a replicate too
+    if groups.max() + 1 < N_FOLDS:  # so few distinct rows that a new one will be a replicate too
         groups = np.arange(n)
     folds = make_folds(groups, rng)
 
@@ -85,16 +85,13 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
     if linear is problem:
         best.walk()
         best.widen()
-        return scales, best.choice
+        choice = best.choice
+    else:
+        choice = _at_higher_order(problem, best, int(np.count_nonzero(scales.relevance)))
 
-    linear_k = best.choice.k
-    n_terms = problem.form.n_terms(int(np.count_nonzero(scales.relevance)))
-    folds, max_k = _affordable(folds, n_terms, max(linear_k, max_k))
-    best = Trial(problem, folds, best.scales[: len(folds)], max_k)
-    best.walk()
-    if best.choice.k == max_k:  # more were too dear to try, so go by the first order
-        return scales, best.choice._replace(k=max(max_k, linear_k))
-    return scales, best.choice
+    # Held-out rows had no twins to go by, but a query may have some: it should average them.
+    n_twins = min(int(np.quantile(np.bincount(groups), 0.1)), K_GRID[-1])
+    return scales, choice._replace(k=request.k or max(choice.k, n_twins))
 
 
 def make_folds(groups: IntArray, rng: np.random.Generator) -> list[Fold]:
@@ -123,6 +120,8 @@ class Trial:
         self._large = len(y) >= LARGE_ROWS
         n_terms = max(model.n_terms for model in self._models)
         usual = min(3 * n_terms, n_terms + 80) + 12
+        if request.ridge != 0:  # a ridge copes with fewer rows than terms
+            usual = min(usual, MAX_K_PRIME)
         self._max_k_prime = min(self._n_train - 1, max(usual, 48 if self._large else MAX_K_PRIME))
         self._ridges = RIDGE_GRID if request.ridge is None else (request.ridge,)
         self.choice = self._evaluate(max(1, min(request.k_prime or usual, self._n_train - 1)), self._ridges)
@@ -185,6 +184,18 @@ def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -
             scales = [learn_distances(X[f.train], y[f.train], start, rng) for f, start in pairs]
             trials.append(Trial(problem, folds, scales, max_k))
     return min(trials, key=lambda trial: trial.choice.error)
+
+
+def _at_higher_order(problem: Problem, linear: Trial, n_features: int) -> Choice:
+    """Search again at the order asked for, under the scales that won at first order."""
+    folds, max_k = _affordable(
+        linear.folds, problem.form.n_terms(n_features), max(linear.choice.k, min(linear.max_k, 32))
+    )
+    trial = Trial(problem, folds, linear.scales[: len(folds)], max_k)
+    trial.walk()
+    if trial.choice.k == max_k:  # no more were tried, so go by the first order
+        return trial.choice._replace(k=max(max_k, linear.choice.k))
+    return trial.choice
 
 
 def _affordable(folds: list[Fold], n_terms: int, max_k: int) -> tuple[list[Fold], int]:

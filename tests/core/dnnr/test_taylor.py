@@ -78,9 +78,10 @@ def test_a_limited_hessian_covers_the_widest_features():
         assert np.allclose(predicted, queries[:, 0] + queries[:, i] * queries[:, j]) == covered
 
 
-def test_ridge_solutions_match_scikit_learn():
+@pytest.mark.parametrize("n_terms", [4, 15])
+def test_ridge_solutions_match_scikit_learn(n_terms):
     rng = np.random.default_rng(0)
-    terms, rise = rng.normal(size=(3, 4, 9)), rng.normal(size=(3, 9))
+    terms, rise = rng.normal(size=(3, n_terms, 9)), rng.normal(size=(3, 9))
     solved = solve_ridges(terms, rise, [0.1, 0, 7.0])
     for i in range(3):
         for j, ridge in enumerate([0.1, 0, 7.0]):

@@ -55,6 +55,21 @@ def test_more_features_than_rows(order, clip):
     )
 
 
+def test_a_query_averages_its_replicates():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 4, (600, 2)).astype(float)
+    predicted = DNNRegressor(random_state=0).fit(X, 9 * X.prod(axis=1) + rng.normal(size=600)).predict(X)
+    assert mean_squared_error(9 * X.prod(axis=1), predicted) < 0.3
+
+
+def test_a_neighbourhood_of_near_duplicates_has_no_wild_gradient():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(8, 2)), 30, axis=0) + 1e-7 * rng.normal(size=(240, 2))
+    y = X.sum(axis=1) + 0.1 * rng.normal(size=240)
+    predicted = DNNRegressor(clip=False, random_state=0).fit(X, y).predict(rng.normal(size=(50, 2)))
+    assert np.abs(predicted).max() < 2 * np.abs(y).max()
+
+
 def test_noise_calls_for_more_neighbours():
     rng = np.random.default_rng(0)
     X = rng.uniform(-3, 3, (400, 2))
