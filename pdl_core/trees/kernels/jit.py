@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
 
 # Numba's cache notices an edit only in the kernel's own file, so the files that kernels share
 # are hashed into the names of the cached functions.
@@ -25,4 +26,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a function into the kernels that call it. Python cannot call it."""
-    return njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
