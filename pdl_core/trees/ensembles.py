@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pdl_core.errors import InputError
+
 from .growers import BestGrower, Grower, Pairs, RandomGrower
 from .histogram import boost_histograms
 from .prediction import ListedPairs, Mapper, Tree
@@ -15,10 +17,18 @@ def grow_trees(
 ) -> Iterator[list[Tree]]:
     """Yield batches of trees whose leaves add up to the prediction."""
     if isinstance(recipe, HistogramRecipe):
-        return boost_histograms(pairs, recipe, seed)
+        return _unless_diverging(boost_histograms(pairs, recipe, seed), pairs, recipe.learning_rate)
     if recipe.learning_rate is None:
         return _forest(pairs, recipe, seed, n_jobs, run)
-    return _boosted(pairs, recipe, seed, recipe.learning_rate)
+    return _unless_diverging(_boosted(pairs, recipe, seed, recipe.learning_rate), pairs, recipe.learning_rate)
+
+
+def _unless_diverging(batches: Iterator[list[Tree]], pairs: Pairs, rate: float) -> Iterator[list[Tree]]:
+    """Stop boosting before its residuals overflow, which the kernels must never meet."""
+    for trees in batches:
+        if not np.abs(trees[0].leaves).max() / pairs.scale < 1e9:
+            raise InputError(f"boosting diverges with learning_rate={rate}; choose one below 2")
+        yield trees
 
 
 def _forest(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -> Iterator[list[Tree]]:

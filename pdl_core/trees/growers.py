@@ -10,6 +10,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from .kernels import best_split, random_split
 from .kernels.common import SPLIT_SIZE, Rules
 from .kernels.simd import LANES
+from .kernels.small_nodes import SMALL
 from .prediction import Tree
 from .recipe import MAX_PAIRS, Recipe
 
@@ -176,7 +177,7 @@ class BestGrower(Grower):
         self.sorted_items = pairs.sorted_items
         d, n_slots, n_items = pairs.n_features, 3 * pairs.rows.shape[1], 1 + 2 * len(pairs.rows) + len(pairs)
         root_length = d * (self.capacity + sum(self.sorted_items[1]))
-        n_small_floats = n_slots + best_split.SMALL * (n_slots + 3 * LANES + 1)
+        n_small_floats = n_slots + SMALL * (n_slots + 3 * LANES + 1)
         self.scratch = (
             np.empty(self.capacity + 1, np.int32),
             np.empty(3 * d * self.capacity + LANES, np.int32),  # the worst case; about a third is touched
@@ -185,7 +186,7 @@ class BestGrower(Grower):
             np.empty(n_items, np.int32),
             np.zeros(n_items, np.int32),
             aligned_zeros((1, n_small_floats), np.float32),
-            np.empty(best_split.SMALL, np.int32),
+            np.empty(SMALL, np.int32),
             np.empty(n_slots + 3, np.int64),
             np.empty(n_slots + 4),
             np.empty((min(self.capacity, self.rules.max_depth), best_split.TASK_SIZE), np.int64),

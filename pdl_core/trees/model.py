@@ -154,7 +154,7 @@ def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Pairs:
         # By diagonals: consecutive pairs share no row, so sums by row do not wait for one another.
         return Pairs(X, y, np.tile(rows, len(X)), ((rows[:, None] + rows) % np.int32(len(X))).ravel())
     i, j = np.asarray(pairs[0]), np.asarray(pairs[1])
-    for rows in (i, j):
-        if rows.shape != (n_pairs,) or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(X):
+    for side in (i, j):
+        if side.shape != (n_pairs,) or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= len(X):
             raise InputError(f"pairs must be two equally long arrays of row numbers below {len(X)}")
     return Pairs(X, y, i.astype(np.int32), j.astype(np.int32))

@@ -50,12 +50,12 @@ def thread_map(n_jobs: int) -> Iterator[Mapper]:
 
 def _as_first(X: FloatArray) -> FloatArray:
     """What a row adds to ``[x_i, x_j, x_i - x_j]`` as x_i."""
-    return np.hstack([X, np.zeros_like(X), X])
+    return np.ascontiguousarray(np.hstack([X, np.zeros_like(X), X]))
 
 
 def _as_second(X: FloatArray) -> FloatArray:
     """What a row adds to ``[x_i, x_j, x_i - x_j]`` as x_j."""
-    return np.hstack([np.zeros_like(X), X, -X])
+    return np.ascontiguousarray(np.hstack([np.zeros_like(X), X, -X]))
 
 
 def _chunks(X: FloatArray, n_jobs: int) -> list[slice]:

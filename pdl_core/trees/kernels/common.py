@@ -45,6 +45,25 @@ class Rules(NamedTuple):
     pure_variance: float
 
 
+class Draws(NamedTuple):
+    """The slots that a tree may split on, shuffled in place, and the state of its random numbers."""
+
+    slots: Pointer
+    n_columns: int
+    state: Pointer
+
+
+class PairData(NamedTuple):
+    """The padded rows, and for each pair its rows, its target and how often it was drawn."""
+
+    X: Pointer
+    width: int
+    first: Pointer
+    second: Pointer
+    targets: Pointer
+    counts: Pointer
+
+
 @inline
 def random_bits(state: Pointer) -> int:
     """Draw 32 bits with Steele, Lea and Flood's SplitMix64."""
@@ -114,7 +133,7 @@ def _best_drawn_slot(
 
 
 @inline
-def choose_slot(scores: Pointer, width: int, n_features: int, max_columns: int, draws: tuple) -> int:
+def choose_slot(scores: Pointer, width: int, n_features: int, max_columns: int, draws: Draws) -> int:
     """The slot to split on, given every slot's score; -1 when there is none."""
     slots, n_columns, state = draws
     if max_columns < 3 * n_features:
@@ -143,7 +162,7 @@ def pair_vectors(X32: Pointer, X: Pointer, width: int, i: int, j: int) -> tuple[
 
 
 @inline
-def draw_separating_slot(X: Pointer, width: int, a: tuple, b: tuple, draws: tuple) -> tuple:
+def draw_separating_slot(X: Pointer, width: int, a: tuple, b: tuple, draws: Draws) -> tuple:
     """A random slot that tells pairs ``a`` and ``b`` apart, or -1, and their values in it.
 
     All such slots split a node of two pairs equally well.
@@ -157,6 +176,15 @@ def draw_separating_slot(X: Pointer, width: int, a: tuple, b: tuple, draws: tupl
         if max(x_a, x_b) > min(x_a, x_b) + FEATURE_TIE:
             return slot, x_a, x_b
     return -1, np.float32(0), np.float32(0)
+
+
+@inline
+def midpoint(low: np.float32, high: np.float32) -> np.float32:
+    """The largest float32 that is not above the exact midpoint, and so splits float32 values as it does."""
+    exact = (np.float64(low) + np.float64(high)) / 2
+    rounded = np.float32(exact)
+    step = (rounded > exact) * where(rounded > 0, -1, 1)
+    return np.int32(rounded.view(np.int32) + step).view(np.float32)
 
 
 @inline

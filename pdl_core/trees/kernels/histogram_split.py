@@ -11,7 +11,7 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD, draw_slot, locate
+from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD, Draws, draw_slot, locate
 from .jit import inline, kernel
 from .simd import (
     LANES,
@@ -118,7 +118,7 @@ def _find_split(
     n_bins: Pointer,
     width: int,
     rules: HistogramRules,
-    draws: tuple,
+    draws: Draws,
     scores: Pointer,
 ) -> None:
     n, total, zero = node["n"], node["total"], load4(histogram, 0) * 0.0
@@ -197,7 +197,7 @@ def grow(
     first, second, spare = pointer(first_rows), pointer(second_rows), pointer(spare_memory)
     data = (pointer(row_bins), pointer(pair_bins), len(row_bins) // 2, width, first, second, residuals)
     scratch = (pointer(terms), pointer(row_sums), pointer(touched))
-    draws = (pointer(slot_order), len(slot_order), pointer(random_state))
+    draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
     members, pool = pointer(sample), pointer(histograms)
     for pair in range(len(sample)):
         members[pair] = pair

@@ -8,10 +8,10 @@ from typing import Any
 from numba import njit
 from numba.extending import register_jitable
 
-# Numba's cache notices an edit only in the kernel's own file, so the files that kernels share
-# are hashed into the names of the cached functions.
-_SHARED = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("jit.py", "simd.py", "common.py"))
-_DIGEST = sha256(_SHARED).hexdigest()[:8]
+# Numba's cache notices an edit only in the kernel's own file, so all the files here are hashed into the
+# names of the cached functions.
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_DIGEST = sha256(b"".join(source.read_bytes() for source in _SOURCES)).hexdigest()[:8]
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -25,5 +25,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    """Compile a function into the kernels that call it. Python cannot call it."""
+    """Compile a function into the kernels that call it. It is not for Python to call."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)

@@ -4,6 +4,8 @@ A pair is one 64-bit word: i, j and how often the bootstrap drew it. Its columns
 rows of X when needed, for eight features (24 columns) at a time.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
@@ -15,6 +17,7 @@ from .common import (
     NO_SPLIT,
     RIGHT,
     SPLIT_SIZE,
+    Draws,
     Rules,
     choose_slot,
     draw_separating_slot,
@@ -46,7 +49,16 @@ ROW_BITS = 24
 _ROW = (1 << ROW_BITS) - 1
 _RUN = 1024  # float32 sums restart this often, so that their error does not grow with the node
 _UNIT = np.float32(2.0**-24)
-TASK_SIZE = 4
+TASK_SIZE = 4  # a waiting node: start, size, depth and parent
+
+
+class _Candidates(NamedTuple):
+    """A node's random split in each slot."""
+
+    scores: Pointer
+    thresholds: Pointer
+    left_excess: Pointer  # the sum of the left child's targets less the node's mean
+    left_weight: Pointer
 
 
 @inline
@@ -121,7 +133,7 @@ def _ranges(X32: Pointer, X: Pointer, width: int, pairs: Pointer, n: int) -> tup
 
 @inline
 def _score(
-    board: tuple,
+    board: _Candidates,
     slot: int,
     node: tuple,
     varies: Vector,
@@ -143,11 +155,11 @@ def _score(
 
 
 @inline
-def _split_two(X: Pointer, width: int, pairs: Pointer, draws: tuple) -> tuple[int, np.float32]:
+def _split_two(X: Pointer, width: int, pairs: Pointer, draws: Draws) -> tuple[int, np.float32]:
     a, b = pairs[0], pairs[1]
     slot, x_a, x_b = draw_separating_slot(X, width, _rows(a), _rows(b), draws)
     pairs[0], pairs[1] = where(x_a < x_b, a, b), where(x_a < x_b, b, a)
-    low, high, share = min(x_a, x_b), max(x_a, x_b), np.float32(random_bits(draws[2]) >> 8) * _UNIT
+    low, high, share = min(x_a, x_b), max(x_a, x_b), np.float32(random_bits(draws.state) >> 8) * _UNIT
     threshold = low + (high * share - low * share)
     return slot, threshold if threshold < high else low
 
@@ -193,10 +205,12 @@ def grow(
 ) -> int:
     """Grow a tree on the pairs in ``sample`` into ``split_table`` and ``leaf_table``; count its leaves."""
     X32, X, y, width = pointer(rows32), pointer(rows), pointer(targets), rows.shape[1]
-    draws = (pointer(slot_order), len(slot_order), pointer(random_state))
+    draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
     residuals, weights = pointer(terms), advance(pointer(terms), terms.shape[1])
     scores = pointer(candidates)
-    board = (scores, advance(scores, 3 * width), advance(scores, 6 * width), advance(scores, 9 * width))
+    board = _Candidates(
+        scores, advance(scores, 3 * width), advance(scores, 6 * width), advance(scores, 9 * width)
+    )
     tasks, guesses = pointer(task_stack), pointer(guess_stack)
     splits, leaves = pointer(split_table), pointer(leaf_table)
 
@@ -218,7 +232,7 @@ def grow(
             elif n == 2:
                 slot, threshold = _split_two(X, width, pairs, draws)
             else:
-                salt = random_bits(draws[2])
+                salt = random_bits(draws.state)
                 node = (n, rules.min_leaf, weight, mean)
                 for f in range(0, width, LANES):
                     part32, part = advance(X32, f), advance(X, f)
@@ -237,7 +251,8 @@ def grow(
                         _score(board, b * width + f, node, varies, cuts[b], count[b], left[b], total[b])
                 slot = choose_slot(scores, width, n_features, rules.max_columns, draws)
                 if slot >= 0:
-                    threshold, excess, left_weight = board[1][slot], board[2][slot], board[3][slot]
+                    threshold = board.thresholds[slot]
+                    excess, left_weight = board.left_excess[slot], board.left_weight[slot]
                     left_guess = value + excess / left_weight
                     right_guess = value - excess / max(weight - left_weight, 1.0)
                     block, feature = locate(slot, width)

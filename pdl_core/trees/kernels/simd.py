@@ -11,14 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8
 
 Pointer = Any
 Vector = Any
+
+intrinsic: Any = extending.intrinsic  # Any, because callers leave out each definition's first argument
 
 
 class VectorType(types.Type):

@@ -169,3 +169,9 @@ def test_bad_use_is_refused():
         NativePairModel(ExtraTreeRegressor(), seed=-1).fit(X, y)
     with pytest.raises(InputError, match="must match"):
         NativePairModel(ExtraTreeRegressor()).fit(X, y).paired_differences(Q, X)
+
+
+@pytest.mark.parametrize("kind", [GradientBoostingRegressor, HistGradientBoostingRegressor])
+def test_diverging_boosting_is_stopped(kind):
+    with pytest.raises(InputError, match="learning_rate=50"):
+        NativePairModel(kind(learning_rate=50)).fit(*problem()[:2])
