@@ -82,11 +82,11 @@ def scaling(options):
         for n_rows in (71, 224, 708):
             train, _, (X_test, _) = paper_fold(X, y, n_rows)
             runs = []
-            for _ in range(3 if n_rows < 708 else 1):
+            for _ in range(3 if n_rows < 708 else 2):
                 start = perf_counter()
                 model.fit(*train).predict(X_test)
                 runs.append(perf_counter() - start)
-            times.append(np.median(runs))
+            times.append(min(runs))
         print(
             f"{name:21} 71 to 224 rows: {times[1] / times[0]:.1f} times; 224 to 708: {times[2] / times[1]:.1f}"
         )

@@ -33,12 +33,14 @@ from .simd import (
     load4,
     maximum,
     pack,
+    prefetch,
     store,
     transpose,
     where,
 )
 
 TO_LEFT, TO_RIGHT, _NUMBER = -(2**31), 2**30, 2**30 - 1
+_CACHED, _AHEAD = 2**16, 24  # in lists longer than a cache holds, sums are fetched some items ahead
 _TIE = 1e-11  # float64 scores this close differ by rounding alone
 
 
@@ -118,6 +120,10 @@ def _bound_four(sums: Pointer, orders: tuple, size: int, weight: float) -> Vecto
     total = left = best = load4(sums, 0) * 0.0
     whole = best + weight
     for k in range(size - 1):
+        if size > _CACHED:
+            ahead = min(k + _AHEAD, size - 1)
+            for order in orders:
+                prefetch(sums, 2 * order[ahead])
         terms, weights = transpose(
             load2(sums, 2 * a[k]), load2(sums, 2 * b[k]), load2(sums, 2 * c[k]), load2(sums, 2 * d[k])
         )
@@ -143,6 +149,8 @@ def _scan(
     order, size = _block_lists(lists, block, feature)
     best, threshold, total, left, count = -1.0, np.float32(0), 0.0, 0.0, 0
     for k in range(size - 1):
+        if size > _CACHED:
+            prefetch(sums, 2 * order[min(k + 2 * _AHEAD, size - 1)])
         item = order[k]
         total, left = total + sums[2 * item], left + sums[2 * item + 1]
         count += sizes[item] if block < 2 else 1
