@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from pdl_conf.schema import Config
+from pdl_core.data.spec import OPTION_MARK
 from pdl_core.errors import InputError, unknown_name
 
 PRESETS = Path(__file__).parent / "presets"
@@ -143,8 +144,10 @@ def _beside(entry: Any, folder: Path) -> Any:
         entry = {"source": entry}
     if isinstance(entry, dict):
         for key in ("source", "folder"):
-            if isinstance(entry.get(key), str) and entry[key] and (folder / entry[key]).exists():
-                entry[key] = str(folder / entry[key])
+            if isinstance(entry.get(key), str):
+                path, mark, options = entry[key].partition(OPTION_MARK)
+                if path and (folder / path).exists():
+                    entry[key] = f"{folder / path}{mark}{options}"
     return entry
 
 

@@ -8,7 +8,10 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import httpx
+
 from pdl_core.errors import InputError
+from pdl_core.evaluation.results import describe
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.home import Home
 from pdl_tasks.processes import GuardedProcess, python_module
@@ -69,14 +72,14 @@ class Server:
 def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Server:
     """Start a Prefect server on the home's database. Only one with a UI also schedules runs."""
     port = free_port(port)
-    command = python_module("uvicorn", "--factory", "prefect.server.api.server:create_app")
-    command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
+    command = python_module("pdl_flows.prefect_process", HOST, str(port))
     env = {
         "PREFECT_HOME": str(home.prefect),
         "PREFECT_API_URL": f"http://{HOST}:{port}/api",
         "PREFECT_UI_ENABLED": str(with_ui),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.prefect / "ui"),
         "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": str(with_ui),
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(with_ui),
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
@@ -91,6 +94,7 @@ def mlflow_server(home: Home, port: int) -> Server:
     env = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(home),  # not an argument: it may hold a password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
         "MLFLOW_CONFIGURE_LOGGING": "true",
     }
     return Server(home, "MLflow", command, port, "/health", env)
@@ -103,7 +107,8 @@ def prefect_api(home: Home, port: int = 0, *, with_ui: bool = False) -> Iterator
     Yields a function that waits for the API and returns its address, so that other work overlaps the start.
     """
     if os.environ.get("PREFECT_API_URL"):
-        yield _reach_configured_api
+        with _explained():
+            yield _reach_configured_api
         return
     # Two servers that set up one new database at the same time break it.
     with contextlib.ExitStack() as starting:
@@ -118,9 +123,21 @@ def prefect_api(home: Home, port: int = 0, *, with_ui: bool = False) -> Iterator
                 return server.url
 
             try:
-                yield wait
+                with _explained():
+                    yield wait
             finally:
                 _flush_prefect()
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    """A Prefect server that fails in the middle of a run, as on a full disk, gets one line."""
+    try:
+        yield
+    except httpx.HTTPError as error:
+        raise RunAbortedError(
+            f"the Prefect server failed ({describe(error)[:200]}); finished folds are kept, so run again to go on"
+        ) from error
 
 
 def _reach_configured_api() -> str:

@@ -39,6 +39,8 @@ class Outcome:
 
 def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettings:
     stored = manifest.analysis | ({"higher_is_better": None} if "metric" in overrides else {})
+    if manifest.folds > 1 and stored.get("folds") is None:  # an unfinished run's rows would show fewer
+        stored["folds"] = manifest.folds
     return replace(TypeAdapter(AnalysisSettings).validate_python(stored), **overrides)
 
 

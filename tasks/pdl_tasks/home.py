@@ -39,6 +39,11 @@ class Home:
     def experiments(self) -> Path:
         return self.root / "experiments"
 
+    def experiment_names(self) -> list[str]:
+        """The most recently run first."""
+        plans = sorted(self.experiments.glob("*/plan.json"), key=lambda plan: -plan.stat().st_mtime)
+        return [plan.parent.name for plan in plans]
+
     @property
     def logs(self) -> Path:
         return self.root / "logs"

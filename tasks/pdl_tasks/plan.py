@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -63,12 +63,11 @@ class Plan:
         return [job for work in self.work for job in work.jobs]
 
 
-def dataset_specs(config: Config) -> list[DataSpec]:
+def dataset_specs(config: Config, experiment: Experiment) -> list[DataSpec]:
     """The config's single datasets, each once, in order of name."""
     by_name: dict[str, DataSpec] = {}
     for entry in config.data:
-        use_default = entry.target is None and config.target is not None
-        for spec in expand(replace(entry, target=config.target) if use_default else entry):
+        for spec in expand(replace(entry, target=entry.target or config.target), experiment.home.data_cache):
             first = by_name.setdefault(str(spec.name), spec)
             if first != spec:
                 raise InputError(
@@ -80,13 +79,11 @@ def dataset_specs(config: Config) -> list[DataSpec]:
 
 def check_user_files(config: Config, experiment: Experiment) -> None:
     """Raise ``InputError`` for a bad source, or a file of the user's that cannot be used."""
-    for spec in filter(is_user_file, dataset_specs(config)):
+    for spec in filter(is_user_file, dataset_specs(config, experiment)):
         _load_checked(spec, config, experiment)
 
 
-def make_plan(
-    config: Config, experiment: Experiment, on_dataset: Callable[[str], None] | None = None
-) -> Plan:
+def make_plan(config: Config, experiment: Experiment) -> Plan:
     """Load every dataset once, and compare the config with the store. Fits nothing, writes no result."""
     experiment.check_format()
     models = {model.title: model for model in config.models}
@@ -109,9 +106,7 @@ def make_plan(
         units=[],
     )
     by_dataset: list[list[Work]] = []
-    for spec in dataset_specs(config):
-        if on_dataset:
-            on_dataset(str(spec.name))
+    for spec in dataset_specs(config, experiment):
         by_dataset.append([])
         for record, splitter, shape in _variants(spec, config, experiment, notices):
             manifest.datasets[record.dataset] = record

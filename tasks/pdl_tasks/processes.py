@@ -1,6 +1,7 @@
 """Child processes that cannot outlive their parent."""
 
 import contextlib
+import gc
 import os
 import signal
 import subprocess
@@ -12,6 +13,11 @@ from typing import Any
 def python_module(module: str, *arguments: str) -> list[str]:
     """The command that runs ``module``. ``-P`` keeps a file in the working folder from shadowing a library."""
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def collect_garbage_rarely() -> None:
+    """The libraries make millions of lasting objects on import, which Python would scan again and again."""
+    gc.set_threshold(100_000)
 
 
 class GuardedProcess:

@@ -47,6 +47,7 @@ def test_a_run_with_nothing_configured_from_plan_to_ui(user):
     port = free_port()
     ui = user.start("ui", "--port", port)
     assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
+    assert "/#/experiments/1/runs?" in ui.stdout.readline()
     assert user.answers(f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id=1")
     ui.send_signal(signal.SIGTERM)
     user.finish(ui)

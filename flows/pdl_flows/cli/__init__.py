@@ -1,5 +1,7 @@
 """The ``pdlab`` command. Each command imports what it needs when it runs, so that the others start at once."""
 
+import atexit
+import gc
 import signal
 import sys
 from types import FrameType
@@ -13,6 +15,7 @@ from pdl_flows.cli import data, model, report, run, schedule, status, ui
 from pdl_flows.environment import set_defaults
 from pdl_flows.terminal import error_console, say
 from pdl_tasks.errors import RunAbortedError
+from pdl_tasks.processes import collect_garbage_rarely
 from pdl_tasks.redaction import redact
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -44,6 +47,8 @@ def root(
 def main() -> NoReturn:
     """Exit status: 0 done, 1 some work failed, 2 bad input, 128 + the signal when stopped."""
     set_defaults()
+    collect_garbage_rarely()
+    atexit.register(gc.freeze)  # or the interpreter spends a second or two collecting on its way out
     stopped_by: list[int] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:

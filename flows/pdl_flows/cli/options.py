@@ -31,7 +31,8 @@ class RunArguments:
         _option(
             "--data",
             "SOURCE",
-            "A file, a folder, openml:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable.",
+            "A file, a folder, openml:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
+            "Options may follow, as in sales.csv::drop=note.",
         ),
     ] = None
     target: Annotated[str | None, _option("--target", "COLUMN", "The column to predict.")] = None

@@ -7,35 +7,44 @@ from typing import Annotated
 
 import typer
 
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, unknown_name
 from pdl_flows.cli.common import HomeOption
 from pdl_flows.terminal import say
 from pdl_tasks.home import Home
-from pdl_tasks.redaction import redact
+from pdl_tasks.redaction import HIDDEN, redact
 
 MLFLOW_PORT = 5000
 PREFECT_PORT = 4200
 
 
 def ui(
+    name: Annotated[str | None, typer.Argument(help="The experiment (default: the latest).")] = None,
     port: Annotated[int | None, typer.Option(help="Default: 5000 for MLflow, 4200 for Prefect.")] = None,
     prefect: Annotated[bool, typer.Option("--prefect", help="Open Prefect's UI instead.")] = False,
     browser: Annotated[bool, typer.Option(help="Open a browser, when run at a terminal.")] = True,
     home: HomeOption = None,
 ) -> None:
-    """Open the MLflow UI on this home's experiments."""
+    """Open the MLflow UI, on the chart that ranks an experiment's models and methods."""
     from pdl_flows.servers import mlflow_server, prefect_server
-    from pdl_tasks.tracking.connection import is_embedded, tracking_uri
+    from pdl_tasks.tracking.connection import is_embedded, ranking_page, tracking_uri
 
     folder = Home.at(home)
+    names = folder.experiment_names()
+    if names and name and name not in names:
+        raise unknown_name("experiment", name, names)
+    name = name or next(iter(names), None)
 
     def show(url: str, remark: str = "") -> None:
         say(f"{'Prefect' if prefect else 'MLflow'} UI: {url}{remark}")
+        if name and not prefect:
+            with contextlib.suppress(Exception):  # the front page will do
+                url += ranking_page(folder, name)
+                say(f"The ranking of {name}: {url}")
         if browser and sys.stdout.isatty():
             webbrowser.open(url)
 
     if not prefect and tracking_uri(folder).startswith("http"):
-        show(redact(tracking_uri(folder)))
+        show(redact(tracking_uri(folder)).replace(f"{HIDDEN}@", "").rstrip("/"))
         return
     if not (folder.prefect.exists() if prefect else folder.mlflow_db.exists() or not is_embedded()):
         raise InputError(f"{folder.root} holds no runs yet: start one with pdlab run, or give --home")

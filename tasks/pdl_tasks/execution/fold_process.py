@@ -1,15 +1,21 @@
 """The process that computes folds, one after another, for a worker."""
 
+import gc
 import os
 import pickle
 import sys
 import warnings
 from multiprocessing.connection import Connection
 
+from pdl_tasks.processes import collect_garbage_rarely
+
 
 def serve(connection: Connection) -> None:
+    collect_garbage_rarely()
     from pdl_core.evaluation.fold import evaluate_fold
 
+    gc.freeze()
+    gc.set_threshold(700)  # a fold's few cycles may hold large arrays
     warnings.simplefilter("ignore")
     connection.send_bytes(b"ready")
     while True:

@@ -37,7 +37,7 @@ class Experiment:
         if not self._plan.exists():
             if self.folder.is_dir():
                 raise InputError(f"experiment {self.name!r} has no plan yet: start it with pdlab run")
-            names = sorted(path.parent.name for path in self.home.experiments.glob("*/plan.json"))
+            names = self.home.experiment_names()
             if not names:
                 raise InputError(f"no experiment {self.name!r}: {self.home.root} holds none (see --home)")
             raise unknown_name("experiment", self.name, names)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from pdl_tasks.home import Home
 
@@ -42,6 +42,21 @@ def open_experiment(home: Home, name: str) -> "tuple[MlflowClient, str]":
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return client, experiment.experiment_id
+
+
+def ranking_page(home: Home, name: str) -> str:
+    """Where, below the UI's address, an experiment's summary runs are charted by mean rank."""
+    experiment = open_client(home).get_experiment_by_name(name)
+    if experiment is None:
+        return ""
+    view = {
+        "workflowType": "machine_learning",
+        "searchFilter": "tags.kind = 'summary'",
+        "orderByKey": "metrics.`mean_rank`",
+        "orderByAsc": "true",
+        "compareRunsMode": "CHART",
+    }
+    return f"/#/experiments/{experiment.experiment_id}/runs?{urlencode(view)}"
 
 
 def runs_of_kind(client: "MlflowClient", experiment_id: str, kind: str) -> "Iterator[Run]":

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -33,7 +32,6 @@ class Mirror:
         self._ledger: Ledger | None = None
         self._error: str | None = None
         self._thread = threading.Thread(target=self._serve, name="mlflow-mirror", daemon=True)
-        self.busy_seconds = 0.0
         if manifest.tracking["enabled"]:
             self._thread.start()
 
@@ -65,7 +63,7 @@ class Mirror:
         while not self._stopped and last_tries < LAST_TRIES:
             self._added.clear()
             finishing = self._finishing.is_set()
-            started, before = time.perf_counter(), self.backlog
+            before = self.backlog
             try:
                 self._drain()
             except Exception as error:
@@ -77,7 +75,6 @@ class Mirror:
                 self._finishing.wait(pause)
                 pause = min(2 * pause, PAUSE_SECONDS[1])
                 continue
-            self.busy_seconds += time.perf_counter() - started
             pause, self._error = PAUSE_SECONDS[0], None
             if finishing:
                 return
