@@ -49,13 +49,18 @@ def poster_objective(
     return float(cosines.mean()), weights * np.tensordot(by_square, squares, 2) / len(squares)
 
 
-def learn_distances(X: FloatArray, y: FloatArray, start: Scales, rng: np.random.Generator) -> Scales:
-    """Climb `poster_objective` from ``start``, finding the neighbourhoods anew every few steps."""
+def learn_distances(
+    X: FloatArray, y: FloatArray, start: Scales, rng: np.random.Generator, n_twins: int = 1
+) -> Scales:
+    """Climb `poster_objective` from ``start``, finding the neighbourhoods anew every few steps.
+
+    A neighbourhood has 8d distinct rows, each of which comes ``n_twins`` times.
+    """
     used = np.flatnonzero(start.relevance)
     sample = rng.permutation(len(y))[:POSTER_ROWS]
     X, y = X[np.ix_(sample, used)], y[sample]
     log_scales = np.log(start.distance[used])
-    k = min(max(8 * len(used), 24), 512, len(y) - 1)
+    k = min(max(8 * len(used), 24) * n_twins, 512, len(y) - 1)
     n_anchors = min(len(y), POSTER_ANCHORS, max(16, 2**19 // (k * len(used))))
     adam = _Adam(POSTER_RATE, shared=True)
     for _ in range(POSTER_ROUNDS):

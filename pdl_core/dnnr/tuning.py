@@ -53,6 +53,7 @@ class Problem:
     form: Form
     request: Request
     n_jobs: int
+    n_twins: int = 1  # how often nearly every row is repeated: neighbourhoods need that many times the rows
 
 
 def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator) -> tuple[Scales, Choice]:
@@ -67,6 +68,7 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
     if groups.max() + 1 < N_FOLDS:  # so few distinct rows that a new one will be a replicate too
         groups = np.arange(n)
     folds = make_folds(groups, rng)
+    problem = replace(problem, n_twins=min(int(np.quantile(np.bincount(groups), 0.1)), K_GRID[-1]))
 
     # Scales are compared at first order, where a trial is cheap.
     linear = problem
@@ -90,8 +92,7 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
         choice = _at_higher_order(problem, best, int(np.count_nonzero(scales.relevance)))
 
     # Held-out rows had no twins to go by, but a query may have some: it should average them.
-    n_twins = min(int(np.quantile(np.bincount(groups), 0.1)), K_GRID[-1])
-    return scales, choice._replace(k=request.k or max(choice.k, n_twins))
+    return scales, choice._replace(k=request.k or max(choice.k, problem.n_twins))
 
 
 def make_folds(groups: IntArray, rng: np.random.Generator) -> list[Fold]:
@@ -119,9 +120,10 @@ class Trial:
         self._n_train = min(len(fold.train) for fold in folds)
         self._large = len(y) >= LARGE_ROWS
         n_terms = max(model.n_terms for model in self._models)
-        usual = min(3 * n_terms, n_terms + 80) + 12
-        if request.ridge != 0:  # a ridge copes with fewer rows than terms
-            usual = min(usual, MAX_K_PRIME)
+        base = min(3 * n_terms, n_terms + 80) + 12
+        usual = min(base * problem.n_twins, MAX_K_PRIME)
+        if request.ridge == 0:  # only a ridge copes with fewer rows than terms
+            usual = max(usual, base)
         self._max_k_prime = min(self._n_train - 1, max(usual, 48 if self._large else MAX_K_PRIME))
         self._ridges = RIDGE_GRID if request.ridge is None else (request.ridge,)
         self.choice = self._evaluate(max(1, min(request.k_prime or usual, self._n_train - 1)), self._ridges)
@@ -181,7 +183,9 @@ def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -
     for origin in (standard, relevant):
         if origin.choice.error <= HOPELESS * lowest:
             pairs = zip(folds, origin.scales, strict=True)
-            scales = [learn_distances(X[f.train], y[f.train], start, rng) for f, start in pairs]
+            scales = [
+                learn_distances(X[f.train], y[f.train], start, rng, problem.n_twins) for f, start in pairs
+            ]
             trials.append(Trial(problem, folds, scales, max_k))
     return min(trials, key=lambda trial: trial.choice.error)
 
