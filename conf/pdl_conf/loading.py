@@ -178,7 +178,7 @@ def _keys_at(location: Sequence[int | str]) -> list[str]:
     return list(fields)
 
 
-def _fields(section: type) -> dict[str, Any]:
+def _fields(section: Any) -> dict[str, Any]:
     if issubclass(section, BaseModel):
         return {name: field.annotation for name, field in section.model_fields.items()}
     return {field.name: field.type for field in dataclasses.fields(section)}

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from pdl_core.data import DataSpec
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, unknown_name
 from pdl_core.evaluation.methods import Method, default_methods, find_method
 from pdl_core.evaluation.models import Model
+from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -138,8 +139,6 @@ class Config(Section):
 
     def check_names(self) -> None:
         """Raise ``InputError`` for a model, method, weighting, metric or parameter that does not exist."""
-        from pdl_core.errors import unknown_name
-        from pdl_core.evaluation.results import SCORES
         from pdl_core.pairwise import check_weighting
 
         for name in self.methods:
@@ -149,11 +148,14 @@ class Config(Section):
         if self.analysis.metric not in SCORES:
             raise unknown_name("metric", self.analysis.metric, SCORES)
         by_title: dict[str, ModelConfig] = {}
+        n_methods = 0
         for model in self.models:
-            model.model.check()
+            methods = self.methods_of(model)
+            n_methods += len(methods)
+            model.model.check(pair_engine=self.engine if any(method.pairs for method in methods) else None)
             if by_title.setdefault(model.title, model) != model:
                 raise InputError(f"two different models are called {model.title!r}; give each a label")
-        if not any([self.methods_of(model) for model in self.models]):  # noqa: C419  # check every model's
+        if not n_methods:
             raise InputError(
                 f"{', '.join(by_title)} takes no pair wrapper: its methods are plain and plain-full"
             )

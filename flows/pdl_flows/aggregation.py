@@ -10,8 +10,8 @@ from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
 
-_report = task(report_experiment, name="statistics-and-report", cache_policy=NO_CACHE)
-_track = task(track_summary, name="log-summary", cache_policy=NO_CACHE)
+_report = task(name="statistics-and-report", cache_policy=NO_CACHE)(report_experiment)
+_track = task(name="log-summary", cache_policy=NO_CACHE)(track_summary)
 
 
 @flow(name="pdlab-aggregation", flow_run_name="{name}", persist_result=False)

@@ -38,7 +38,7 @@ class FoldsFailedError(Exception):
 
 @flow(
     name="pdlab-benchmark",
-    task_runner=ThreadPoolTaskRunner(max_workers=MAX_PREFECT_TASKS),  # type: ignore[arg-type]
+    task_runner=ThreadPoolTaskRunner(max_workers=MAX_PREFECT_TASKS),
     persist_result=False,
 )
 def benchmark_flow(

@@ -1,11 +1,41 @@
-"""Estimated time and memory of a fold, from its shape alone."""
+"""Estimated time and memory of a fold, from its shape alone. benchmarks/plan_rates.py measures the rates."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from pdl_core.evaluation.fold import FoldTask
+import numpy as np
+
+from pdl_core import trees
+from pdl_core.evaluation.fold import GRID_FOLDS, FoldTask
 from pdl_core.pairwise import pair_count, pair_memory_bytes
+from pdl_core.pairwise.one_pass import INNER_FOLDS
 
 PROCESS_BYTES = 300e6
+FIT_OVERHEAD_SECONDS = 0.005
+"""Splitting, encoding and scoring."""
+
+
+class Rate(NamedTuple):
+    """Seconds to fit and predict: a constant, and a power law that is ``unit`` at 10,000 rows x 10 features."""
+
+    constant: float
+    unit: float
+    row_power: float
+    feature_power: float
+
+    def seconds(self, rows: float, features: int) -> float:
+        return (
+            self.constant + self.unit * (rows / 1e4) ** self.row_power * (features / 10) ** self.feature_power
+        )
+
+
+PLAIN_RATES: dict[str, Rate] = {}
+NATIVE_RATES: dict[str, Rate] = {}
+"""Rows are pairs."""
+WEIGHTING_RATE = Rate(0.002, 0.01, 1.0, 0.0)
+"""The mean of the ten. Rows are anchors x validation rows."""
+UNKNOWN_RATE = Rate(0.02, 0.5, 1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -18,20 +48,47 @@ class FoldShape:
 
 
 def fold_seconds(task: FoldTask, shape: FoldShape) -> float:
-    fits = {(method.pairs, method.full) for method in task.methods}
-    return sum(
-        1e-6 * shape.n_features * (pair_count(n, task.max_pairs) if pairs else n) + 0.1
-        for pairs, full in fits
-        for n in [shape.n_full if full else shape.n_train]
-    )
+    """On one core."""
+    n_points = math.prod(map(len, task.model.grid.values())) if task.model.grid else 0
+    total = 0.0
+    for pairs, full, cross_fitted in {method.shared_fit for method in task.methods}:
+        n = shape.n_full if full else shape.n_train
+        # Cross-validation with k folds is k fits on (k - 1) / k of the rows.
+        fits = [(1, n), (n_points * GRID_FOLDS, n - n // GRID_FOLDS)]
+        fits.append((cross_fitted * INNER_FOLDS, n - n // INNER_FOLDS))
+        total += sum(
+            count * _fit_seconds(task, pairs, rows, shape.n_features) for count, rows in fits if count
+        )
+    for method in task.methods:
+        if method.weighting:
+            cells = shape.n_full**2 if method.full else shape.n_train * (shape.n_full - shape.n_train)
+            total += WEIGHTING_RATE.seconds(cells, shape.n_features)
+    return total
+
+
+def _fit_seconds(task: FoldTask, pairs: bool, n_rows: int, n_features: int) -> float:
+    model = task.model
+    rate = PLAIN_RATES.get(model.name, UNKNOWN_RATE)
+    if pairs:
+        n_rows = pair_count(n_rows, task.max_pairs)
+        compiled = task.engine != "sklearn" and not trees.unsupported_reason(model.build(), np.zeros((2, 1)))
+        if compiled and model.name in NATIVE_RATES:
+            rate = NATIVE_RATES[model.name]
+        else:
+            n_features *= 3
+    size = model.params.get("n_estimators")
+    share = size / (10 if model.name == "Bagging" else 100) if isinstance(size, int) else 1
+    return FIT_OVERHEAD_SECONDS + share * rate.seconds(n_rows, n_features)
 
 
 def fold_bytes(task: FoldTask, shape: FoldShape) -> int:
+    """Of the process that computes it."""
     n_rows = shape.n_full + shape.n_test
     total = PROCESS_BYTES + 10 * 8 * n_rows * shape.n_features
     pair_methods = [method for method in task.methods if method.pairs]
     if pair_methods:
         n_anchors = shape.n_full if any(method.full for method in pair_methods) else shape.n_train
+        total += 4 * 8 * n_anchors * (n_rows - n_anchors)  # per-anchor predictions, in both directions
         total += pair_memory_bytes(
             task.model.build(), n_anchors, shape.n_features, engine=task.engine, max_pairs=task.max_pairs
         )

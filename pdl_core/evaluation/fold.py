@@ -53,7 +53,7 @@ def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
     split = task.splitter.split(len(dataset.y), dataset.groups, task.repeat, task.fold)
     by_fit: dict[tuple[bool, bool, bool], list[Method]] = {}
     for method in task.methods:
-        by_fit.setdefault((method.pairs, method.full, method.cross_fitted), []).append(method)
+        by_fit.setdefault(method.shared_fit, []).append(method)
 
     results: dict[str, MethodResult] = {}
     for (pairs, full, cross_fitted), methods in by_fit.items():

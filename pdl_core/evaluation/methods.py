@@ -21,6 +21,11 @@ class Method:
     def cross_fitted(self) -> bool:
         return self.full and self.weighting is not None
 
+    @property
+    def shared_fit(self) -> tuple[bool, bool, bool]:
+        """Methods that agree in this are served by one fit."""
+        return self.pairs, self.full, self.cross_fitted
+
 
 def method_table() -> dict[str, Method]:
     """Every method by name, with its weighting's default parameters."""

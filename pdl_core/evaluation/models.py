@@ -77,8 +77,10 @@ class Model:
             params.setdefault("random_state", seed)
         return cls(**params)
 
-    def check(self) -> None:
-        """Raise ``InputError`` unless the class exists and takes these parameters. Fits nothing."""
+    def check(self, pair_engine: str | None = None) -> None:
+        """Raise ``InputError`` unless the class exists, takes these parameters and suits the engine."""
+        from pdl_core.pairwise import pair_memory_bytes
+
         cls = self._load_class()
         if not (inspect.isclass(cls) and hasattr(cls, "fit") and hasattr(cls, "predict")):
             raise InputError(f"model {self.name!r} is not a class with fit and predict")
@@ -88,9 +90,11 @@ class Model:
             if name not in known and not takes_any:
                 raise unknown_name(f"{self.name} parameter", name, known)
         try:
-            self.build()
+            estimator = self.build()
+            if pair_engine:
+                pair_memory_bytes(estimator, 2, 1, engine=pair_engine)
         except Exception as error:
-            raise InputError(f"model {self.name!r} cannot be built: {error}") from error
+            raise InputError(f"model {self.name!r} cannot be used: {error}") from error
 
     def _load_class(self) -> Any:
         entry = self.entry

@@ -11,6 +11,7 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import TypeAdapter
 
+from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import describe
 from pdl_core.stats import AnalysisSettings
@@ -94,7 +95,8 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
             if any([keys.setdefault(arm, value) != value for arm, value in settings.items()]):  # noqa: C419
                 ambiguous.add(unit.model)
 
-    results, datasets, weights = [], [], {}
+    results, datasets = [], []
+    weights: dict[tuple[str, str], FloatArray] = {}
     for experiment in experiments:
         tables = experiment.export()
         titles = {model: f"{model} ({experiment.name})" for model in ambiguous}

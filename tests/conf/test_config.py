@@ -43,6 +43,7 @@ def test_the_paper_preset_is_the_papers_grid():
         ("models: [{name: KNN, grid: {wieghts: [uniform]}}]", "did you mean 'weights'"),
         ("models: [KNN, {name: KNN, params: {p: 1}}]", "give each a label"),
         ("models: ['nowhere.at_all:Model']", "cannot be imported"),
+        ("models: [Ridge]\nengine: native", "'Ridge' cannot be used.*native"),
         ("methods: [pdr-l2]", "did you mean 'pdr-L2'"),
         ("methods: [L2]", "did you mean 'pdr-L2'"),
         ("weightings: {KDL: {}}", "did you mean 'KLD'"),

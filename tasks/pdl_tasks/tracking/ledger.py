@@ -31,7 +31,7 @@ class RunContent:
     params: Mapping[str, Any]
     metrics: list[tuple[str, float, int]]
     """Name, value and step."""
-    tags: Mapping[str, Any] = field(default_factory=dict)
+    tags: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
     write_artifacts: Callable[[Path], None] | None = None
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,9 @@ def _metrics(folds: Folds, method: str, folds_per_repeat: int) -> Iterator[tuple
 
 
 def _write_artifacts(folds: Folds, method: str, folder: Path) -> None:
-    predictions, weights, scales = [], [], []
+    predictions: list[dict[str, Any]] = []
+    weights: list[dict[str, Any]] = []
+    scales = []
     for (repeat, fold), stored in folds.items():
         result, where = stored.methods[method], {"repeat": repeat, "fold": fold}
         arrays = result.arrays
