@@ -8,7 +8,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 
 from .kernels import best_split, random_split
-from .kernels.common import SPLIT_SIZE, Rules
+from .kernels.common import COUNT_SHIFT, MEMBER_SIZE, ROW_BITS, SPLIT_SIZE, Rules
 from .kernels.simd import LANES
 from .kernels.small_nodes import SMALL
 from .prediction import Tree
@@ -63,6 +63,10 @@ class Pairs:
         return self.y[self.i] - self.y[self.j]
 
     @cached_property
+    def words(self) -> IntArray:
+        return self.i | (self.j.astype(np.int64) << ROW_BITS)
+
+    @cached_property
     def sorted_items(self) -> tuple[IntArray, tuple[int, int]]:
         """The root's lists for `best_split`, and its numbers of distinct rows i and j."""
         n_rows, d = len(self.rows), self.n_features
@@ -93,7 +97,7 @@ class Grower:
     """Draws each tree's pairs and columns. A thread needs a grower of its own."""
 
     def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
-        self.pairs, self.recipe = pairs, recipe
+        self.pairs, self.recipe, self.words = pairs, recipe, pairs.words
         self.n_drawn = recipe.n_drawn(len(pairs))
         self.n_columns = recipe.n_tree_columns(3 * pairs.n_features)
         self.rules = Rules(
@@ -136,7 +140,6 @@ class RandomGrower(Grower):
 
     def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
         super().__init__(pairs, recipe)
-        self.words = pairs.i | (pairs.j.astype(np.int64) << random_split.ROW_BITS)
         self.scratch = (
             np.empty((2, self.capacity), np.float32),
             aligned_zeros((4, 3 * pairs.rows.shape[1]), np.float32),
@@ -149,7 +152,7 @@ class RandomGrower(Grower):
         if counts is None:
             sample = self.words.copy()
         else:
-            sample = (self.words | (counts << (2 * random_split.ROW_BITS))).compress(counts > 0)
+            sample = (self.words | (counts << COUNT_SHIFT)).compress(counts > 0)
         n_leaves = random_split.grow(
             self.pairs.rows32,
             self.pairs.rows,
@@ -179,9 +182,9 @@ class BestGrower(Grower):
         root_length = d * (self.capacity + sum(self.sorted_items[1]))
         n_small_floats = n_slots + SMALL * (n_slots + 3 * LANES + 1)
         self.scratch = (
-            np.empty(self.capacity + 1, np.int32),
+            np.empty((self.capacity + 1, MEMBER_SIZE), np.int64),
             np.empty(3 * d * self.capacity + LANES, np.int32),  # the worst case; about a third is touched
-            np.empty(root_length + LANES, np.int32),
+            np.empty(max(root_length, 2 * MEMBER_SIZE * self.capacity) + LANES, np.int32),
             aligned_zeros((n_items, 2), np.float64),
             np.empty(n_items, np.int32),
             np.zeros(n_items, np.int32),
@@ -197,8 +200,7 @@ class BestGrower(Grower):
         n_leaves = best_split.grow(
             self.pairs.rows32,
             self.pairs.rows,
-            self.pairs.i,
-            self.pairs.j,
+            self.words,
             self.targets,
             self.once_each if counts is None else counts.astype(np.int32),
             *self.sorted_items,

@@ -39,5 +39,5 @@ def estimate_bytes(
     elif recipe.random_splits:
         working = n_pairs * (16 + n_growers * (44 if recipe.bootstrap else 16))
     else:  # the sorted lists take 4 bytes a feature: once for the root, up to twice for each grower
-        working = n_pairs * (32 + 4 * d + n_growers * (64 + 8 * d))
+        working = n_pairs * (40 + 4 * d + n_growers * (76 + 8 * d))
     return working + n_trees * n_leaves * _LEAF_BYTES

@@ -18,9 +18,10 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from pdl_core.errors import InputError
 
+from .kernels.common import ROW_BITS
 from .parameters import amount, choice, real
 
-MAX_ROWS = 2**24
+MAX_ROWS = 2**ROW_BITS
 MAX_PAIRS = 2**29
 MAX_VALUE = float(np.finfo(np.float32).max) / 2  # so that differences fit float32 too
 

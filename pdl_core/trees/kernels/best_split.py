@@ -9,7 +9,9 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 
 from .common import (
+    COUNT_SHIFT,
     LEFT,
+    MEMBER_SIZE,
     RIGHT,
     SPLIT_SIZE,
     Draws,
@@ -18,6 +20,7 @@ from .common import (
     choose_slot,
     draw_separating_slot,
     locate,
+    member,
     midpoint,
     pair_value,
     write_split,
@@ -28,7 +31,9 @@ from .simd import (
     Pointer,
     advance,
     load,
+    load2,
     pointer,
+    recast,
     store,
     where,
 )
@@ -50,19 +55,18 @@ TASK_SIZE = 7  # a waiting node: start, size, depth, link, arena offset, and its
 
 
 @inline
-def _weight_and_mean(data: PairData, members: Pointer, n: int) -> tuple[float, float]:
-    targets, counts = data.targets, data.counts
-    first, weight, total = targets[members[0]], 0, 0.0
+def _weight_and_mean(data: PairData, n: int) -> tuple[float, float]:
+    first, weight, total = member(data, 0)[3], 0, 0.0
     for k in range(n):
-        weight += counts[members[k]]
-        total += counts[members[k]] * (targets[members[k]] - first)
+        _, _, count, target = member(data, k)
+        weight += count
+        total += count * (target - first)
     return float(weight), first + total / weight
 
 
 @inline
 def _partition(
     data: PairData,
-    members: Pointer,
     n: int,
     slot: int,
     threshold: np.float32,
@@ -74,13 +78,14 @@ def _partition(
 
     With ``routed``, also route the pairs and their rows.
     """
-    X, width, first, second = data.X, data.width, data.first, data.second
+    X, width, members = data
     n_rows, routes = items.n_rows, items.routes
     block, feature = locate(slot, width)
     n_left, first_pair = 0, 1 + 2 * n_rows
     for k in range(n):
-        members[n_left] = spare[k - n_left] = pair = members[k]
-        i, j = first[pair], second[pair]
+        (i, j, _, _), pair = member(data, k), load2(members, MEMBER_SIZE * k)
+        store(members, MEMBER_SIZE * n_left, pair)
+        store(spare, MEMBER_SIZE * (k - n_left), pair)
         goes_left = pair_value(X, width, i, j, block, feature) <= threshold
         if routed:
             side = where(goes_left, TO_LEFT, TO_RIGHT)
@@ -89,7 +94,7 @@ def _partition(
             routes[1 + n_rows + j] |= side
         n_left += goes_left
     for k in range(n - n_left):
-        members[n_left + k] = spare[k]
+        store(members, MEMBER_SIZE * (n_left + k), load2(spare, MEMBER_SIZE * k))
     return n_left
 
 
@@ -97,8 +102,7 @@ def _partition(
 def grow(
     rows32: FloatArray,
     rows: FloatArray,
-    first_rows: IntArray,
-    second_rows: IntArray,
+    pair_words: IntArray,
     pair_targets: FloatArray,
     pair_counts: IntArray,
     sorted_items: IntArray,
@@ -123,9 +127,8 @@ def grow(
 ) -> int:
     """Grow a tree on the pairs of non-zero count into ``split_table`` and ``leaf_table``; count its leaves."""
     X32, X, n_rows, width = pointer(rows32), pointer(rows), rows.shape[0], rows.shape[1]
-    first, second, targets = pointer(first_rows), pointer(second_rows), pointer(pair_targets)
+    words, targets = pointer(pair_words), pointer(pair_targets)
     counts, routes = pointer(pair_counts), pointer(item_routes)
-    data = PairData(X, width, first, second, targets, counts)
     items = Items(n_rows, pointer(item_sums), pointer(item_sizes), routes)
     draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
     scores = pointer(small_floats)
@@ -139,12 +142,13 @@ def grow(
 
     members, n = pointer(sample), 0
     for pair in range(len(pair_counts)):
-        members[n] = pair
+        members[MEMBER_SIZE * n] = words[pair] | (np.int64(counts[pair]) << COUNT_SHIFT)
+        recast(members, np.float64)[MEMBER_SIZE * n + 1] = targets[pair]
         n += counts[pair] > 0
     source, (size_i, size_j) = pointer(sorted_items), sizes_ij
     if n < len(pair_counts):
         lists = Lists(source, n_features, size_i, size_j, len(pair_counts))
-        route_sample(data, members, n, len(pair_counts), items)
+        route_sample(words, counts, len(pair_counts), items)
         size_i, size_j = count_rows(lists, 0, routes)[RIGHT], count_rows(lists, 1, routes)[RIGHT]
         hand_down(lists, routes, spare, arena)
         source = arena
@@ -152,27 +156,25 @@ def grow(
     n_splits = n_leaves = n_tasks = start = depth = offset = 0
     link = LEFT
     while True:
-        members = advance(pointer(sample), start)
+        data = PairData(X, width, advance(members, MEMBER_SIZE * start))
         lists = Lists(source, n_features, size_i, size_j, n)
-        slot, threshold, value = -1, np.float32(0), targets[members[0]]
+        slot, threshold, value = -1, np.float32(0), member(data, 0)[3]
         if n > 1:
-            weight, value = _weight_and_mean(data, members, n)
+            weight, value = _weight_and_mean(data, n)
             if n < rules.min_split or depth >= rules.max_depth:
                 pass
             elif n == 2:
-                a, b = members[0], members[1]
-                if (targets[a] - targets[b]) ** 2 > 4 * rules.pure_variance:
-                    slot, x_a, x_b = draw_separating_slot(
-                        X, width, (first[a], second[a]), (first[b], second[b]), draws
-                    )
+                a, b = member(data, 0), member(data, 1)
+                if (a[3] - b[3]) ** 2 > 4 * rules.pure_variance:
+                    slot, x_a, x_b = draw_separating_slot(X, width, a[:2], b[:2], draws)
                     threshold = midpoint(x_a, x_b)
             elif n <= SMALL:
-                if score_small(data, X32, members, (n, weight, value), rules, small):
+                if score_small(data, X32, (n, weight, value), rules, small):
                     slot = choose_slot(scores, width, n_features, rules.max_columns, draws)
                 if slot >= 0:
-                    threshold = small_threshold(data, members, n, slot, small)
-            elif sum_items(data, members, value, lists, items) > rules.pure_variance * weight:
-                slot, threshold = split_large(data, members, lists, items, weight, rules, draws, large)
+                    threshold = small_threshold(data, n, slot, small)
+            elif sum_items(data, value, lists, items) > rules.pure_variance * weight:
+                slot, threshold = split_large(data, lists, items, weight, rules, draws, large)
 
         if slot < 0:
             splits[link] = ~n_leaves
@@ -187,7 +189,7 @@ def grow(
             continue
 
         routed = n > SMALL and depth + 1 < rules.max_depth
-        n_left = _partition(data, members, n, slot, threshold, spare, items, routed)
+        n_left = _partition(data, n, slot, threshold, recast(spare, np.int64), items, routed)
         task = advance(tasks, n_tasks * TASK_SIZE)
         task[0], task[1], task[2] = start + n_left, n - n_left, depth + 1
         task[3], task[4] = n_splits * SPLIT_SIZE + RIGHT, offset

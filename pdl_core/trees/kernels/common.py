@@ -29,6 +29,12 @@ from .simd import (
 LEFT, RIGHT, COLUMN, THRESHOLD = range(4)
 SPLIT_SIZE = 4
 
+# A pair is one 64-bit word: i, j and how often the bootstrap drew it.
+ROW_BITS = 24
+COUNT_SHIFT = 2 * ROW_BITS
+MEMBER_SIZE = 2
+_ROW = (1 << ROW_BITS) - 1
+
 FEATURE_TIE = np.float32(1e-7)  # scikit-learn does not split between values that are this close
 NO_SPLIT = np.float32(-1)  # the score of a column that varies, but would leave too few pairs on one side
 CONSTANT = np.float32(-2)  # the score of a column that does not vary in the node
@@ -54,14 +60,11 @@ class Draws(NamedTuple):
 
 
 class PairData(NamedTuple):
-    """The padded rows, and for each pair its rows, its target and how often it was drawn."""
+    """The padded rows, and a node's pairs: for each, its word and then its float64 target."""
 
     X: Pointer
     width: int
-    first: Pointer
-    second: Pointer
-    targets: Pointer
-    counts: Pointer
+    members: Pointer
 
 
 @inline
@@ -146,6 +149,19 @@ def locate(slot: int, width: int) -> tuple[int, int]:
     """The block and the feature of a slot."""
     block = (slot >= width) + (slot >= 2 * width)
     return block, slot - block * width
+
+
+@inline
+def pair_rows(word: int) -> tuple[int, int]:
+    return word & _ROW, (word >> ROW_BITS) & _ROW
+
+
+@inline
+def member(data: PairData, k: int) -> tuple[int, int, int, float]:
+    """The rows i and j, the count and the target of a node's pair ``k``."""
+    word = data.members[MEMBER_SIZE * k]
+    i, j = pair_rows(word)
+    return i, j, word >> COUNT_SHIFT, recast(data.members, np.float64)[MEMBER_SIZE * k + 1]
 
 
 @inline

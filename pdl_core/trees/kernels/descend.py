@@ -6,7 +6,7 @@ from pdl_core.arrays import FloatArray, IntArray
 
 from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
 from .jit import kernel
-from .simd import advance, pointer, recast
+from .simd import advance, pointer, prefetch, recast
 
 BATCH = 240
 
@@ -54,6 +54,7 @@ def add_tree(
                 else:
                     goes_right = np.float32(value) > recast(split, np.float32)[THRESHOLD]
                 nodes[k] = child = split[np.int64(goes_right)]
+                prefetch(splits, child * SPLIT_SIZE)  # wanted in the next pass
                 signs |= child
             if signs < 0:  # some have reached a leaf
                 n_kept = 0

@@ -1,7 +1,6 @@
 """Grow one extremely randomised tree (Geurts, Ernst and Wehenkel 2006) on pairs.
 
-A pair is one 64-bit word: i, j and how often the bootstrap drew it. Its columns are computed from the
-rows of X when needed, for eight features (24 columns) at a time.
+A pair's columns are computed from the rows of X when needed, for eight features (24 columns) at a time.
 """
 
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from pdl_core.arrays import FloatArray, IntArray
 
 from .common import (
     CONSTANT,
+    COUNT_SHIFT,
     FEATURE_TIE,
     LEFT,
     NO_SPLIT,
@@ -22,6 +22,7 @@ from .common import (
     choose_slot,
     draw_separating_slot,
     locate,
+    pair_rows,
     pair_value,
     pair_vectors,
     random_bits,
@@ -45,8 +46,6 @@ from .simd import (
     where,
 )
 
-ROW_BITS = 24
-_ROW = (1 << ROW_BITS) - 1
 _RUN = 1024  # float32 sums restart this often, so that their error does not grow with the node
 _UNIT = np.float32(2.0**-24)
 TASK_SIZE = 4  # a waiting node: start, size, depth and parent
@@ -62,13 +61,8 @@ class _Candidates(NamedTuple):
 
 
 @inline
-def _rows(pair: int) -> tuple[int, int]:
-    return pair & _ROW, (pair >> ROW_BITS) & _ROW
-
-
-@inline
 def _columns(X32: Pointer, X: Pointer, width: int, pair: int) -> tuple[Vector, Vector, Vector]:
-    i, j = _rows(pair)
+    i, j = pair_rows(pair)
     return pair_vectors(X32, X, width, i, j)
 
 
@@ -79,10 +73,10 @@ def _centre(
     """Write the weighted targets less ``guess``; return their total weight, mean and variance."""
     weight, total, squares = 0.0 if weighted else float(n), 0.0, 0.0
     for k in range(n):
-        i, j = _rows(pairs[k])
+        i, j = pair_rows(pairs[k])
         residual = term = y[i] - y[j] - guess
         if weighted:
-            count = float(pairs[k] >> (2 * ROW_BITS))
+            count = float(pairs[k] >> COUNT_SHIFT)
             weights[k] = count
             weight += count
             term *= count
@@ -157,7 +151,7 @@ def _score(
 @inline
 def _split_two(X: Pointer, width: int, pairs: Pointer, draws: Draws) -> tuple[int, np.float32]:
     a, b = pairs[0], pairs[1]
-    slot, x_a, x_b = draw_separating_slot(X, width, _rows(a), _rows(b), draws)
+    slot, x_a, x_b = draw_separating_slot(X, width, pair_rows(a), pair_rows(b), draws)
     pairs[0], pairs[1] = where(x_a < x_b, a, b), where(x_a < x_b, b, a)
     low, high, share = min(x_a, x_b), max(x_a, x_b), np.float32(random_bits(draws.state) >> 8) * _UNIT
     threshold = low + (high * share - low * share)
@@ -172,7 +166,7 @@ def _partition(
     n_left = 0
     for k in range(n):
         pair = pairs[k]
-        i, j = _rows(pair)
+        i, j = pair_rows(pair)
         pairs[k] = pairs[n_left]
         pairs[n_left] = pair
         n_left += pair_value(X, width, i, j, block, feature) <= threshold
@@ -181,7 +175,7 @@ def _partition(
 
 @inline
 def _target(y: Pointer, pair: int) -> float:
-    i, j = _rows(pair)
+    i, j = pair_rows(pair)
     return y[i] - y[j]
 
 

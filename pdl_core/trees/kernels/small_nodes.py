@@ -11,6 +11,7 @@ from .common import (
     PairData,
     Rules,
     locate,
+    member,
     midpoint,
     pair_value,
     pair_vectors,
@@ -53,23 +54,23 @@ def _small_score(total: Vector, tally: Vector, n: int, weight: float, min_leaf: 
 
 
 @inline
-def score_small(
-    data: PairData, X32: Pointer, members: Pointer, node: tuple, rules: Rules, small: SmallScratch
-) -> bool:
+def score_small(data: PairData, X32: Pointer, node: tuple, rules: Rules, small: SmallScratch) -> bool:
     """Score a split after each pair's value in every column; False when the node is pure."""
-    X, width, first, second, targets, counts = data
+    X, width = data.X, data.width
     n, weight, mean = node
     scores, values, trials, residuals, tallies = small
     squares = 0.0
     for k in range(n):
-        residual, count = targets[members[k]] - mean, counts[members[k]]
+        _, _, count, target = member(data, k)
+        residual = target - mean
         residuals[k], tallies[k] = count * residual, (count << _COUNT_BITS) + 1
         squares += count * residual * residual
     if squares <= rules.pure_variance * weight:
         return False
     for f in range(0, width, LANES):
         for k in range(n):
-            x = pair_vectors(advance(X32, f), advance(X, f), width, first[members[k]], second[members[k]])
+            i, j, _, _ = member(data, k)
+            x = pair_vectors(advance(X32, f), advance(X, f), width, i, j)
             for block in range(3):
                 store(values, (3 * k + block) * LANES, x[block])
         best_i = best_j = best_d = splat(CONSTANT)
@@ -104,14 +105,15 @@ def score_small(
 
 
 @inline
-def small_threshold(data: PairData, members: Pointer, n: int, slot: int, small: SmallScratch) -> np.float32:
+def small_threshold(data: PairData, n: int, slot: int, small: SmallScratch) -> np.float32:
     """Find the threshold that earned ``slot`` its score."""
-    X, width, first, second = data.X, data.width, data.first, data.second
+    X, width = data.X, data.width
     scores, values, trials = small.scores, small.values, small.trials
     block, feature = locate(slot, width)
     winner = 0
     for k in range(n):
-        values[k] = pair_value(X, width, first[members[k]], second[members[k]], block, feature)
+        i, j, _, _ = member(data, k)
+        values[k] = pair_value(X, width, i, j, block, feature)
         winner = where(trials[3 * k * width + slot] == scores[slot], k, winner)
     cut, low, high = values[winner] + FEATURE_TIE, values[winner], np.float32(np.inf)
     for k in range(n):

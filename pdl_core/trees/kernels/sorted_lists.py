@@ -19,7 +19,9 @@ from .common import (
     Rules,
     draw_slot,
     locate,
+    member,
     midpoint,
+    pair_rows,
 )
 from .jit import inline
 from .simd import (
@@ -80,20 +82,17 @@ def _block_lists(lists: Lists, block: int, feature: int) -> tuple[Pointer, int]:
 
 
 @inline
-def _item_value(
-    data: PairData, members: Pointer, n_rows: int, item: int, block: int, feature: int
-) -> np.float32:
-    X, width, first, second = data.X, data.width, data.first, data.second
+def _item_value(data: PairData, n_rows: int, item: int, block: int, feature: int) -> np.float32:
+    X, width = data.X, data.width
     if block < 2:
         return np.float32(X[(item - 1 - block * n_rows) * width + feature])
-    pair = members[item - 1 - 2 * n_rows]
-    return np.float32(X[first[pair] * width + feature] - X[second[pair] * width + feature])
+    i, j, _, _ = member(data, item - 1 - 2 * n_rows)
+    return np.float32(X[i * width + feature] - X[j * width + feature])
 
 
 @inline
-def sum_items(data: PairData, members: Pointer, mean: float, lists: Lists, items: Items) -> float:
+def sum_items(data: PairData, mean: float, lists: Lists, items: Items) -> float:
     """Give each item its sum of centred targets, weight and count, and no route; return the squared error."""
-    first, second, targets, counts = data.first, data.second, data.targets, data.counts
     n_rows, sums, sizes, routes = items
     for block in range(2):
         order, size = _block_lists(lists, block, 0)
@@ -102,12 +101,12 @@ def sum_items(data: PairData, members: Pointer, mean: float, lists: Lists, items
             routes[order[k]] = order[k]
     squares = 0.0
     for k in range(lists.n):
-        pair, item = members[k], 1 + 2 * n_rows + k
-        residual, weight = targets[pair] - mean, float(counts[pair])
+        (i, j, count, target), item = member(data, k), 1 + 2 * n_rows + k
+        residual, weight = target - mean, float(count)
         term = pack(weight * residual, weight)
         store(sums, 2 * item, term)
         squares += weight * residual * residual
-        for row in (1 + first[pair], 1 + n_rows + second[pair]):
+        for row in (1 + i, 1 + n_rows + j):
             store(sums, 2 * row, load2(sums, 2 * row) + term)
             sizes[row] += 1
     return squares
@@ -135,7 +134,6 @@ def _bound_four(sums: Pointer, orders: tuple, size: int, weight: float) -> Vecto
 @inline
 def _scan(
     data: PairData,
-    members: Pointer,
     lists: Lists,
     items: Items,
     slot: int,
@@ -156,8 +154,8 @@ def _scan(
         count += sizes[item] if block < 2 else 1
         spread = left * (weight - left)
         if total * total > floor * spread and min_leaf <= count <= lists.n - min_leaf:
-            low = _item_value(data, members, n_rows, item, block, feature)
-            high = _item_value(data, members, n_rows, order[k + 1], block, feature)
+            low = _item_value(data, n_rows, item, block, feature)
+            high = _item_value(data, n_rows, order[k + 1], block, feature)
             if high > low + FEATURE_TIE:
                 best = floor = total * total / spread
                 threshold = midpoint(low, high)
@@ -167,7 +165,6 @@ def _scan(
 @inline
 def split_large(
     data: PairData,
-    members: Pointer,
     lists: Lists,
     items: Items,
     weight: float,
@@ -184,8 +181,8 @@ def split_large(
         slot = draw_slot(slots, drawn, n_columns, state)
         block, feature = locate(slot, width)
         order, size = _block_lists(lists, block, feature)
-        low = _item_value(data, members, n_rows, order[0], block, feature)
-        varies = _item_value(data, members, n_rows, order[size - 1], block, feature) > low + FEATURE_TIE
+        low = _item_value(data, n_rows, order[0], block, feature)
+        varies = _item_value(data, n_rows, order[size - 1], block, feature) > low + FEATURE_TIE
         features[block * width + n_varying[block]] = feature
         n_varying[block] += varies
         bounds[slot] = -1
@@ -210,11 +207,11 @@ def split_large(
     winner, threshold = -1, np.float32(0)
     for floor in (top_bound * (1 - _TIE), -1.0):
         if floor < 0 <= top:
-            floor = _scan(data, members, lists, items, top, weight, rules.min_leaf, floor)[0] * (1 - _TIE)
+            floor = _scan(data, lists, items, top, weight, rules.min_leaf, floor)[0] * (1 - _TIE)
             floor = floor if floor > 0 else -0.5
         for k in range(drawn):
             if bounds[slots[k]] > floor:
-                score, cut = _scan(data, members, lists, items, slots[k], weight, rules.min_leaf, floor)
+                score, cut = _scan(data, lists, items, slots[k], weight, rules.min_leaf, floor)
                 if score >= 0:
                     winner, threshold, floor = slots[k], cut, score * (1 + _TIE)
         if winner >= 0 or top < 0:
@@ -223,17 +220,18 @@ def split_large(
 
 
 @inline
-def route_sample(data: PairData, members: Pointer, n: int, n_pairs: int, items: Items) -> None:
+def route_sample(words: Pointer, counts: Pointer, n_pairs: int, items: Items) -> None:
     """Route the drawn pairs and their rows to the right, and all else nowhere."""
-    first, second = data.first, data.second
     n_rows, routes = items.n_rows, items.routes
-    first_pair = 1 + 2 * n_rows
-    for item in range(first_pair + n_pairs):
-        routes[item] = item
-    for k in range(n):
-        routes[first_pair + members[k]] = TO_RIGHT | (first_pair + k)
-        routes[1 + first[members[k]]] |= TO_RIGHT
-        routes[1 + n_rows + second[members[k]]] |= TO_RIGHT
+    number = first_pair = 1 + 2 * n_rows
+    for row in range(first_pair):
+        routes[row] = row
+    for pair in range(n_pairs):
+        (i, j), is_drawn = pair_rows(words[pair]), counts[pair] > 0
+        routes[first_pair + pair] = (TO_RIGHT * is_drawn) | number
+        routes[1 + i] |= TO_RIGHT * is_drawn
+        routes[1 + n_rows + j] |= TO_RIGHT * is_drawn
+        number += is_drawn
 
 
 @inline
