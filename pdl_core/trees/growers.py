@@ -149,10 +149,7 @@ class RandomGrower(Grower):
 
     def grow(self, rng: np.random.Generator) -> Tree:
         counts = self.draw_counts(rng)
-        if counts is None:
-            sample = self.words.copy()
-        else:
-            sample = (self.words | (counts << COUNT_SHIFT)).compress(counts > 0)
+        sample = self.words.copy() if counts is None else (self.words | counts << COUNT_SHIFT)[counts > 0]
         n_leaves = random_split.grow(
             self.pairs.rows32,
             self.pairs.rows,
