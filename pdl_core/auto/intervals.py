@@ -16,7 +16,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.state import State, floats
 from pdl_core.errors import InputError
 
-_PRIOR_ROWS = 4.0  # The pull towards an even mix, as a number of rows for each sign.
+_PRIOR_ROWS = 10.0  # The pull towards an even mix, as a number of rows for each sign.
 
 
 def check_coverage(coverage: float) -> None:

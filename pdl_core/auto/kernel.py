@@ -5,13 +5,14 @@ the marginal likelihood under weak log-normal priors. scikit-learn's version hol
 this one needs n x n.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 from scipy.optimize import minimize
+from sklearn.svm import SVR
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
@@ -30,13 +31,14 @@ class KernelMember:
     centres: FloatArray  # (n_centres, d)
     coefficients: FloatArray  # (n_centres,)
     parameters: FloatArray  # (d + 3,): s, a, b and the noise variance
+    intercept: FloatArray = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
         order = np.random.default_rng(seed).permutation(len(X))
         parameters = _tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
         if len(X) <= EXACT_ROWS:
-            return cls(X, _solve(_covariance(X, X, parameters), parameters[-1], y), parameters)
+            return cls._exact(X, y, parameters)
 
         centres = X[order[:N_CENTRES]]
         values, vectors = eigh(_covariance(centres, centres, parameters))
@@ -49,9 +51,13 @@ class KernelMember:
             moment += y[block] @ features
         return cls(centres, whiten @ _solve(gram, parameters[-1], moment), parameters)
 
+    @classmethod
+    def _exact(cls, X: FloatArray, y: FloatArray, parameters: FloatArray) -> Self:
+        return cls(X, _solve(_covariance(X, X, parameters), parameters[-1], y), parameters)
+
     def predict(self, X: FloatArray) -> FloatArray:
         blocks = gen_batches(len(X), _BLOCK_ROWS)
-        return np.concatenate(
+        return self.intercept + np.concatenate(
             [_covariance(X[b], self.centres, self.parameters) @ self.coefficients for b in blocks]
         )
 
@@ -62,8 +68,24 @@ class KernelMember:
     def from_state(cls, state: State, n_features: int) -> Self:
         centres = floats(state, "centres", None, n_features)
         return cls(
-            centres, floats(state, "coefficients", len(centres)), floats(state, "parameters", n_features + 3)
+            centres,
+            floats(state, "coefficients", len(centres)),
+            floats(state, "parameters", n_features + 3),
+            floats(state, "intercept", 1),
         )
+
+
+class RobustKernelMember(KernelMember):
+    """The same kernel under support vector regression's absolute loss, which suits the MAE better."""
+
+    @classmethod
+    def _exact(cls, X: FloatArray, y: FloatArray, parameters: FloatArray) -> Self:
+        noise = np.sqrt(parameters[-1])
+        machine = SVR(kernel="precomputed", C=1.4 / noise, epsilon=0.4 * noise, max_iter=200 * len(X))
+        machine.fit(_covariance(X, X, parameters), y)
+        coefficients = np.zeros(len(X))
+        coefficients[machine.support_] = machine.dual_coef_[0]
+        return cls(X, coefficients, parameters, machine.intercept_)
 
 
 def _matern(A: FloatArray, B: FloatArray) -> tuple[FloatArray, FloatArray]:

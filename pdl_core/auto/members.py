@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.kernel import KernelMember
+from pdl_core.auto.kernel import KernelMember, RobustKernelMember
 from pdl_core.auto.near_pairs import NearPairsMember
 from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.auto.warp import LogWarp
@@ -82,35 +82,45 @@ class LinearMember:
 
 
 @dataclass(frozen=True)
-class LogKernelMember:
-    """The Gaussian process on logarithms of the skewed features and of the target."""
+class OnLogs:
+    """A member of the class ``kind``, on logarithms of the skewed features and of the target."""
 
+    kind: ClassVar[type[Member]]
     features: LogWarp
     target: LogWarp
-    kernel: KernelMember
+    member: Member
 
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
         features = LogWarp.fit(X, np.geomspace(0.003, 3, 13), min_skew=0.75)
         target = LogWarp.fit(y[:, None], np.geomspace(0.02, 50, 18), min_skew=0.0)
-        return cls(features, target, KernelMember.fit(features.forward(X), target.forward(y), seed))
+        return cls(features, target, cls.kind.fit(features.forward(X), target.forward(y), seed))
 
     def predict(self, X: FloatArray) -> FloatArray:
-        return self.target.inverse(self.kernel.predict(self.features.forward(X)))
+        return self.target.inverse(self.member.predict(self.features.forward(X)))
 
     def get_state(self) -> State:
         warps = {"features": self.features.table, "target": self.target.table}
-        return warps | nest("kernel", self.kernel.get_state())
+        return warps | nest("member", self.member.get_state())
 
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self:
         warps = LogWarp(floats(state, "features", 5, n_features)), LogWarp(floats(state, "target", 5, 1))
-        return cls(*warps, KernelMember.from_state(part("kernel", state), n_features))
+        return cls(*warps, cls.kind.from_state(part("member", state), n_features))
+
+
+class LogNearPairsMember(OnLogs):
+    kind = NearPairsMember
+
+
+class LogKernelMember(OnLogs):
+    kind = RobustKernelMember
 
 
 # A saved file names its members, so a name must keep its meaning.
 MEMBERS: Mapping[str, type[Member]] = {
     "pdr": NearPairsMember,
+    "log-pdr": LogNearPairsMember,
     "dnnr": TaylorMember,
     "linear": LinearMember,
     "kernel": KernelMember,

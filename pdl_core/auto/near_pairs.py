@@ -1,6 +1,6 @@
 """PDR on pairs of neighbours.
 
-A query's nearest anchors predict it best, so the pair model need only learn the differences between
+A query's nearest anchors predict it best, so the pair model mostly learns the differences between
 neighbours. The pairs then grow with the rows, not with their square.
 """
 
@@ -15,13 +15,14 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.dnnr.neighbors import NeighborIndex, build_index
 from pdl_core.pairwise.engines import anchor_predictions
+from pdl_core.pairwise.pairs import Pairs
 from pdl_core.trees import NativePairModel
 
-N_TRAINING_NEIGHBOURS = 24
+N_NEAR_PARTNERS, N_RANDOM_PARTNERS = 16, 8  # for each row; each pair is used in both orders
 N_ANCHORS = 8
-N_TREES = 50
+N_TREES = 40
 MAX_PAIRS = 200_000
-MAX_LEAVES = 3_000_000  # Trees times pairs. It bounds the time, and the saved file.
+MAX_LEAVES = 2_000_000  # Trees times pairs. It bounds the time, and the saved file.
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,10 @@ class NearPairsMember:
 
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        n = len(X)
-        rows = np.random.default_rng(seed).permutation(n)
+        rng = np.random.default_rng(seed)
+        rows = rng.permutation(len(X))
         X, y = X[rows], y[rows]
-        k = min(n, N_TRAINING_NEIGHBOURS, max(N_ANCHORS, MAX_PAIRS // (2 * n)))
-        n_starts = min(n, MAX_PAIRS // (2 * k))
-        i, j = np.repeat(np.arange(n_starts), k), build_index(X).query(X[:n_starts], k)[1].ravel()
-        pairs = np.divmod(np.union1d(i * n + j, j * n + i), n)
+        pairs = _choose_pairs(X, rng)
         forest = ExtraTreesRegressor(min(N_TREES, MAX_LEAVES // len(pairs[0])))
         return cls(X, y, rows, NativePairModel(forest, seed=seed).fit(X, y, pairs))
 
@@ -69,3 +67,14 @@ class NearPairsMember:
         X = floats(state, "X", None, n_features)
         y, rows = floats(state, "y", len(X)), floats(state, "rows", len(X)).astype(np.intp)
         return cls(X, y, rows, NativePairModel.from_state(part("trees", state)))
+
+
+def _choose_pairs(X: FloatArray, rng: np.random.Generator) -> Pairs:
+    """Each row with its nearest rows and a few random ones. A large table takes fewer of each."""
+    n, wanted = len(X), N_NEAR_PARTNERS + N_RANDOM_PARTNERS
+    share = np.clip(MAX_PAIRS / (2 * n * wanted), 0.25, 1.0)
+    n_near, n_random = min(n, int(share * N_NEAR_PARTNERS)), int(share * N_RANDOM_PARTNERS)
+    starts = X[: MAX_PAIRS // (2 * (n_near + n_random))]
+    j = np.hstack([build_index(X).query(starts, n_near)[1], rng.integers(n, size=(len(starts), n_random))])
+    i = np.indices(j.shape)[0]
+    return np.divmod(np.union1d(i * n + j, j * n + i), n)

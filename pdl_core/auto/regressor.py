@@ -1,5 +1,6 @@
 """The estimator that needs no tuning."""
 
+import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from functools import cache
@@ -9,13 +10,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from threadpoolctl import ThreadpoolController
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.blend import MIN_ROWS, Blend, HeldOut
+from pdl_core.auto.blend import MIN_ROWS, Blend
 from pdl_core.auto.intervals import check_coverage
+from pdl_core.auto.levels import helpful_levels, snap
 from pdl_core.auto.state import State, floats
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import InputError
@@ -34,6 +37,9 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     n_jobs : int, default=None
         Threads for `fit`; -1 is all cores. Results do not depend on it.
     random_state : int, RandomState or None, default=None
+    snap : bool, default=True
+        If the target takes few values, predict the nearest of them, provided that this clearly lowers
+        the cross-validated MAE.
 
     Attributes
     ----------
@@ -44,13 +50,19 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         always predicting the training "mean" or "median".
     cv_predictions_ : ndarray of shape (n_rows,)
         Each training row's out-of-fold prediction. NaN for rows that a large table never had to hold out.
+    anchor_scores_ : DataFrame
+        For each training row, how many held-out rows had it as an anchor (``uses``), and its ``mae`` there.
+    levels_ : ndarray or None
+        The values that predictions snap to.
+    encoder_ : TableEncoder
     schema_ : Schema or None
         Set on a loaded model that ``pdlab fit`` made: it reads a table's columns as that command did.
     """
 
-    def __init__(self, n_jobs: int | None = None, random_state: Any = None) -> None:
+    def __init__(self, n_jobs: int | None = None, random_state: Any = None, *, snap: bool = True) -> None:
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.snap = snap
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Fit the members, their weights and the intervals.
@@ -72,21 +84,26 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"at least {MIN_ROWS} rows are needed, got n_samples={len(y)}")
         unit = np.abs(y).max() or 1.0  # Squares of the raw target could overflow or vanish.
         centre, scale = unit * (y / unit).mean(), unit * ((y / unit).std() or 1.0)
-        standard = (y - centre) / scale
-        with _one_thread():
-            blend, held_out = Blend.fit(features, standard, groups, draw_seed(self.random_state), self.n_jobs)
+        seed = draw_seed(self.random_state)
+        with _one_thread(), warnings.catch_warnings():
+            # A member that stops short is judged like any other, by its out-of-fold error.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            blend, held_out = Blend.fit(features, (y - centre) / scale, groups, seed, self.n_jobs)
 
         self._adopt(encoder, blend, centre, scale)
-        self.cv_scores_ = _scores(held_out, list(blend.members), standard[held_out.rows], scale)
+        truth, blended = y[held_out.rows], centre + scale * held_out.blended
+        self.levels_ = helpful_levels(y, blended, truth) if self.snap else None
         self.cv_predictions_ = np.full(len(y), np.nan)
-        self.cv_predictions_[held_out.rows] = centre + scale * held_out.blended
+        self.cv_predictions_[held_out.rows] = snap(blended, self.levels_)
+        rivals = {name: centre + scale * values for name, values in held_out.rivals.items()}
+        self.cv_scores_ = _scores({"auto": self.cv_predictions_[held_out.rows], **rivals}, truth, scale)
+        uses, errors = held_out.anchor_scores.T
+        self.anchor_scores_ = pd.DataFrame({"uses": uses, "mae": scale * errors / np.maximum(uses, 1)})
         return self
 
     def predict(self, X: Any) -> FloatArray:
         """Predictions of shape (n_queries,). A DataFrame's columns are matched by name."""
-        features = self._encode(X)
-        with _one_thread():
-            return self._centre + self._scale * self._blend.predict(features)[0]
+        return snap(self._blended(X)[0], self.levels_)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatArray:
         """Lower and upper bounds, of shape (n_queries, 2), that hold the target for that share of new rows."""
@@ -95,13 +112,12 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     def predict_table(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
         """The columns ``prediction``, ``lower`` and ``upper`` from one pass, with a DataFrame's index."""
         check_coverage(coverage)
-        features = self._encode(X)
-        with _one_thread():
-            middle, signs = self._blend.predict(features)
-        half = self._blend.calibration.half_widths(signs, coverage)
-        columns = {"prediction": middle, "lower": middle - half, "upper": middle + half}
+        middle, signs = self._blended(X)
+        half = self._scale * self._blend.calibration.half_widths(signs, coverage)
+        prediction = snap(middle, self.levels_)
+        lower, upper = np.minimum(middle - half, prediction), np.maximum(middle + half, prediction)
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return self._centre + self._scale * pd.DataFrame(columns, index=index)
+        return pd.DataFrame({"prediction": prediction, "lower": lower, "upper": upper}, index=index)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """The anchors that the PDR member consults: a row for each query and anchor, nearest first.
@@ -128,11 +144,11 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = self._blend.pairs.X[:_IMPORTANCE_ROWS]  # They are already in random order.
-        sources = np.array(self._encoder.feature_sources_)
+        sources = np.array(self.encoder_.feature_sources_)
         effects = {}
         with _one_thread():
             before = self._blend.predict(X)[0]
-            for name in dict.fromkeys(self._encoder.feature_sources_):
+            for name in dict.fromkeys(self.encoder_.feature_sources_):
                 after = self._blend.predict(np.where(sources == name, np.roll(X, 1, axis=0), X))[0]
                 effects[name] = self._scale * np.abs(after - before).mean()
         return pd.Series(effects, name="effect").sort_values(ascending=False, kind="stable")
@@ -142,24 +158,36 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         header = {
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
+            "snap": bool(self.snap),
+            "levels": None if self.levels_ is None else self.levels_.tolist(),
             "members": list(self._blend.members),
-            "encoder": self._encoder.get_state(),
+            "encoder": self.encoder_.get_state(),
             "cv_scores": self.cv_scores_.to_dict("index"),
         }
-        arrays = {"target": np.array([self._centre, self._scale]), "cv_predictions": self.cv_predictions_}
+        arrays = {
+            "target": np.array([self._centre, self._scale]),
+            "cv_predictions": self.cv_predictions_,
+            "anchor_scores": self.anchor_scores_.to_numpy(),
+        }
         return header, {**arrays, **self._blend.get_state()}
 
     @classmethod
     def from_state(cls, header: Mapping[str, Any], arrays: State) -> Self:
         """Rebuild the model that `get_state` described."""
-        model, encoder = cls(random_state=header["random_state"]), TableEncoder.from_state(header["encoder"])
+        model = cls(random_state=header["random_state"], snap=header["snap"])
+        encoder = TableEncoder.from_state(header["encoder"])
         n_features = len(encoder.feature_sources_)
         blend = Blend.from_state(arrays, header["members"], n_features)
         # The parts must agree now, not at the first real prediction.
         blend.calibration.half_widths(blend.predict(np.zeros((1, n_features)))[1], 0.5)
         model._adopt(encoder, blend, *floats(arrays, "target", 2))
         model.cv_scores_ = pd.DataFrame.from_dict(header["cv_scores"], orient="index")
-        model.cv_predictions_ = arrays["cv_predictions"]
+        model.levels_ = None if header["levels"] is None else floats(header, "levels", None)
+        n_rows = len(blend.pairs.y)
+        model.cv_predictions_ = arrays["cv_predictions"].reshape(n_rows)
+        model.anchor_scores_ = pd.DataFrame(
+            floats(arrays, "anchor_scores", n_rows, 2), columns=["uses", "mae"]
+        )
         return model
 
     def __sklearn_tags__(self) -> Tags:
@@ -168,27 +196,33 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _adopt(self, encoder: TableEncoder, blend: Blend, centre: float, scale: float) -> None:
-        self._encoder, self._blend, self._centre, self._scale = encoder, blend, centre, scale
+        self.encoder_, self._blend, self._centre, self._scale = encoder, blend, centre, scale
         self.member_weights_ = dict(zip(blend.members, blend.weights.tolist(), strict=True))
         self.schema_: Schema | None = None
         self.n_features_in_ = encoder.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_
+
+    def _blended(self, X: Any) -> tuple[FloatArray, FloatArray]:
+        """The blend's predictions in the target's units, before snapping, and their signs of doubt."""
+        features = self._encode(X)
+        with _one_thread():
+            standard, signs = self._blend.predict(features)
+        return self._centre + self._scale * standard, signs
 
     def _encode(self, X: Any) -> FloatArray:
         check_is_fitted(self)
         if self.schema_ is not None and isinstance(X, pd.DataFrame):
             X = self.schema_.apply(X)
-        return self._encoder.transform(X)
+        return self.encoder_.transform(X)
 
 
-def _scores(held_out: HeldOut, names: list[str], truth: FloatArray, scale: float) -> pd.DataFrame:
-    members = dict(zip(names, held_out.members.T, strict=True))
-    errors = pd.DataFrame({"auto": held_out.blended, **members, **held_out.baselines}).sub(truth, axis=0)
-    mse = (errors**2).mean()
+def _scores(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: float) -> pd.DataFrame:
+    errors = pd.DataFrame(predictions).sub(truth, axis=0) / scale
+    mse, variance = (errors**2).mean(), (truth / scale).var() or 1.0
     return pd.DataFrame(
-        {"mae": scale * errors.abs().mean(), "rmse": scale * mse**0.5, "r2": 1 - mse / (truth.var() or 1.0)}
+        {"mae": scale * errors.abs().mean(), "rmse": scale * mse**0.5, "r2": 1 - mse / variance}
     )
 
 

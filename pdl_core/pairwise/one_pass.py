@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold
@@ -14,7 +14,7 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner, anchor_predictions, draw_seed
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
-from pdl_core.pairwise.weights import check_weighting, learn_weights
+from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
 
 INNER_FOLDS = 5
 
@@ -105,20 +105,41 @@ def inner_folds(
     return splitter.split(np.arange(n_rows), groups=groups)
 
 
-def out_of_fold_anchors(
-    learner: Learner, X: FloatArray, y: FloatArray, groups: Any, max_pairs: MaxPairs, seed: int
-) -> FloatArray:
-    """Every anchor's prediction of every training row, from a pair model that never saw that row.
+@dataclass(frozen=True)
+class CrossFit:
+    """Each inner fold's held-out rows, as predicted by the anchors of a pair model that never saw them."""
 
-    Anchors in the row's own fold were not trained on either, so they have no say: they repeat the
-    mean of the others. The result has shape (n_rows, n_rows).
-    """
-    per_anchor = np.empty((len(X), len(X)))
-    for fold, (train, held) in enumerate(inner_folds(len(X), groups, seed)):
-        block = run_once(learner, X[train], y[train], X[held], max_pairs, seed + 1 + fold).per_anchor
-        per_anchor[held] = block.mean(axis=1, keepdims=True)
-        per_anchor[np.ix_(held, train)] = block
-    return per_anchor
+    X: FloatArray
+    y: FloatArray
+    folds: list[tuple[IntArray, IntArray, FloatArray]]  # training rows, held-out rows, per-anchor predictions
+    seed: int
+
+    @classmethod
+    def run(
+        cls, learner: Learner, X: FloatArray, y: FloatArray, groups: Any, max_pairs: MaxPairs, seed: int
+    ) -> Self:
+        folds = [
+            (
+                train,
+                held,
+                run_once(learner, X[train], y[train], X[held], max_pairs, seed + 1 + fold).per_anchor,
+            )
+            for fold, (train, held) in enumerate(inner_folds(len(X), groups, seed))
+        ]
+        return cls(X, y, folds, seed)
+
+    def weights(self, name: str, params: Mapping[str, Any], anchors: IntArray) -> FloatArray:
+        """The weights of the rows ``anchors``: the mean of those that each fold learns."""
+        if not WEIGHTINGS[name].needs_validation:
+            return learn_weights(name, None, None, self.X[anchors], random_state=self.seed, **params)
+        total = np.zeros(len(self.X))
+        for train, held, per_anchor in self.folds:
+            if (used := np.isin(train, anchors)).any():
+                rows = train[used]
+                total[rows] += len(rows) * learn_weights(
+                    name, per_anchor[:, used], self.y[held], self.X[rows], random_state=self.seed, **params
+                )
+        return total[anchors] / total.sum()
 
 
 def cross_fit_once(
@@ -140,12 +161,12 @@ def cross_fit_once(
     learner, seed = Learner.choose(estimator, engine, np.vstack([X, X_query])), draw_seed(random_state)
     full = run_once(learner, X, y, X_query, max_pairs, seed)
     start = perf_counter()
-    out_of_fold = out_of_fold_anchors(learner, X, y, groups, max_pairs, seed)
+    cross_fit = CrossFit.run(learner, X, y, groups, max_pairs, seed)
     shared_seconds = full.fit_seconds + perf_counter() - start
     results = {}
     for name, params in weightings.items():
         start = perf_counter()
-        weights = learn_weights(name, out_of_fold, y, X, random_state=seed, **params)
+        weights = cross_fit.weights(name, params, np.arange(len(X)))
         fit_seconds = shared_seconds + perf_counter() - start
         results[name] = CrossFitted(
             full.per_anchor @ weights, weights, fit_seconds, full.predict_seconds, full.engine

@@ -25,7 +25,7 @@ from pdl_core.pairwise.engines import (
     draw_seed,
 )
 from pdl_core.pairwise.memory import require_memory
-from pdl_core.pairwise.one_pass import out_of_fold_anchors
+from pdl_core.pairwise.one_pass import CrossFit
 from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, is_count, pair_count, sample_pairs
 from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
 
@@ -128,13 +128,14 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         if self.weighting is None:
             return self
 
-        per_anchor, y_val = None, None
+        params = self.weighting_params or {}
+        if not validates:
+            return self._weigh(self.weighting, None, None, params)
         if held is not None:
-            per_anchor, y_val = self._per_anchor(X[held]), y[held]
-        elif validates:
-            per_anchor = out_of_fold_anchors(learner, X, y, groups, self.max_pairs, self._seed)
-            per_anchor, y_val = per_anchor[:, self.anchor_indices_], y
-        return self._weigh(self.weighting, per_anchor, y_val, self.weighting_params or {})
+            return self._weigh(self.weighting, self._per_anchor(X[held]), y[held], params)
+        cross_fit = CrossFit.run(learner, X, y, groups, self.max_pairs, self._seed)
+        self.anchor_weights_ = cross_fit.weights(self.weighting, params, self.anchor_indices_)
+        return self
 
     def learn_anchor_weights(
         self, X_val: Any = None, y_val: Any = None, method: str = "L2", **params: Any
