@@ -7,6 +7,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,6 @@ from pdl_core import AutoDifferenceRegressor
 from pdl_core.arrays import FloatArray
 from pdl_core.data import TableEncoder
 from pdl_core.pairwise import cross_fit_once, learn_weights, predict_once
-
-CV_SPLITS = (
-    2  # Cross-fitting costs five fits, and shares pdr-full's forest, so few splits tell the two apart.
-)
 
 Arm = Callable[[pd.DataFrame, FloatArray, pd.DataFrame], pd.DataFrame]
 
@@ -70,7 +67,8 @@ def measure(arm: Arm, X: pd.DataFrame, y: FloatArray, Q: pd.DataFrame, truth: Fl
 
 
 def summarise(rows: pd.DataFrame) -> None:
-    paired = rows[rows["split"] < CV_SPLITS].groupby(["dataset", "arm"])["mae"].mean().unstack()
+    # Cross-fitting costs five fits. It shares pdr-full's forest, so one split a set tells the two apart.
+    paired = rows[rows["split"] == 0].groupby(["dataset", "arm"])["mae"].mean().unstack()
     crossed = np.log(paired["pdr-L2-cv"] / paired["pdr-full"])
     means = rows[rows["arm"] != "pdr-L2-cv"].groupby(["dataset", "arm"]).mean(numeric_only=True)
     mae, rmse = means["mae"].unstack(), means["mse"].unstack() ** 0.5
@@ -94,7 +92,7 @@ def summarise(rows: pd.DataFrame) -> None:
     )
     print(
         f"pdr-L2-cv has {np.exp(crossed.mean()):.3f} ± {crossed.sem():.3f} times pdr-full's MAE "
-        f"on the first {CV_SPLITS} splits, and is lower on {(crossed < 0).sum()} sets."
+        f"on the first split, and is lower on {(crossed < 0).sum()} sets."
     )
 
 
@@ -102,6 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     parser.add_argument("--part", choices=["report", "design"], default="report")
+    parser.add_argument("--splits", type=int, default=5, help="at most this many of each set's splits")
     parser.add_argument("--cache", type=Path, help="a file of the scores so far")
     parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long, with status 3")
     args = parser.parse_args()
