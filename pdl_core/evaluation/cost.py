@@ -30,10 +30,35 @@ class Rate(NamedTuple):
         )
 
 
-PLAIN_RATES: dict[str, Rate] = {}
-NATIVE_RATES: dict[str, Rate] = {}
+PLAIN_RATES = {
+    "Bagging": Rate(0.021, 0.679, 1.27, 0.76),
+    "DecisionTree": Rate(0.00144, 0.119, 1.24, 0.85),
+    "ExtraTree": Rate(0.00125, 0.0199, 0.872, 0.624),
+    "ExtraTrees": Rate(0.0821, 2.58, 0.93, 0.554),
+    "GradientBoosting": Rate(0.0474, 2.27, 1.05, 0.802),
+    "HistGradientBoosting": Rate(0.0, 0.433, 0.506, 0.184),
+    "RandomForest": Rate(0.0974, 7.48, 1.25, 0.695),
+    "DNNR": Rate(0.0706, 1.86, 0.648, 0.987),
+    "DNNR2": Rate(0.00719, 4.57, 0.62, 0.778),
+    "KNN": Rate(0.00221, 0.0904, 1.66, 0.201),
+    "Auto": Rate(0.0, 60.6, 0.78, 0.355),
+    "Ridge": Rate(0.00266, 0.00136, 0.602, 0.418),
+    "MLP": Rate(0.047, 3.45, 0.785, 0.268),
+    "CatBoost": Rate(0.0, 4.66, 0.443, 0.804),
+    "XGBoost": Rate(0.00836, 0.283, 0.543, 0.708),
+    "LightGBM": Rate(0.00213, 0.297, 0.764, 0.466),
+}
+NATIVE_RATES = {
+    "Bagging": Rate(0.0022, 0.0612, 1.03, 0.499),
+    "DecisionTree": Rate(0.00131, 0.0107, 1.04, 0.631),
+    "ExtraTree": Rate(0.00096, 0.00445, 0.985, 0.305),
+    "ExtraTrees": Rate(0.0144, 0.347, 1.12, 0.422),
+    "GradientBoosting": Rate(0.0143, 0.128, 1.02, 0.485),
+    "HistGradientBoosting": Rate(0.01, 0.149, 0.637, 0.657),
+    "RandomForest": Rate(0.00986, 0.696, 1.06, 0.555),
+}
 """Rows are pairs."""
-WEIGHTING_RATE = Rate(0.002, 0.01, 1.0, 0.0)
+WEIGHTING_RATE = Rate(0.00195, 0.00276, 1.06, 0.0)
 """The mean of the ten. Rows are anchors x validation rows."""
 UNKNOWN_RATE = Rate(0.02, 0.5, 1.0, 1.0)
 

@@ -6,7 +6,7 @@ import typer
 
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
-from pdl_flows.terminal import console, duration, notice, say
+from pdl_flows.terminal import console, duration, gigabytes, notice, say
 
 STARTUP_SECONDS = 25
 """Servers, imports and the report."""
@@ -48,8 +48,6 @@ def plan(arguments: RunArguments) -> None:
     """Show what run would do, with estimated time and memory. Fits nothing."""
     config, experiment = arguments.check()
 
-    from dask.utils import format_bytes
-
     from pdl_flows.cluster import expected_workers, local_memory
     from pdl_tasks.plan import Work, make_plan
 
@@ -59,7 +57,7 @@ def plan(arguments: RunArguments) -> None:
     by_model: dict[str, list[Work]] = defaultdict(list)
     for work in planned.work:
         by_model[work.unit.model].append(work)
-    table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Largest fold"])
+    table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Memory"])
     core_seconds = longest = 0.0
     for model, works in sorted(by_model.items()):
         jobs = [job for work in works for job in work.jobs]
@@ -70,7 +68,7 @@ def plan(arguments: RunArguments) -> None:
         longest = max([longest, *(correction * job.seconds for job in jobs)])
         n_folds = len(works) * len(planned.manifest.splits)
         counts = (len(works[0].unit.methods), n_folds, n_folds - len(jobs), len(jobs))
-        memory = format_bytes(max(job.bytes for job in jobs)) if jobs else "-"
+        memory = gigabytes(max(job.bytes for job in jobs)) if jobs else "-"
         table.add_row(model, *(f"{count:,}" for count in counts), duration(seconds), memory)
 
     n_datasets = len({work.unit.dataset for work in planned.work})
@@ -90,6 +88,6 @@ def plan(arguments: RunArguments) -> None:
         )
     else:
         say(f"Estimated time: {duration(core_seconds)} of core time, shared among the cluster's workers.")
-    say(f"Estimated memory: up to {format_bytes(largest)} a fold.")
+    say(f"Estimated memory: up to {gigabytes(largest)} a fold.")
     if not (config.cluster.scheduler or config.cluster.type) and largest > local_memory(config.cluster):
-        notice(f"That is more than the {format_bytes(local_memory(config.cluster))} here: set max_pairs.")
+        notice(f"That is more than the {gigabytes(local_memory(config.cluster))} here: set max_pairs.")
