@@ -1,0 +1,68 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdl_conf import load_config
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+
+
+def run_examples(page):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    return names
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_readmes_python_example_learns(capsys):
+    run_examples("README.md")
+    assert float(capsys.readouterr().out) > 0.5
+
+
+def test_the_readmes_spreadsheet_commands_run():
+    size = np.random.default_rng(0).uniform(40, 200, 50).round(1)
+    houses = pd.DataFrame({"size": size, "town": 25 * ["Ayr", "Ely"], "price": 3 * size + 25 * [0, 50]})
+    houses[:45].to_csv("houses.csv", index=False)
+    houses[45:].drop(columns="price").to_csv("new.csv", index=False)
+    for line in blocks("README.md", "sh")[1].splitlines():
+        _, *arguments = shlex.split(line, comments=True)
+        subprocess.run([sys.executable, "-m", "pdl_flows.cli", *arguments], check=True)
+    np.testing.assert_allclose(pd.read_csv("predictions.csv")["prediction"], houses["price"][45:], rtol=0.05)
+
+
+def test_the_api_pages_examples_have_the_shapes_that_it_states():
+    names = run_examples("docs/api.md")
+    assert names["pdr"].predict_per_anchor(names["X_test"]).shape == (30, 60)
+    assert names["dnnr"].feature_scales_.shape == (6,)
+    assert names["bounds"].shape == (5, 2)
+
+
+def test_the_example_config_loads():
+    Path("sales.yaml").write_text(blocks("docs/configuration.md", "yaml")[0])
+    assert len(load_config("sales.yaml").models) == 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
