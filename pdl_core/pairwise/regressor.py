@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from hashlib import sha256
 from numbers import Real
 from typing import Any, Self
 
@@ -118,6 +119,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         check_consistent_length(X, groups)
         learner = Learner.choose(self.estimator, self.engine, X, self.n_jobs)
         self._seed = draw_seed(self.random_state)
+        self._last_validation: tuple[bytes, FloatArray] | None = None
         validates = self.weighting is not None and WEIGHTINGS[self.weighting].needs_validation
         train, held = self._split(len(X), groups) if validates else (np.arange(len(X)), None)
 
@@ -159,7 +161,11 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         if X_val is None or y_val is None:
             raise InputError(f"the weighting {method!r} needs X_val and y_val")
         X_val, y_val = self._validate(X_val, y_val, reset=False)
-        return self._weigh(method, self._per_anchor(X_val), y_val, params)
+        # Predicting costs more than weighting, and weightings are usually compared on the same rows.
+        digest = sha256(X_val).digest()
+        if self._last_validation is None or self._last_validation[0] != digest:
+            self._last_validation = digest, self._per_anchor(X_val)
+        return self._weigh(method, self._last_validation[1], y_val, params)
 
     def predict_per_anchor(self, X: Any) -> FloatArray:
         """``y_i`` plus the antisymmetrised difference, of shape (n_queries, n_anchors)."""

@@ -112,6 +112,20 @@ def test_anchors_of_zero_weight_are_not_evaluated():
     assert CountingRidge.rows_predicted == 2 * len(QUERIES) * 4
 
 
+def test_validation_rows_are_predicted_again_only_when_they_or_the_fit_change():
+    model, counts = PDR(CountingRidge()).fit(*TRAIN), []
+    for step in (
+        lambda: model.learn_anchor_weights(*VALIDATION),
+        lambda: model.learn_anchor_weights(*VALIDATION, method="KLD"),
+        lambda: model.learn_anchor_weights(X[50:], y[50:]),
+        lambda: model.fit(*TRAIN).learn_anchor_weights(X[50:], y[50:]),
+    ):
+        CountingRidge.rows_predicted = 0
+        step()
+        counts.append(CountingRidge.rows_predicted)
+    assert counts == [1600, 0, 1600, 1600]
+
+
 def test_random_anchors_are_a_subset_of_one_full_model():
     full, few = (PDR(forest(), n_anchors=k, random_state=0).fit(*TRAIN) for k in (None, 7))
     assert len(few.anchor_indices_) == 7
