@@ -37,7 +37,7 @@ _BLOCK_PAIRS = 2**19  # Query-anchor pairs predicted at once.
 class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     """Learn ``y_i - y_j`` from pairs of rows, and predict by averaging over anchors.
 
-    This is equations 3 to 7 of Belaid, Rabus and Hüllermeier's weighted PDL.
+    This is equations 3 to 7 of the weighted-PDL paper (Belaid et al. 2024).
 
     Parameters
     ----------

@@ -17,7 +17,7 @@ def test_a_logged_model_predicts_through_pyfunc(tmp_path, monkeypatch):
     save_model(model, tmp_path / "model.pdl")
     home = Home.at(tmp_path / "home")
 
-    uri = log_model(tmp_path / "model.pdl", home, "houses")
+    uri = log_model(tmp_path / "model.pdl", "houses", home.root)
 
     client, experiment_id = open_experiment(home, "houses")
     (run,) = client.search_runs([experiment_id])

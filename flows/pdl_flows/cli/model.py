@@ -82,7 +82,7 @@ def fit(
     if experiment is not None:
         from pdl_tasks.tracking.pyfunc import log_model
 
-        say(f"Logged to MLflow as {log_model(out, Home.at(home), experiment)}")
+        say(f"Logged to MLflow as {log_model(out, experiment, home)}")
 
 
 def predict(

@@ -15,7 +15,7 @@ from pdl_tasks.tracking.connection import open_experiment
 DEFAULT_COVERAGE = 0.9
 
 
-def log_model(path: Path, home: Home, experiment: str) -> str:
+def log_model(path: Path | str, experiment: str, home: Path | str | None = None) -> str:
     """Log the saved model at ``path`` with its cross-validated scores, and return its ``models:/`` URI."""
     import mlflow.pyfunc
     from mlflow.models import ModelSignature
@@ -27,8 +27,10 @@ def log_model(path: Path, home: Home, experiment: str) -> str:
         outputs=Schema([ColSpec("double", name) for name in ("prediction", "lower", "upper")]),
         params=ParamSchema([ParamSpec("coverage", "double", DEFAULT_COVERAGE)]),
     )
-    client, experiment_id = open_experiment(home, experiment)
-    run_id = client.create_run(experiment_id, run_name=f"fit {path.name}", tags={"kind": "model"}).info.run_id
+    client, experiment_id = open_experiment(Home.at(home), experiment)
+    run_id = client.create_run(
+        experiment_id, run_name=f"fit {Path(path).name}", tags={"kind": "model"}
+    ).info.run_id
     status = "FAILED"
     try:
         for member, weight in model.member_weights_.items():
