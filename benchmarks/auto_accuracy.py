@@ -101,13 +101,15 @@ def main() -> None:
     parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
     parser.add_argument("--part", choices=["report", "design"], default="report")
     parser.add_argument("--splits", type=int, default=5, help="at most this many of each set's splits")
+    parser.add_argument("--without", nargs="+", default=[], help="datasets to leave out")
     parser.add_argument("--cache", type=Path, help="a file of the scores so far")
     parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long, with status 3")
     args = parser.parse_args()
     deadline = time.monotonic() + args.seconds
     rows = json.loads(args.cache.read_text()) if args.cache and args.cache.exists() else []
     done = {(row["dataset"], row["split"], row["arm"]) for row in rows}
-    datasets = {name: read(spec) for name, spec in sources(args.data, args.part).items()}
+    specs = sources(args.data, args.part)
+    datasets = {name: read(spec) for name, spec in specs.items() if name not in args.without}
     folds = {name: list(splits(len(dataset.y))) for name, dataset in datasets.items()}
     for split, name, arm in product(range(args.splits), datasets, ARMS):
         if split >= len(folds[name]) or (name, split, arm) in done or (arm == "pdr-L2-cv" and split > 0):

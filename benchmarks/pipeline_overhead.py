@@ -122,7 +122,7 @@ def mlflow(folder: Path) -> None:
 
 
 def workers(folder: Path) -> None:
-    config = {"data": generated(2, 250), "models": ["ExtraTrees"], "protocol": {"repeats": 3}} | NO_MLFLOW
+    config = {"data": generated(2, 250), "models": ["ExtraTrees"], "protocol": {"repeats": 6}} | NO_MLFLOW
     one, two = (run(folder, f"workers{n}", config | {"cluster": {"workers": n}}) for n in (1, 2))
     for what, slow, fast in (
         ("folds", one.fold_seconds, two.fold_seconds),
