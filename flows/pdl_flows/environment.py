@@ -24,7 +24,10 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
 }
-LOGGERS = ("pdl_core", "pdl_tasks", "pdl_flows", "distributed", "tornado", "asyncio", "mlflow", "alembic")
+LOGGERS = (
+    *("pdl_core", "pdl_tasks", "pdl_flows", "py.warnings"),
+    *("distributed", "tornado", "asyncio", "mlflow", "alembic", "urllib3", "matplotlib", "openml"),
+)
 
 
 def set_defaults() -> None:
@@ -47,7 +50,10 @@ def log_to_file(home: Home) -> None:
     handler.setLevel(logging.WARNING)
     logging.raiseExceptions = False  # a full disk must not fill the terminal too
     logging.captureWarnings(True)
-    for name in (*LOGGERS, "py.warnings", "urllib3", "matplotlib", "openml"):
-        logger = logging.getLogger(name)
-        logger.handlers = [handler]
-        logger.propagate = False
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith("distributed."):  # Dask gives some of these a terminal handler of their own
+            logging.getLogger(name).handlers = []
+            logging.getLogger(name).propagate = True
+    for name in LOGGERS:
+        logging.getLogger(name).handlers = [handler]
+        logging.getLogger(name).propagate = False

@@ -118,7 +118,12 @@ def prefect_api(home: Home, port: int = 0, *, with_ui: bool = False) -> Iterator
             os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
 
             def wait() -> str:
-                server.wait_until_ready()
+                try:
+                    server.wait_until_ready()
+                except RunAbortedError as error:
+                    raise RunAbortedError(
+                        f"{error}. If its database is damaged, delete {home.prefect}: it holds no results"
+                    ) from None
                 starting.close()
                 return server.url
 

@@ -104,3 +104,17 @@ def test_a_cluster_that_cannot_be_built_is_named_without_its_secrets():
     config = ClusterConfig(type="ipaddress:ip_address", args={"address": {"password": "open-sesame"}})
     with pytest.raises(InputError, match=r"cannot use ipaddress:ip_address.*\*\*\*"), connect(config):
         pass
+
+
+def test_a_lost_scheduler_stops_the_run_with_its_folds_kept(served_user):
+    user = served_user
+    user.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "2s"
+    address, (scheduler, _worker) = start_cluster(user, 1, PYTHONPATH=str(user.folder))
+    user.configure(tracking={"enabled": False})
+    user.hold_after(2)
+    run = user.start("run", "exp.yaml", "--scheduler", address)
+    user.wait_until(lambda: user.stored_folds() == 2)
+    scheduler.stop()
+    _, err = user.finish(run, status=1)
+    assert "scheduler was lost" in err and len(err.splitlines()) == 1
+    assert list(user.results()["status"]) == ["ok", "ok"]
