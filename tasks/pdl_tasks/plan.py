@@ -1,11 +1,8 @@
 """Expand a config into dataset x model x fold, and find what the store still lacks."""
 
 import dataclasses
-import hashlib
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from pdl_conf import Config
 from pdl_conf.schema import ModelConfig
@@ -16,6 +13,7 @@ from pdl_core.evaluation.cost import FoldShape, fold_bytes, fold_seconds
 from pdl_core.evaluation.fold import FoldTask
 from pdl_core.evaluation.results import ALGORITHM_VERSION, describe
 from pdl_core.evaluation.splits import Splitter
+from pdl_tasks.digest import digest
 from pdl_tasks.redaction import redact, redact_params, remember_secrets_in
 from pdl_tasks.store import DatasetRecord, Experiment, Manifest, Unit
 from pdl_tasks.store.manifest import Variant
@@ -185,7 +183,7 @@ def _variants(
 
 def _unit(record: DatasetRecord, model: ModelConfig, splitter: Splitter, config: Config) -> Unit:
     params = {**model.model.entry.defaults, **model.params}
-    key = _hash(
+    key = digest(
         ALGORITHM_VERSION, record.fingerprint, model.name, params, model.grid, dataclasses.asdict(splitter)
     )
     variants = {}
@@ -193,7 +191,7 @@ def _unit(record: DatasetRecord, model: ModelConfig, splitter: Splitter, config:
         settings = {"engine": config.engine, "max_pairs": config.max_pairs} if method.pairs else {}
         settings |= method.params
         variants[method.name] = Variant(
-            key=_hash(method.name, settings), weighting=method.weighting, params=redact_params(settings)
+            key=digest(method.name, settings), weighting=method.weighting, params=redact_params(settings)
         )
     return Unit(
         dataset=record.dataset,
@@ -202,10 +200,6 @@ def _unit(record: DatasetRecord, model: ModelConfig, splitter: Splitter, config:
         params=redact_params(params | {f"grid.{name}": values for name, values in model.grid.items()}),
         methods=variants,
     )
-
-
-def _hash(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
 def _find_work(

@@ -1,7 +1,5 @@
 """Writing an MLflow run so that writing it again, after any interruption, makes no duplicate."""
 
-import hashlib
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,14 +9,11 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 
+from pdl_tasks.digest import digest
 from pdl_tasks.tracking.connection import runs_of_kind
 
 SLOT, KEY, DIGEST = "pdlab.slot", "pdlab.key", "pdlab.digest"
 MAX_PARAM_LENGTH = 500
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ import pandas as pd
 
 from pdl_core import __version__
 from pdl_core.evaluation.results import SCORES, FoldResult
+from pdl_tasks.digest import digest
 from pdl_tasks.store import Experiment, Manifest, Unit
-from pdl_tasks.tracking.ledger import RunContent, digest
+from pdl_tasks.tracking.ledger import RunContent
 
 PER_FOLD = ("mae", "nmae", "mse", "r2", "coverage")
 """Logged fold by fold, and with a standard error. Every score has a mean."""

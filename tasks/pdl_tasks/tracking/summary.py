@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from pdl_tasks.digest import digest
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.tracking.connection import open_experiment
-from pdl_tasks.tracking.ledger import Ledger, RunContent, digest
+from pdl_tasks.tracking.ledger import Ledger, RunContent
 from pdl_tasks.tracking.runs import versions, weighting_label
 
 SUMMARY_METRICS = {
