@@ -28,6 +28,14 @@ logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
 _VERSION = "pdl_core:__version__"
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
+# A local cluster shares its cores with the folds, and has no dashboard to show what Dask would sample.
+_FEW_WAKE_UPS = {
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.worker.memory.monitor-interval": "2s",
+    "distributed.worker.profile.enabled": False,
+}
 
 
 def local_memory(config: ClusterConfig) -> int:
@@ -93,7 +101,7 @@ def _start(config: ClusterConfig) -> Any:
     if config.type is None:
         # One Dask worker whose threads each watch a fold process. It sees all the folds on this machine, so
         # it can run a large one alone.
-        with dask.config.set({"distributed.admin.system-monitor.gil.enabled": False}):
+        with dask.config.set(_FEW_WAKE_UPS):
             return LocalCluster(
                 n_workers=1,
                 threads_per_worker=expected_workers(config),

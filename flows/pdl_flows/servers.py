@@ -20,6 +20,11 @@ from pdl_tasks.tracking import tracking_uri
 
 HOST = "127.0.0.1"
 STARTUP_SECONDS = 300
+# Each polls the database, which takes time from the folds.
+_DEPLOYMENT_SERVICES = (
+    *("SCHEDULER", "LATE_RUNS", "PAUSE_EXPIRATIONS", "CANCELLATION_CLEANUP"),
+    *("FOREMAN", "REPOSSESSOR", "CLEANUP_RECONCILER", "TRIGGERS"),
+)
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -78,7 +83,7 @@ def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Serve
         "PREFECT_API_URL": f"http://{HOST}:{port}/api",
         "PREFECT_UI_ENABLED": str(with_ui),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home.prefect / "ui"),
-        "PREFECT_SERVER_SERVICES_SCHEDULER_ENABLED": str(with_ui),
+        **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": str(with_ui) for name in _DEPLOYMENT_SERVICES},
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": str(with_ui),
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
