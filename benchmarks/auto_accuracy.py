@@ -3,7 +3,6 @@
 Scores are kept in --cache as they come, so a stopped run goes on where it was.
 """
 
-import argparse
 import json
 import time
 from collections.abc import Callable
@@ -12,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from auto_sets import read, sources, splits
+from auto_sets import sources, splits
 from catboost import CatBoostRegressor
+from common import parser
 from sklearn.model_selection import train_test_split
 
 from pdl_core import AutoDifferenceRegressor
 from pdl_core.arrays import FloatArray
-from pdl_core.data import TableEncoder
+from pdl_core.data import TableEncoder, load
 from pdl_core.pairwise import cross_fit_once, learn_weights, predict_once
 
 Arm = Callable[[pd.DataFrame, FloatArray, pd.DataFrame], pd.DataFrame]
@@ -97,19 +97,18 @@ def summarise(rows: pd.DataFrame) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--part", choices=["report", "design"], default="report")
-    parser.add_argument("--splits", type=int, default=5, help="at most this many of each set's splits")
-    parser.add_argument("--without", nargs="+", default=[], help="datasets to leave out")
-    parser.add_argument("--cache", type=Path, help="a file of the scores so far")
-    parser.add_argument("--seconds", type=float, default=np.inf, help="stop after this long, with status 3")
-    args = parser.parse_args()
+    command = parser(__doc__)
+    command.add_argument("--part", choices=["report", "design"], default="report")
+    command.add_argument("--splits", type=int, default=5, help="at most this many of each set's splits")
+    command.add_argument("--without", nargs="+", default=[], help="datasets to leave out")
+    command.add_argument("--cache", type=Path, help="a file of the scores so far")
+    command.add_argument("--seconds", type=float, default=np.inf, help="stop after this long, with status 3")
+    args = command.parse_args()
     deadline = time.monotonic() + args.seconds
     rows = json.loads(args.cache.read_text()) if args.cache and args.cache.exists() else []
     done = {(row["dataset"], row["split"], row["arm"]) for row in rows}
     specs = sources(args.data, args.part)
-    datasets = {name: read(spec) for name, spec in specs.items() if name not in args.without}
+    datasets = {name: load(spec, Path()) for name, spec in specs.items() if name not in args.without}
     folds = {name: list(splits(len(dataset.y))) for name, dataset in datasets.items()}
     for split, name, arm in product(range(args.splits), datasets, ARMS):
         if split >= len(folds[name]) or (name, split, arm) in done or (arm == "pdr-L2-cv" and split > 0):

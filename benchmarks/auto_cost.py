@@ -1,11 +1,11 @@
 """The time, saved size and error of Auto, beside one default pdll model or CatBoost."""
 
-import argparse
 import tempfile
 from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+from common import parser
 from sklearn.ensemble import ExtraTreesRegressor
 from threadpoolctl import threadpool_limits
 
@@ -16,13 +16,12 @@ N_TEST = 2000
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument(
+    command = parser(__doc__)
+    command.add_argument(
         "--large", action="store_true", help="43,730 x 9 beside CatBoost, not 300 x 15 beside pdll"
     )
-    parser.add_argument("--threads", type=int, default=2)
-    args = parser.parse_args()
+    command.add_argument("--threads", type=int, default=2)
+    args = command.parse_args()
     if args.large:
         from catboost import CatBoostRegressor
 

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import KFold
 
 from pdl_core.arrays import IntArray
-from pdl_core.data import Dataset, DataSpec, expand, load
+from pdl_core.data import DataSpec
 
 MAX_TRAIN, MAX_TEST = 240, 400
 
@@ -48,10 +48,6 @@ def sources(data: Path, part: str) -> dict[str, DataSpec]:
         target = None if "::target=" in source else "last"
         specs[Path(source.split("::")[0]).stem] = DataSpec(str(data / source), target=target)
     return specs
-
-
-def read(spec: DataSpec) -> Dataset:
-    return load(expand(spec)[0], Path())
 
 
 def splits(n_rows: int) -> Iterator[tuple[IntArray, IntArray]]:

@@ -6,48 +6,37 @@ Both get standardised features and the splits of KFold(10, shuffle=True, random_
 slow, so the two large sets use the first fold only. "same k" is ours with the package's k = 3 and k′ = 3d.
 """
 
-import argparse
 import random
 import sys
 import time
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from common import Rows, parser
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from pdl_core import DNNRegressor
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.data import DataSpec, load
 
 INSTALL = "pip install annoy tqdm && pip install --ignore-requires-python --no-deps dnnr==0.1.2"
 
 
-def last_is_target(table):
-    return table[:, :-1], table[:, -1]
+DATASETS = ("yacht", "airfoil", "concrete", "friedman1", "california")
 
 
-def california(folder):
-    """Block totals turned into the usual per-household features; the target in $100,000."""
-    table = np.loadtxt(folder / "california/cal_housing.data", delimiter=",")
-    longitude, latitude, age, rooms, bedrooms, people, homes, income, value = table.T
-    features = [income, age, rooms / homes, bedrooms / homes, people, people / homes, latitude, longitude]
-    return np.column_stack(features), value / 1e5
+def read(data: Path, name: str) -> Rows:
+    if name == "friedman1":
+        return make_friedman1(10_000, random_state=0)
+    dataset = load(DataSpec(f"dnnr:{name}", folder=str(data / "dnnr_base")), Path())
+    return dataset.X.to_numpy(), dataset.y
 
 
-DATASETS = {
-    "yacht": lambda folder: last_is_target(np.loadtxt(folder / "yacht/yacht_hydrodynamics.data")),
-    "airfoil": lambda folder: last_is_target(np.loadtxt(folder / "airfoil/airfoil_self_noise.dat")),
-    "concrete": lambda folder: last_is_target(
-        pd.read_excel(folder / "concrete/Concrete_Data.xls", engine="calamine").to_numpy()
-    ),
-    "friedman1": lambda folder: make_friedman1(10_000, random_state=0),
-    "california": california,
-}
-
-
-def measure(model, X, y, train, test):
+def measure(model: Any, X: FloatArray, y: FloatArray, train: IntArray, test: IntArray) -> tuple[float, float]:
     scaled = StandardScaler().fit(X[train]).transform(X)
     random.seed(0)  # the package draws from the global generator
     start = time.perf_counter()
@@ -55,11 +44,10 @@ def measure(model, X, y, train, test):
     return np.mean((predicted - y[test]) ** 2), time.perf_counter() - start
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--only", nargs="+", choices=DATASETS, default=list(DATASETS))
-    arguments = parser.parse_args()
+def main() -> None:
+    command = parser(__doc__)
+    command.add_argument("--only", nargs="+", choices=DATASETS, default=list(DATASETS))
+    arguments = command.parse_args()
     try:
         from dnnr import DNNR
     except ImportError:
@@ -67,7 +55,7 @@ def main():
 
     ratios = []
     for name in arguments.only:
-        X, y = DATASETS[name](arguments.data / "dnnr_base")
+        X, y = read(arguments.data, name)
         folds = list(islice(KFold(10, shuffle=True, random_state=0).split(X), 10 if len(y) < 5000 else 1))
         makers = {
             "package": lambda: DNNR(clip=True),

@@ -6,13 +6,11 @@ Every feature matters, which is the slowest case for the search. A quarter of th
 Each line is measured in a fresh process, whose peak includes Python and the libraries.
 """
 
-import argparse
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from common import parser, peak_bytes
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -25,7 +23,7 @@ MODELS = {
 }
 
 
-def measure(name, n, d):
+def measure(name: str, n: int, d: int) -> tuple[float, float, float]:
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (n, d))
     y = (np.sin(2 * X) + X * np.roll(X, 1, axis=1) / 2).sum(axis=1) + 0.01 * rng.normal(size=n)
@@ -33,14 +31,13 @@ def measure(name, n, d):
     start = time.perf_counter()
     predicted = MODELS[name].fit(X[:cut], y[:cut]).predict(X[cut:])
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return seconds, peak / 1e6, r2_score(y[cut:], predicted)
+    return seconds, peak_bytes() / 1e6, r2_score(y[cut:], predicted)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sizes", nargs="*", default=["100000x4", "100000x9", "5000x120"])
-    for size in parser.parse_args().sizes:
+def main() -> None:
+    command = parser(__doc__, data=False)
+    command.add_argument("sizes", nargs="*", default=["100000x4", "100000x9", "5000x120"])
+    for size in command.parse_args().sizes:
         times = {}
         for name in MODELS:
             with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:

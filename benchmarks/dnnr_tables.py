@@ -5,12 +5,12 @@
 Uses the PMLB sets of at most 1,000 rows, and the first three folds of KFold(5, shuffle=True, random_state=1).
 """
 
-import argparse
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import parser
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
@@ -27,7 +27,7 @@ MODELS = {
 }
 
 
-def small_tables(folder):
+def small_tables(folder: Path) -> None:
     rows = {}
     for path in sorted(folder.glob("*/*.tsv.gz")):
         X = pd.read_csv(path, sep="\t")
@@ -52,7 +52,7 @@ def small_tables(folder):
     print(f"CPU seconds a fold: median {seconds.median():.2f}, most {seconds.max():.2f}")
 
 
-def near_duplicates():
+def near_duplicates() -> None:
     """Three more copies of each of 300 rows of Friedman-1, with jitter 1e-3 and fresh noise."""
     queries, truth = make_friedman1(2000, random_state=99)
     ratios = []
@@ -67,7 +67,5 @@ def near_duplicates():
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    small_tables(parser.parse_args().data / "pmlb")
+    small_tables(parser(__doc__).parse_args().data / "pmlb")
     near_duplicates()

@@ -9,10 +9,11 @@ minutes, ensembles have 10 trees. HistGradientBoosting gets 101 rows, since it i
 """
 
 import numpy as np
-from pair_common import Results, learner, parser, read_pmlb
+from common import Results, learner, parser, read_pmlb
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from pdl_core.arrays import FloatArray
 from pdl_core.pairwise import predict_once
 
 # Copies and column subsets of one dataset are listed once.
@@ -24,7 +25,7 @@ SETS = """1027_ESL 1029_LEV 1030_ERA 1089_USCrime 1096_FacultySalaries 195_auto_
 REPEATS = {"DecisionTree": 60, "ExtraTree": 100, "GradientBoosting": 5, "HistGradientBoosting": 3}
 
 
-def errors(name, X, y, repeat):
+def errors(name: str, X: FloatArray, y: FloatArray, repeat: int) -> list[float]:
     """One repeat's MAE for each engine."""
     estimator, n_train = learner(name, 10), 30
     if name == "HistGradientBoosting":
@@ -36,15 +37,15 @@ def errors(name, X, y, repeat):
     return [float(np.abs(once.per_anchor.mean(axis=1) - y[test]).mean()) for once in passes]
 
 
-def main():
-    arguments = parser(__doc__)
+def main() -> None:
+    arguments = parser(__doc__, in_pieces=True)
     arguments.add_argument(
         "--repeats", type=int, help="by default 20, more for single trees, fewer for boosting"
     )
     options = arguments.parse_args()
     sets, results = [read_pmlb(options.data, name) for name in SETS.split()], Results(options.results)
 
-    def all_sets(name, repeat):
+    def all_sets(name: str, repeat: int) -> list[list[float]]:
         return [errors(name, X, y, repeat) for X, y in sets]
 
     for name in options.learners:

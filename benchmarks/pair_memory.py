@@ -3,17 +3,18 @@
 python benchmarks/pair_memory.py [DATA] [--only peak size scaling refusal]
 """
 
+import argparse
 import pickle
-import resource
-import sys
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pdll
-from pair_common import LEARNERS, learner, paper_fold, parser, read_pmlb
+from common import LEARNERS, learner, paper_fold, parser, peak_bytes, read_pmlb
 from threadpoolctl import threadpool_limits
 
 from pdl_core import PairwiseDifferenceRegressor, trees
@@ -23,27 +24,23 @@ from pdl_core.pairwise import WEIGHTINGS, learn_weights, pair_memory_bytes, pred
 DATASET = "197_cpu_act"
 
 
-def native(estimator):
+def native(estimator: Any) -> PairwiseDifferenceRegressor:
     trees.warm_up(estimator)
     return PairwiseDifferenceRegressor(estimator, engine="native", max_pairs=None, random_state=0)
 
 
-def resident_peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def large_fold(data, estimator):
+def large_fold(data: Path, estimator: Any) -> tuple[int, int, float]:
     (X, y), (X_val, y_val), (X_test, _) = paper_fold(*read_pmlb(data, DATASET, 20), 1200)
     trees.warm_up(estimator)
-    before, start = resident_peak(), perf_counter()
+    before, start = peak_bytes(), perf_counter()
     with threadpool_limits(1):
         once = predict_once(estimator, X, y, np.vstack([X_val, X_test]), max_pairs=None, random_state=0)
         for name in WEIGHTINGS:
             learn_weights(name, once.per_anchor[: len(y_val)], y_val, X, random_state=0)
-    return before, resident_peak(), perf_counter() - start
+    return before, peak_bytes(), perf_counter() - start
 
 
-def peak(options):
+def peak(options: argparse.Namespace) -> None:
     estimator = learner("ExtraTrees", options.trees)
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         before, after, seconds = fresh.submit(large_fold, options.data, estimator).result()
@@ -56,15 +53,13 @@ def peak(options):
     )
 
 
-def size(options):
+def size(options: argparse.Namespace) -> None:
     train = paper_fold(*read_pmlb(options.data, DATASET, 16), 224)[0]
     for name in ("ExtraTrees", "RandomForest"):
         estimator = learner(name, 3)
         theirs = pdll.PairwiseDifferenceRegressor(estimator, max_pairs=None, max_anchors=None).fit(*train)
-        peer, ours = (
-            len(pickle.dumps(theirs)),
-            native(estimator),
-        )  # scikit-learn pickles its nodes as they are
+        peer = len(pickle.dumps(theirs))  # scikit-learn pickles its nodes as they are
+        ours = native(estimator)
         tracemalloc.start()
         ours.fit(*train)
         held = tracemalloc.get_traced_memory()[0]
@@ -75,7 +70,7 @@ def size(options):
         )
 
 
-def scaling(options):
+def scaling(options: argparse.Namespace) -> None:
     X, y = read_pmlb(options.data, DATASET, 16)
     for name in LEARNERS:
         model, times = native(learner(name, 10 if name == "GradientBoosting" else 3)), []
@@ -92,7 +87,7 @@ def scaling(options):
         )
 
 
-def refusal(options):
+def refusal(options: argparse.Namespace) -> None:
     X, y = read_pmlb(options.data, "201_pol")
     start = perf_counter()
     try:
@@ -101,9 +96,9 @@ def refusal(options):
         print(f"{len(X):,} rows, after {perf_counter() - start:.2f} s: {error}")
 
 
-def main():
+def main() -> None:
     parts = {part.__name__: part for part in (peak, size, scaling, refusal)}
-    arguments = parser(__doc__, in_pieces=False)
+    arguments = parser(__doc__)
     arguments.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments.add_argument("--trees", type=int, help="cap the trees in the large fold")
     options = arguments.parse_args()

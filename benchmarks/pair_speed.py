@@ -6,25 +6,27 @@ pdll needs about ten minutes at 224 rows, and well over an hour at 600 without -
 Compilation is outside the timings.
 """
 
+from collections.abc import Callable
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pdll
-from pair_common import Results, learner, paper_fold, parser, read_pmlb
+from common import Results, Rows, learner, paper_fold, parser, read_pmlb
 from threadpoolctl import threadpool_limits
 
 from pdl_core import PairwiseDifferenceRegressor, trees
 from pdl_core.pairwise import WEIGHTINGS, learn_weights, predict_once
 
 
-def seconds(function, *args, **options):
+def seconds(function: Callable[..., Any], *args: Any, **options: Any) -> float:
     start = perf_counter()
     function(*args, **options)
     return perf_counter() - start
 
 
-def time_regressor(model, fold, weightings, **options):
+def time_regressor(model: Any, fold: list[Rows], weightings: list[str], **options: Any) -> dict[str, float]:
     """Seconds in each call of the interface that both packages have."""
     train, validation, (X_test, _) = fold
     times = {
@@ -39,7 +41,7 @@ def time_regressor(model, fold, weightings, **options):
     return times
 
 
-def time_one_pass(estimator, fold, weightings):
+def time_one_pass(estimator: Any, fold: list[Rows], weightings: list[str]) -> dict[str, float]:
     """Seconds for a fold as the pipeline runs it: each query is predicted once, for all weightings."""
     (X, y), (X_val, y_val), (X_test, _) = fold
     start = perf_counter()
@@ -53,7 +55,7 @@ def time_one_pass(estimator, fold, weightings):
     return {"fold": perf_counter() - start, "solve": perf_counter() - predicted}
 
 
-def measure(estimator, fold, weightings):
+def measure(estimator: Any, fold: list[Rows], weightings: list[str]) -> dict[str, dict[str, float]]:
     trees.warm_up(estimator)
     time_one_pass(estimator, [(X[:12], y[:12]) for X, y in fold], weightings)  # first-call imports
     ours = PairwiseDifferenceRegressor(estimator, engine="native", max_pairs=None, n_jobs=1, random_state=0)
@@ -64,7 +66,7 @@ def measure(estimator, fold, weightings):
     }
 
 
-def show(measured, with_weights):
+def show(measured: dict[str, Any], with_weights: bool) -> None:
     ours, theirs = (
         pd.DataFrame({name: m[side] for name, m in measured.items()}).T for side in ("ours", "pdll")
     )
@@ -85,8 +87,8 @@ def show(measured, with_weights):
         print(f"\n{title}\n{table.round(3).to_string()}")
 
 
-def main():
-    arguments = parser(__doc__)
+def main() -> None:
+    arguments = parser(__doc__, in_pieces=True)
     arguments.add_argument("--rows", nargs="+", type=int, default=[60, 224], help="training rows")
     arguments.add_argument("--dataset", default="197_cpu_act", help="its first 16 features are used")
     arguments.add_argument("--trees", type=int, help="cap n_estimators on both sides")

@@ -3,13 +3,12 @@
 Both sides are handed the same per-anchor predictions, so only the weightings are timed.
 """
 
-import argparse
-from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 import pdll
+from common import parser
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from threadpoolctl import threadpool_limits
@@ -19,11 +18,10 @@ from pdl_core.pairwise import WEIGHTINGS, learn_weights, predict_once
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--anchors", type=int, default=224)
-    parser.add_argument("--no-pdll", action="store_true")
-    args = parser.parse_args()
+    command = parser(__doc__)
+    command.add_argument("--anchors", type=int, default=224)
+    command.add_argument("--no-pdll", action="store_true")
+    args = command.parse_args()
     k, m = args.anchors, round(args.anchors * 3 / 7)
     table = pd.read_csv(args.data / "pmlb/503_wind/503_wind.tsv.gz", sep="\t").sample(k + m, random_state=0)
     X, y = TableEncoder().fit_transform(table.drop(columns="target")), table["target"].to_numpy()

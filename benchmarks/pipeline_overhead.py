@@ -7,7 +7,6 @@
 Every run is the real command, with its own Prefect server, Dask cluster and store.
 """
 
-import argparse
 import contextlib
 import sqlite3
 import subprocess
@@ -19,10 +18,12 @@ from pathlib import Path
 
 import psutil
 import yaml
+from common import parser
 
 from pdl_conf import load_config
 from pdl_core.data import load
 from pdl_core.evaluation.fold import evaluate_fold
+from pdl_flows.environment import set_defaults
 from pdl_tasks.home import Home
 from pdl_tasks.plan import make_plan
 from pdl_tasks.store import Experiment
@@ -132,10 +133,11 @@ def workers(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["grid", "mlflow", "workers"])
-    parser.add_argument("--datasets", type=int, default=231, help="of the grid")
-    arguments = parser.parse_args()
+    command = parser(__doc__, data=False)
+    command.add_argument("part", choices=["grid", "mlflow", "workers"])
+    command.add_argument("--datasets", type=int, default=231, help="of the grid")
+    arguments = command.parse_args()
+    set_defaults()
     with tempfile.TemporaryDirectory() as scratch:
         if arguments.part == "grid":
             grid(Path(scratch), arguments.datasets)

@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from common import parser
 from scipy.optimize import least_squares
 from threadpoolctl import threadpool_limits
 
-from pdl_core.data import DataSpec, expand, load
+from pdl_core.arrays import FloatArray
+from pdl_core.data import Dataset, DataSpec, expand, load
 from pdl_core.evaluation.cost import Rate
 from pdl_core.evaluation.fold import FoldTask, evaluate_fold
 from pdl_core.evaluation.methods import default_methods, find_method
@@ -25,7 +27,7 @@ SHAPES = {  # rows of the table and features
 }
 
 
-def measure(part: str, name: str, whole, rows: int, features: int) -> tuple[float, int, float]:
+def measure(part: str, name: str, whole: Dataset, rows: int, features: int) -> tuple[float, int, float]:
     dataset = replace(whole, X=whole.X.iloc[:rows, -features:], y=whole.y[:rows])
     methods = {"plain": ["plain-full"], "native": ["pdr-full"]}.get(part) or default_methods()[1:-2]
     results = evaluate_fold(
@@ -43,7 +45,7 @@ def measure(part: str, name: str, whole, rows: int, features: int) -> tuple[floa
 
 
 def fit_rate(points: list[tuple[float, int, float]]) -> tuple[Rate, float]:
-    def misses(values):
+    def misses(values: FloatArray) -> list[float]:
         return [np.log(Rate(*values).seconds(rows, features) / seconds) for rows, features, seconds in points]
 
     found = least_squares(

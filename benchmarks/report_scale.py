@@ -6,34 +6,27 @@
 per-dataset tests alone: one call of scipy.stats.ttest_rel per dataset and pair, timed on a sample.
 """
 
-import argparse
-import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import LEARNERS, parser, peak_bytes
 from scipy import stats
 
+from pdl_core.evaluation.methods import default_methods
 from pdl_tasks.report import analyse, write_report
+from pdl_tasks.report.grid import KEY
 
-MODELS = ["Bagging", "DecisionTree", "ExtraTree", "ExtraTrees", "GradientBoosting"]
-MODELS += ["HistGradientBoosting", "RandomForest"]
-WEIGHTINGS = ["Optimize", "KLD", "L1", "L2", "L1L2", "ExtremeWeightPruning", "InverseError"]
-WEIGHTINGS += ["NegativeError", "OrderedVoting", "KMeansClusterCenters"]
-METHODS = ["plain", "pdr", "plain-full", "pdr-full", *(f"pdr-{name}" for name in WEIGHTINGS)]
-KEY = ["dataset", "model", "method", "repeat", "fold"]
+N_DATASETS = 231
 
 
-def simulate(
-    n_datasets: int = 231, models: list[str] = MODELS, methods: list[str] = METHODS, repeats: int = 5
-) -> tuple[pd.DataFrame, pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
+def simulate() -> tuple[pd.DataFrame, pd.DataFrame, dict[tuple[str, str], np.ndarray]]:
     """Invented results with every column of a real run, their datasets, and anchor weights."""
     random = np.random.default_rng(0)
-    names = [f"simulated_dataset_{index:03d}" for index in range(n_datasets)]
-    levels = [names, models, methods, range(repeats), range(5)]
+    names = [f"simulated_dataset_{index:03d}" for index in range(N_DATASETS)]
+    levels = [names, LEARNERS, default_methods(), range(5), range(5)]
     results = pd.MultiIndex.from_product(levels, names=KEY).to_frame(index=False)
     shape = tuple(map(len, levels))
 
@@ -71,22 +64,22 @@ def simulate(
             "dataset": names,
             "family": ["generator" if index % 3 == 0 else name for index, name in enumerate(names)],
             "source": "simulated",
-            "n_rows": n_rows.reshape(n_datasets, -1)[:, 0],
-            "n_features": random.integers(2, 50, n_datasets),
-            "n_nominal": random.poisson(0.5, n_datasets).clip(0, 2),
+            "n_rows": n_rows.reshape(N_DATASETS, -1)[:, 0],
+            "n_features": random.integers(2, 50, N_DATASETS),
+            "n_nominal": random.poisson(0.5, N_DATASETS).clip(0, 2),
         }
     )
     weights = {}
     for name in sorted(set(method[is_weighted])):
         peakedness = np.exp(random.normal(0, 2))
-        weights |= {(model, name): random.gamma(1 / peakedness, peakedness, 2000) for model in models}
+        weights |= {(model, name): random.gamma(1 / peakedness, peakedness, 2000) for model in LEARNERS}
     return results, datasets, weights
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--out", type=Path, help="keep the report in this folder")
-    out = parser.parse_args().out
+    command = parser(__doc__, data=False)
+    command.add_argument("--out", type=Path, help="keep the report in this folder")
+    out = command.parse_args().out
     results, datasets, weights = simulate()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -97,7 +90,7 @@ def main() -> None:
         written = time.perf_counter()
         page_bytes = page.stat().st_size
         folder_bytes = sum(path.stat().st_size for path in page.parent.rglob("*") if path.is_file())
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
 
     sample = results["mae"].to_numpy().reshape(-1, 2, 25)[:1000]
     peer_start = time.perf_counter()

@@ -4,8 +4,9 @@ The names in ``__all__`` are the public library. Each is imported on first use, 
 which needs none of them starts at once.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pdl_core.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from pdl_core.auto import AutoDifferenceRegressor, load_model, save_model
@@ -25,21 +26,17 @@ __all__ = [
     "save_model",
 ]
 
-_MODULES = {
-    "AutoDifferenceRegressor": "auto",
-    "DNNRegressor": "dnnr",
-    "InputError": "errors",
-    "PairwiseDifferenceRegressor": "pairwise",
-    "load_model": "auto",
-    "read_table": "data",
-    "save_model": "auto",
-}
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_getattr(
+    __name__,
+    AutoDifferenceRegressor="auto",
+    DNNRegressor="dnnr",
+    InputError="errors",
+    PairwiseDifferenceRegressor="pairwise",
+    load_model="auto",
+    read_table="data",
+    save_model="auto",
+)
 
 
 def __dir__() -> list[str]:

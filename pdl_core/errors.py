@@ -1,4 +1,4 @@
-"""The error for bad input, and the wording of a misspelt name."""
+"""The error for bad input, and the wording of errors."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -17,3 +17,8 @@ def unknown_name(kind: str, name: object, choices: Iterable[str], *, cutoff: flo
     listed = list(by_lower.values())
     more = ", ..." if len(listed) > 20 else ""
     return InputError(f"unknown {kind} {name!r}; choose from {', '.join(listed[:20])}{more}")
+
+
+def error_line(error: BaseException) -> str:
+    """An exception as one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:1000]

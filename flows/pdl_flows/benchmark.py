@@ -13,7 +13,7 @@ from prefect.states import Completed, Failed, State
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from pdl_conf import Config, load_config
-from pdl_core.evaluation.results import describe
+from pdl_core.errors import error_line
 from pdl_flows.aggregation import aggregation_flow
 from pdl_flows.cluster import Room, connect
 from pdl_flows.environment import log_to_file
@@ -120,12 +120,8 @@ def _announce(experiment: Experiment, plan: Plan) -> None:
     for text in plan.notices:
         notice(text)
         log.warning("%s", text)
-    n_datasets, n_models = (
-        len({getattr(work.unit, key) for work in plan.work}) for key in ("dataset", "model")
-    )
     line = (
-        f"{experiment.name}: {n_datasets} datasets x {n_models} models x {len(plan.manifest.splits)} folds; "
-        f"{plan.n_folds - len(plan.jobs)} done, {len(plan.jobs)} to run"
+        f"{experiment.name}: {plan.describe()}; {plan.n_folds - len(plan.jobs)} done, {len(plan.jobs)} to run"
     )
     say(line)
     log.info("%s", line)
@@ -164,7 +160,7 @@ def _fan_out(client: Client, config: Config, experiment: Experiment, plan: Plan,
         try:
             failed = dispatcher.run(work)
         except Exception as error:
-            dispatcher.abort(describe(error))
+            dispatcher.abort(error_line(error))
             raise
         mirror.add([work.unit])
         return Failed(message=f"{failed} of {len(work.jobs)} folds failed") if failed else Completed()

@@ -18,8 +18,7 @@ from distributed.system import MEMORY_LIMIT
 
 from pdl_conf.schema import ClusterConfig
 from pdl_core import __version__
-from pdl_core.errors import InputError
-from pdl_core.evaluation.results import describe
+from pdl_core.errors import InputError, error_line
 from pdl_flows.servers import HOST
 from pdl_flows.terminal import notice
 from pdl_tasks.redaction import redact, remember_secret, remember_secrets_in
@@ -75,7 +74,7 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(redact(f"cannot use {where}: {describe(error)}")) from None
+            raise InputError(redact(f"cannot use {where}: {error_line(error)}")) from None
         stack.callback(_close, client)
         _check_versions(client, config.wait_seconds)
         yield client
@@ -192,5 +191,5 @@ def _check_versions(client: Client, wait_seconds: float) -> None:
         found["the scheduler"] = error
     for who, answer in found.items():
         if answer != __version__:
-            has = f"has pdlab {answer}" if isinstance(answer, str) else f"has no pdlab ({describe(answer)})"
+            has = f"has pdlab {answer}" if isinstance(answer, str) else f"has no pdlab ({error_line(answer)})"
             raise InputError(f"{who} {has}; install pdlab {__version__} on the scheduler and every worker")

@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import httpx
 
-from pdl_core.errors import InputError
-from pdl_core.evaluation.results import describe
+from pdl_core.errors import InputError, error_line
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.home import Home
 from pdl_tasks.processes import GuardedProcess, python_module
@@ -145,9 +144,7 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except httpx.HTTPError as error:
-        raise RunAbortedError(
-            f"the Prefect server failed ({describe(error)[:200]}); finished folds are kept, so run again to go on"
-        ) from error
+        raise RunAbortedError.resumable(f"the Prefect server failed ({error_line(error)[:200]})") from error
 
 
 def _reach_configured_api() -> str:

@@ -10,6 +10,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 console = Console(markup=False, emoji=False, highlight=False)
 error_console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 LOG_EVERY_SECONDS = 30
+# The first folds also wait for imports and compilation, so the time left is given only after one of these.
+SETTLED_SHARE, SETTLED_SECONDS = 0.1, 300
 
 
 def notice(text: str) -> None:
@@ -69,10 +71,11 @@ class FoldProgress:
             now = time.monotonic()
             elapsed, last = now - self._started, self._done == self._n_folds
             left = elapsed * (self._total - self._cost) / self._cost
+            settled = self._cost > SETTLED_SHARE * self._total or elapsed > SETTLED_SECONDS
             parts = [
                 f"{self._done}/{self._n_folds} folds",
                 f"{self._failed} failed" if self._failed else "",
-                f"took {duration(elapsed)}" if last else f"about {duration(left)} left",
+                f"took {duration(elapsed)}" if last else f"about {duration(left)} left" if settled else "",
             ]
             line = ", ".join(filter(None, parts))
             self._bar.update(self._task, completed=self._total if last else self._cost, description=line)

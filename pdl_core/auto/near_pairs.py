@@ -14,7 +14,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.dnnr.neighbors import NeighborIndex, build_index
-from pdl_core.pairwise.engines import anchor_predictions
+from pdl_core.pairwise.engines import nearest_anchor_predictions
 from pdl_core.pairwise.pairs import Pairs
 from pdl_core.trees import NativePairModel
 
@@ -48,12 +48,8 @@ class NearPairsMember:
 
     def consult(self, X: FloatArray) -> tuple[FloatArray, IntArray, FloatArray]:
         """The distances, numbers and predictions of each query's nearest anchors, each (n_queries, k)."""
-        k = min(N_ANCHORS, len(self.X))
-        distances, nearest = self.index.query(X, k)
-        queries, anchors = np.repeat(X, k, axis=0), self.X[nearest.ravel()]
-        forward = self.model.paired_differences(queries, anchors).reshape(-1, k)
-        backward = self.model.paired_differences(anchors, queries).reshape(-1, k)
-        return distances, nearest, anchor_predictions(self.y[nearest], forward, backward)
+        distances, nearest = self.index.query(X, min(N_ANCHORS, len(self.X)))
+        return distances, nearest, nearest_anchor_predictions(self.model, X, self.X, self.y, nearest)
 
     @cached_property
     def index(self) -> NeighborIndex:

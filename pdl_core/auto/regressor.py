@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from threadpoolctl import ThreadpoolController
 
+from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import MIN_ROWS, Blend
 from pdl_core.auto.intervals import check_coverage
@@ -22,7 +23,6 @@ from pdl_core.auto.levels import helpful_levels, snap
 from pdl_core.auto.state import State, floats
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import InputError
-from pdl_core.pairwise.engines import draw_seed
 
 _IMPORTANCE_ROWS = 200
 

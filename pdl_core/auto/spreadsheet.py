@@ -1,7 +1,6 @@
 """From a file of new rows to a file of predictions."""
 
 import copy
-import re
 import unicodedata
 import warnings
 from pathlib import Path
@@ -9,13 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from pdl_core.auto.regressor import AutoDifferenceRegressor
+from pdl_core.csv_text import as_text
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.data.schema import Column
-from pdl_core.data.spec import fold_name
+from pdl_core.data.spec import name_key
 from pdl_core.files import atomic_path
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"\s*[+-]\s*[$€£¥]?[\d.,'’\s]*(\d[eE][+-]?\d+)?\s*[%$€£¥]?\s*")
 
 
 def predict_file(model: AutoDifferenceRegressor, source: str, coverage: float, explain: bool) -> pd.DataFrame:
@@ -39,10 +36,10 @@ def predict_file(model: AutoDifferenceRegressor, source: str, coverage: float, e
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    table = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(_as_text))
+    table = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(as_text))
     with atomic_path(path) as scratch:
         # With CRLF, the writer also quotes a cell that holds a bare carriage return.
-        table.to_csv(scratch, index=False, header=[*map(_as_text, table)], lineterminator="\r\n")
+        table.to_csv(scratch, index=False, header=[*map(as_text, table)], lineterminator="\r\n")
 
 
 def _encoder_schema(encoder: TableEncoder) -> Schema:
@@ -64,9 +61,9 @@ def _with_known_levels(encoder: TableEncoder, X: pd.DataFrame) -> pd.DataFrame:
                 )
             continue
         known, texts = next(levels), X[name].astype(object).fillna("")
-        by_folded = {_fold(level): level for level in known}
-        if len(by_folded) == len(known):  # Otherwise the case means something here.
-            texts = texts.map({text: by_folded.get(_fold(text), text) for text in texts.unique()})
+        by_key = {_level_key(level): level for level in known}
+        if len(by_key) == len(known):  # Otherwise the case means something here.
+            texts = texts.map({text: by_key.get(_level_key(text), text) for text in texts.unique()})
         X[name] = texts.mask(texts == "").astype("category")
         if len(new := texts[~texts.isin(known)]):
             example = repr(new.iloc[0]) if new.iloc[0] else "an empty cell"
@@ -76,13 +73,9 @@ def _with_known_levels(encoder: TableEncoder, X: pd.DataFrame) -> pd.DataFrame:
     return X
 
 
-def _fold(text: str) -> str:
-    return fold_name(unicodedata.normalize("NFKC", text))
+def _level_key(text: str) -> str:
+    return name_key(unicodedata.normalize("NFKC", text))
 
 
 def _warn(sentence: str) -> None:
     warnings.warn(sentence, stacklevel=3)
-
-
-def _as_text(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell) else cell

@@ -16,8 +16,9 @@ A `DataSpec` names data; `expand` turns a folder or suite into single datasets; 
 Each name is imported on first use; `DataSpec`, `expand` and `is_user_file` need neither NumPy nor pandas.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pdl_core.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from pdl_core.data.dataset import Dataset
@@ -29,19 +30,15 @@ if TYPE_CHECKING:
 
 __all__ = ["DataSpec", "Dataset", "Schema", "TableEncoder", "expand", "is_user_file", "load", "read_table"]
 
-_MODULES = {
-    "DataSpec": "spec",
-    "Dataset": "dataset",
-    "Schema": "schema",
-    "TableEncoder": "encoder",
-    "expand": "sources",
-    "is_user_file": "sources",
-    "load": "sources",
-    "read_table": "reading",
-}
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = lazy_getattr(
+    __name__,
+    DataSpec="spec",
+    Dataset="dataset",
+    Schema="schema",
+    TableEncoder="encoder",
+    expand="sources",
+    is_user_file="sources",
+    load="sources",
+    read_table="reading",
+)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.schema import Column, Schema
-from pdl_core.data.spec import DataSpec, find_column, fold_name, settle
+from pdl_core.data.spec import DataSpec, find_column, name_key, settle
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
 
@@ -28,9 +28,9 @@ class NoTargetError(InputError):
 def find_target(table: Table, spec: DataSpec) -> str:
     """The user's target; else the source's, or the column called target, or the last of a table without names."""
     names = list(table.frame)
-    folded = set(map(fold_name, names))
-    wanted = spec.target or table.target or ("target" if "target" in folded else None)
-    if (wanted == "last" and wanted not in folded) or (wanted is None and not table.has_header):
+    keys = set(map(name_key, names))
+    wanted = spec.target or table.target or ("target" if "target" in keys else None)
+    if (wanted == "last" and wanted not in keys) or (wanted is None and not table.has_header):
         return names[-1]
     if wanted is not None:
         return find_column(wanted, names, "target column")
@@ -108,7 +108,7 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
     if column.role == "nominal":
         spellings: dict[str, str] = {}
         for level in map(label, values.dropna().unique()):
-            if len(level) > 2 and (other := spellings.setdefault(fold_name(level), level)) != level:
+            if len(level) > 2 and (other := spellings.setdefault(name_key(level), level)) != level:
                 return f"{column.name!r} has both {other!r} and {level!r}, which count as different levels."
     return None
 

@@ -18,7 +18,7 @@ from pdl_core.data.reading.values import (
     to_text,
     with_conventions,
 )
-from pdl_core.data.spec import ReadOptions, file_spec, find_column, fold_name
+from pdl_core.data.spec import ReadOptions, file_spec, find_column, name_key
 from pdl_core.errors import InputError
 
 _VERSION = 1
@@ -101,8 +101,8 @@ class Schema:
 
     def _convert(self, table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
         table = table.rename(columns=str)
-        present = set(map(fold_name, table))
-        if lacking := [column.name for column in self.features if fold_name(column.name) not in present]:
+        present = set(map(name_key, table))
+        if lacking := [column.name for column in self.features if name_key(column.name) not in present]:
             more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
             plural = "s" if len(lacking) > 1 else ""
             raise InputError(f"the table lacks the column{plural} {', '.join(map(repr, lacking[:5]))}{more}")
@@ -147,11 +147,11 @@ def _convert_column(values: pd.Series, column: Column, options: ReadOptions) -> 
     if column.role == "nominal":
         return _whole(to_text(values, options)).astype("category")
     levels = _whole(pd.Series(column.levels, dtype=str))
-    ranks = {fold_name(level): float(rank) for rank, level in enumerate(levels)}
+    ranks = {name_key(level): float(rank) for rank, level in enumerate(levels)}
     if len(ranks) < len(levels):
         raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
     labels = _whole(to_labels(values))
-    ranked = labels.map({text: ranks.get(fold_name(text), np.nan) for text in labels.unique()}).astype(float)
+    ranked = labels.map({text: ranks.get(name_key(text), np.nan) for text in labels.unique()}).astype(float)
     unknown = labels[ranked.isna() & ~labels.str.lower().isin(missing_words(options))]
     if len(unknown):
         raise InputError(

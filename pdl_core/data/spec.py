@@ -188,7 +188,7 @@ def settle(*options: str) -> str:
     return f"add {' or '.join(OPTION_MARK + option for option in options)} after the file's name"
 
 
-def fold_name(name: object) -> str:
+def name_key(name: object) -> str:
     """A column's name without the differences that people do not mean: letter case and spacing."""
     return " ".join(str(name).split()).casefold()
 
@@ -198,7 +198,7 @@ def find_column(wanted: str, columns: Iterable[str], role: str = "column") -> st
     names = list(columns)
     if wanted in names:
         return wanted
-    matches = [name for name in names if fold_name(name) == fold_name(wanted)]
+    matches = [name for name in names if name_key(name) == name_key(wanted)]
     if not matches:
         raise unknown_name(role, wanted, names)
     if len(matches) > 1:

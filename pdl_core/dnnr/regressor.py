@@ -2,16 +2,16 @@
 
 import json
 from collections.abc import Mapping
-from numbers import Integral, Real
-from typing import Any, Self
+from numbers import Integral
+from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pdl_core.arguments import draw_seed, is_count, is_non_negative
 from pdl_core.arrays import FloatArray
 from pdl_core.dnnr.bounds import ErrorBounds, error_bounds
 from pdl_core.dnnr.explanation import Explanation
@@ -99,7 +99,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         form, request = self._read_parameters()
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = np.random.default_rng(draw_seed(self.random_state))
 
         spread = robust_spread(features)
         if not spread.any():
@@ -154,7 +154,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         ``theta`` is ϑ: a bound on the length of the true function's gradient and on the spectral norm of its
         Hessian, in the features as given.
         """
-        if not (_is_non_negative(theta) and theta > 0):
+        if not (is_non_negative(theta) and theta > 0):
             raise InputError(f"theta must be a number above 0, not {theta!r}")
         queries = self._read_queries(X)
         local = self._predict_locally(queries)
@@ -211,7 +211,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         if (scales < 0).any() or not scales[1].any():
             raise ValueError("its scales are negative or all zero")
         k, k_prime, ridge = header["k"], header["k_prime"], header["ridge"]
-        if not (_is_count(k) and _is_count(k_prime) and k <= n and k_prime < n and _is_non_negative(ridge)):
+        if not (is_count(k) and is_count(k_prime) and k <= n and k_prime < n and is_non_negative(ridge)):
             raise ValueError("its neighbour counts or its ridge are out of range")
         model.n_neighbors_, model.n_derivative_neighbors_, model.ridge_ = k, k_prime, ridge
         model.n_features_in_ = d
@@ -255,7 +255,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             clip=bool(self.clip),
             max_hessian_features=self._read_count("max_hessian_features", None),
         )
-        if self.ridge != "auto" and not _is_non_negative(self.ridge):
+        if self.ridge != "auto" and not is_non_negative(self.ridge):
             raise InputError(f"ridge must be 'auto' or a number of at least 0, not {self.ridge!r}")
         request = Request(
             k=self._read_count("n_neighbors", "auto"),
@@ -266,16 +266,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
 
     def _read_count(self, name: str, left_open: str | None) -> int | None:
         value = getattr(self, name)
-        if _is_count(value):
+        if is_count(value):
             return int(value)
         if value != left_open:
             raise InputError(f"{name} must be {left_open!r} or a whole number of at least 1, not {value!r}")
         return None
-
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
-
-
-def _is_non_negative(value: Any) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < np.inf

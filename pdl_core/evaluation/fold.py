@@ -12,10 +12,11 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import Dataset, TableEncoder
+from pdl_core.errors import error_line
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import error_scores, interval_scores, weight_scores
 from pdl_core.evaluation.models import Model
-from pdl_core.evaluation.results import FoldResult, MethodResult, describe
+from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_core.evaluation.splits import Split, Splitter
 from pdl_core.pairwise import PairwiseDifferenceRegressor, cross_fit_once, learn_weights, predict_once
 
@@ -64,9 +65,9 @@ def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
                 try:
                     results[method.name] = finish()
                 except Exception as error:
-                    results[method.name] = MethodResult(error=describe(error))
+                    results[method.name] = MethodResult(error=error_line(error))
         except Exception as error:
-            results.update({method.name: MethodResult(error=describe(error)) for method in methods})
+            results.update({method.name: MethodResult(error=error_line(error)) for method in methods})
     arrays = {"test_rows": split.test.astype(float), "truth": dataset.y[split.test]}
     return FoldResult(results, arrays, time.perf_counter() - started)
 

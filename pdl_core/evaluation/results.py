@@ -45,8 +45,3 @@ class FoldResult:
     """``test_rows`` and their ``truth``."""
     seconds: float = 0.0
     """Time spent computing it."""
-
-
-def describe(error: BaseException) -> str:
-    """An exception as one line."""
-    return " ".join(f"{type(error).__name__}: {error}".split())[:1000]

@@ -8,10 +8,11 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils import gen_batches
 
 from pdl_core import trees
-from pdl_core.arrays import FloatArray
+from pdl_core.arguments import draw_seed
+from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.pairwise.pairs import Pairs, all_pairs, pair_features
 
@@ -124,11 +125,16 @@ def base_estimator(estimator: Any) -> Any:
     return estimator
 
 
-def draw_seed(random_state: Any) -> int:
-    """One integer seed from anything that scikit-learn takes as a ``random_state``."""
-    return int(check_random_state(random_state).randint(2**31 - 1))
-
-
 def anchor_predictions(y_anchors: FloatArray, forward: FloatArray, backward: FloatArray) -> FloatArray:
     """Each anchor's target plus the antisymmetrised difference (equation 5, and the terms of equation 6)."""
     return y_anchors + (forward - backward) / 2
+
+
+def nearest_anchor_predictions(
+    model: PairModel, Q: FloatArray, X_anchors: FloatArray, y_anchors: FloatArray, nearest: IntArray
+) -> FloatArray:
+    """`anchor_predictions` of each query's own anchors, ``nearest``, of shape (n_queries, k)."""
+    queries, anchors = np.repeat(Q, nearest.shape[1], axis=0), X_anchors[nearest.ravel()]
+    forward = model.paired_differences(queries, anchors).reshape(nearest.shape)
+    backward = model.paired_differences(anchors, queries).reshape(nearest.shape)
+    return anchor_predictions(y_anchors[nearest], forward, backward)

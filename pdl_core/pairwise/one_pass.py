@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold
 
 from pdl_core import trees
+from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
-from pdl_core.pairwise.engines import Learner, anchor_predictions, draw_seed
+from pdl_core.pairwise.engines import Learner, anchor_predictions
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
 from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
@@ -91,16 +92,14 @@ def run_once(
     )
 
 
-def inner_folds(
-    n_rows: int, groups: Any, seed: int, n_folds: int = INNER_FOLDS
-) -> Iterator[tuple[IntArray, IntArray]]:
+def inner_folds(n_rows: int, groups: Any, seed: int) -> Iterator[tuple[IntArray, IntArray]]:
     """Shuffled (training, held-out) row numbers. Rows of one group stay together."""
     n_units = n_rows if groups is None else len(np.unique(groups))
     if n_units < 2:
         unit = "rows" if groups is None else "groups"
         raise InputError(f"cross-fitting needs at least 2 {unit}, got n_samples={n_units}")
     splitter = (KFold if groups is None else GroupKFold)(
-        min(n_folds, n_units), shuffle=True, random_state=seed
+        min(INNER_FOLDS, n_units), shuffle=True, random_state=seed
     )
     return splitter.split(np.arange(n_rows), groups=groups)
 

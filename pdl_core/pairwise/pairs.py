@@ -1,9 +1,8 @@
 """Which pairs are trained on, and their features (equation 3 of the weighted-PDL paper)."""
 
-from numbers import Integral
-
 import numpy as np
 
+from pdl_core.arguments import is_count
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
 
@@ -15,11 +14,6 @@ AUTO_MAX_PAIRS = 1500**2
 
 class PairSamplingWarning(UserWarning):
     """``max_pairs="auto"`` trained on a sample of the pairs."""
-
-
-def is_count(value: object) -> bool:
-    """Whether ``value`` is a whole number above zero."""
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
 
 
 def pair_count(n_rows: int, max_pairs: MaxPairs) -> int:

@@ -15,6 +15,7 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils import Tags, gen_batches, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from pdl_core.arguments import draw_seed, is_count
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.pairwise.engines import (
@@ -23,11 +24,11 @@ from pdl_core.pairwise.engines import (
     PairModel,
     anchor_predictions,
     base_estimator,
-    draw_seed,
+    nearest_anchor_predictions,
 )
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.one_pass import CrossFit
-from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, is_count, pair_count, sample_pairs
+from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, pair_count, sample_pairs
 from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
 
 _ANCHOR_SELECTIONS = ("random", "nearest")
@@ -270,11 +271,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         origin = np.nan_to_num(self.X_anchors_[0])  # Distances lose precision far from the origin.
         distances = nan_euclidean_distances(X - origin, self.X_anchors_[active] - origin, squared=True)
         nearest = active[np.argpartition(distances, k - 1, axis=1)[:, :k]]
-        queries, anchors = np.repeat(X, k, axis=0), self.X_anchors_[nearest.ravel()]
-        forward = self._model.paired_differences(queries, anchors).reshape(-1, k)
-        backward = self._model.paired_differences(anchors, queries).reshape(-1, k)
         weights = self.anchor_weights_[nearest]
-        per_anchor = anchor_predictions(self.y_anchors_[nearest], forward, backward)
+        per_anchor = nearest_anchor_predictions(self._model, X, self.X_anchors_, self.y_anchors_, nearest)
         return per_anchor, weights / weights.sum(axis=1, keepdims=True)
 
     def _refuse_new_nan(self, X: FloatArray) -> None:

@@ -6,14 +6,14 @@ import numpy as np
 
 from pdl_core.errors import InputError
 
-from .growers import BestGrower, Grower, Pairs, RandomGrower
+from .growers import BestGrower, Grower, RandomGrower, TrainingPairs
 from .histogram import boost_histograms
 from .prediction import ListedPairs, Mapper, Tree
 from .recipe import HistogramRecipe, Recipe
 
 
 def grow_trees(
-    pairs: Pairs, recipe: Recipe | HistogramRecipe, seed: int, n_jobs: int, run: Mapper
+    pairs: TrainingPairs, recipe: Recipe | HistogramRecipe, seed: int, n_jobs: int, run: Mapper
 ) -> Iterator[list[Tree]]:
     """Yield batches of trees whose leaves add up to the prediction."""
     if isinstance(recipe, HistogramRecipe):
@@ -23,7 +23,9 @@ def grow_trees(
     return _unless_diverging(_boosted(pairs, recipe, seed, recipe.learning_rate), pairs, recipe.learning_rate)
 
 
-def _unless_diverging(batches: Iterator[list[Tree]], pairs: Pairs, rate: float) -> Iterator[list[Tree]]:
+def _unless_diverging(
+    batches: Iterator[list[Tree]], pairs: TrainingPairs, rate: float
+) -> Iterator[list[Tree]]:
     """Stop boosting before its residuals overflow, which the kernels must never meet."""
     for trees in batches:
         if not np.abs(trees[0].leaves).max() / pairs.scale < 1e9:
@@ -31,7 +33,9 @@ def _unless_diverging(batches: Iterator[list[Tree]], pairs: Pairs, rate: float) 
         yield trees
 
 
-def _forest(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -> Iterator[list[Tree]]:
+def _forest(
+    pairs: TrainingPairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper
+) -> Iterator[list[Tree]]:
     """Each tree has a random stream of its own, so it does not matter which thread grows it."""
     kind = RandomGrower if recipe.random_splits else BestGrower
     growers = [kind(pairs, recipe) for _ in range(min(n_jobs, recipe.n_trees))]
@@ -43,7 +47,7 @@ def _forest(pairs: Pairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper) -
         yield list(run(grow, growers, range(first, recipe.n_trees)))
 
 
-def _boosted(pairs: Pairs, recipe: Recipe, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
+def _boosted(pairs: TrainingPairs, recipe: Recipe, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
     """Friedman's least-squares boosting: start from the mean, and fit each tree to what is left."""
     grower, rng = BestGrower(pairs, recipe), np.random.default_rng(seed)
     training = ListedPairs(pairs.X, pairs.X, pairs.i, pairs.j)

@@ -40,7 +40,7 @@ def _sort_by(values: FloatArray, labels: IntArray) -> IntArray:
     return keys.astype(np.int32)
 
 
-class Pairs:
+class TrainingPairs:
     """Pairs ``(i[k], j[k])`` of the rows of ``X``, shared by all threads.
 
     ``y`` is divided by ``scale``, a power of two near its range: that is exact, and keeps squares in range.
@@ -96,7 +96,7 @@ class Pairs:
 class Grower:
     """Draws each tree's pairs and columns. A thread needs a grower of its own."""
 
-    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
         self.pairs, self.recipe, self.words = pairs, recipe, pairs.words
         self.n_drawn = recipe.n_drawn(len(pairs))
         self.n_columns = recipe.n_tree_columns(3 * pairs.n_features)
@@ -138,7 +138,7 @@ class Grower:
 class RandomGrower(Grower):
     """Grows trees with a random threshold for each column."""
 
-    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
         super().__init__(pairs, recipe)
         self.scratch = (
             np.empty((2, self.capacity), np.float32),
@@ -170,7 +170,7 @@ class RandomGrower(Grower):
 class BestGrower(Grower):
     """Grows trees with each column's best threshold, on ``targets``, which boosting updates."""
 
-    def __init__(self, pairs: Pairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
         super().__init__(pairs, recipe)
         self.targets = pairs.differences()
         self.once_each = np.ones(len(pairs), np.int32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-from .growers import Pairs, aligned_zeros
+from .growers import TrainingPairs, aligned_zeros
 from .kernels import histogram_split
 from .kernels.common import COLUMN, SPLIT_SIZE, THRESHOLD
 from .kernels.histogram_split import BINS, GROUP, GROUP_SIZE, NODE, HistogramRules
@@ -116,7 +116,7 @@ class HistogramGrower:
         return Tree(splits, leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
 
 
-def boost_histograms(pairs: Pairs, recipe: HistogramRecipe, seed: int) -> Iterator[list[Tree]]:
+def boost_histograms(pairs: TrainingPairs, recipe: HistogramRecipe, seed: int) -> Iterator[list[Tree]]:
     """Yield the mean, then one tree after another until the loss stops falling."""
     rng, X, targets = np.random.default_rng(seed), pairs.X, pairs.differences()
     stops_early = recipe.stops_early(len(pairs))

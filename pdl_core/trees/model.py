@@ -11,7 +11,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
 
 from .ensembles import grow_trees
-from .growers import Pairs
+from .growers import TrainingPairs
 from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
 from .recipe import MAX_PAIRS, MAX_ROWS, HistogramRecipe, Recipe, data_reason, read_recipe
 from .state import pack, unpack
@@ -138,7 +138,7 @@ def _matrix(X: Any, n_features: int | None = None) -> FloatArray:
     return matrix
 
 
-def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Pairs:
+def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> TrainingPairs:
     y = np.asarray(y, dtype=np.float64)
     if y.shape != (len(X),):
         raise InputError(f"X has {len(X)} rows but y has shape {y.shape}")
@@ -152,9 +152,9 @@ def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Pairs:
     if pairs is None:
         rows = np.arange(len(X), dtype=np.int32)
         # By diagonals: consecutive pairs share no row, so sums by row do not wait for one another.
-        return Pairs(X, y, np.tile(rows, len(X)), ((rows[:, None] + rows) % np.int32(len(X))).ravel())
+        return TrainingPairs(X, y, np.tile(rows, len(X)), ((rows[:, None] + rows) % np.int32(len(X))).ravel())
     i, j = np.asarray(pairs[0]), np.asarray(pairs[1])
     for side in (i, j):
         if side.shape != (n_pairs,) or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= len(X):
             raise InputError(f"pairs must be two equally long arrays of row numbers below {len(X)}")
-    return Pairs(X, y, i.astype(np.int32), j.astype(np.int32))
+    return TrainingPairs(X, y, i.astype(np.int32), j.astype(np.int32))

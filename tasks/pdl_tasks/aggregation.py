@@ -12,11 +12,11 @@ from filelock import FileLock
 from pydantic import TypeAdapter
 
 from pdl_core.arrays import FloatArray
-from pdl_core.errors import InputError
-from pdl_core.evaluation.results import describe
+from pdl_core.errors import InputError, error_line
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.redaction import redact
 from pdl_tasks.report import analyse, summary_markdown, write_report
+from pdl_tasks.report.grid import KEY
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.tables import Tables
 
@@ -28,7 +28,7 @@ class Outcome:
     """What a run or a report came to."""
 
     page: Path
-    metric: str
+    settings: AnalysisSettings
     summary: pd.DataFrame
     verdict: list[str]
     markdown: str
@@ -36,6 +36,10 @@ class Outcome:
     """Rows without a score, by dataset, model and reason."""
     tracking_error: str | None = None
     """Why MLflow is behind the store."""
+
+    @property
+    def metric(self) -> str:
+        return self.settings.metric
 
 
 def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettings:
@@ -57,7 +61,7 @@ def report_scores(
     """Analyse a table of scores and write its report. ``context`` goes to ``analyse``."""
     analysis = analyse(results, settings, **context)
     page = write_report(analysis, out, title)
-    return Outcome(page, settings.metric, analysis.summary, analysis.verdict, summary_markdown(analysis))
+    return Outcome(page, settings, analysis.summary, analysis.verdict, summary_markdown(analysis))
 
 
 def report_experiment(experiment: Experiment, overrides: dict[str, Any], out: Path | None = None) -> Outcome:
@@ -104,7 +108,7 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
         datasets.append(tables.datasets)
         weights |= {(titles.get(model, model), method): w for (model, method), w in tables.weights.items()}
     missing = sum(m.n_rows - len(part) for m, part in zip(manifests, results, strict=True))
-    merged = _best_of(results, ["dataset", "model", "method", "repeat", "fold"])
+    merged = _best_of(results, KEY)
     together = Tables(merged, _best_of(datasets, ["dataset"]), weights, len(merged) + missing)
     title = " + ".join(experiment.name for experiment in experiments)
     return _report_tables(together, settings_of(manifests[0], overrides), out, title, None)
@@ -118,10 +122,10 @@ def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
     from pdl_tasks.tracking.summary import log_summary
 
     try:
-        log_summary(experiment, manifest, outcome.summary)
+        log_summary(experiment, manifest, outcome.summary, outcome.settings)
     except Exception as error:
         logger.warning("MLflow did not take the summary", exc_info=True)
-        return replace(outcome, tracking_error=redact(describe(error)))
+        return replace(outcome, tracking_error=redact(error_line(error)))
     return outcome
 
 

@@ -8,11 +8,12 @@ from pdl_conf import Config
 from pdl_conf.schema import ModelConfig
 from pdl_core import __version__
 from pdl_core.data import Dataset, DataSpec, TableEncoder, expand, is_user_file, load
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, error_line
 from pdl_core.evaluation.cost import FoldShape, fold_bytes, fold_seconds
 from pdl_core.evaluation.fold import FoldTask
-from pdl_core.evaluation.results import ALGORITHM_VERSION, describe
+from pdl_core.evaluation.results import ALGORITHM_VERSION
 from pdl_core.evaluation.splits import Splitter
+from pdl_core.phrases import count
 from pdl_tasks.digest import digest
 from pdl_tasks.redaction import redact, redact_params, remember_secrets_in
 from pdl_tasks.store import DatasetRecord, Experiment, Manifest, Unit
@@ -59,6 +60,15 @@ class Plan:
     @property
     def jobs(self) -> list[Job]:
         return [job for work in self.work for job in work.jobs]
+
+    def describe(self) -> str:
+        """Such as ``8 datasets x 1 model x 5 folds``."""
+        sizes = {
+            "dataset": len({work.unit.dataset for work in self.work}),
+            "model": len({work.unit.model for work in self.work}),
+            "fold": len(self.manifest.splits),
+        }
+        return " x ".join(count(n, noun) for noun, n in sizes.items())
 
 
 def dataset_specs(config: Config, experiment: Experiment) -> list[DataSpec]:
@@ -150,7 +160,7 @@ def _variants(
     except Exception as error:
         if is_user_file(spec):
             raise
-        reason = redact(str(error) if isinstance(error, InputError) else describe(error))
+        reason = redact(str(error) if isinstance(error, InputError) else error_line(error))
         notices.append(f"skipped {name}: {reason.removeprefix(name + ': ')}")
         source = redact(spec.source)
         failed = DatasetRecord(

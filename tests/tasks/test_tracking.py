@@ -56,6 +56,9 @@ def test_mlflow_mirrors_the_store_without_duplicates(lab):
     )
     assert (len(runs("summary", ViewType.ALL)), len(runs("report"))) == (2, 1)
 
+    track_summary(lab.experiment(), report_experiment(lab.experiment(), {"metric": "r2"}))
+    assert [run.data.params["metric"] for run in runs("summary") + runs("report")] == ["r2"] * 3
+
     lab.run(models=[{"name": "Ridge", "params": {"alpha": 50}}])
     catch_up(lab)
     assert [run.data.params["model.alpha"] for run in runs()] == ["50", "50"]

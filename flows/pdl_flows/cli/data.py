@@ -12,7 +12,9 @@ from pdl_core.data import DataSpec, expand, is_user_file, load
 from pdl_core.data.sources import SOURCES, SUITES, find_members, load_table
 from pdl_core.data.spec import with_inline_options
 from pdl_core.errors import InputError
-from pdl_flows.cli.common import HomeOption, console, notice
+from pdl_core.phrases import count
+from pdl_flows.cli.options import HomeOption
+from pdl_flows.terminal import console, notice
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
@@ -54,7 +56,7 @@ def list_(
             *("" if n is None else f"{n:,}" for n in (member.rows, member.features)),
         )
     console.print(table)
-    console.print(_count(len(members), "dataset"))
+    console.print(count(len(members), "dataset"))
 
 
 @app.command()
@@ -73,7 +75,7 @@ def fetch(
 
     failures = _for_each(specs, report)
     console.print(
-        f"{len(specs) - failures} of {_count(len(specs), 'dataset')} ready. Cache: {cache}", soft_wrap=True
+        f"{len(specs) - failures} of {count(len(specs), 'dataset')} ready. Cache: {cache}", soft_wrap=True
     )
     raise typer.Exit(1 if failures else 0)
 
@@ -147,7 +149,7 @@ def _columns(schema: "Schema", X: "pd.DataFrame", dataset: "Dataset | None") -> 
             span = f"{dataset.y.min():.7g} to {dataset.y.max():.7g}"
             table.add_row(column.name, "target", "number", "0", span, style="bold")
         elif dataset is not None and dataset.groups is not None and column.role == "group":
-            table.add_row(column.name, "group", "", "0", _count(int(dataset.groups.max()) + 1, "group"))
+            table.add_row(column.name, "group", "", "0", count(int(dataset.groups.max()) + 1, "group"))
         else:
             table.add_row(column.name, column.role, "", "", column.note, style="dim")
     return table
@@ -160,7 +162,7 @@ def _values(values: "pd.Series", kind: str) -> str:
         return ""
     if kind == "nominal":
         levels = values.value_counts().index
-        return f"{_count(len(levels), 'level')}: {', '.join(levels[:4])}{', ...' if len(levels) > 4 else ''}"
+        return f"{count(len(levels), 'level')}: {', '.join(levels[:4])}{', ...' if len(levels) > 4 else ''}"
     if kind == "date":
         return " to ".join(str(np.datetime64(int(day // 1), "D")) for day in (values.min(), values.max()))
     return f"{values.min():.7g} to {values.max():.7g}"
@@ -172,8 +174,4 @@ def _table(*columns: Column | str) -> Table:
 
 
 def _shape(X: "pd.DataFrame") -> str:
-    return f"{_count(len(X), 'row')}, {_count(X.shape[1], 'feature')}"
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+    return f"{count(len(X), 'row')}, {count(X.shape[1], 'feature')}"

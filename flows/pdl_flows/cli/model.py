@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pdl_core.errors import InputError
-from pdl_flows.cli.common import HomeOption, console, notice
+from pdl_core.phrases import count
+from pdl_flows.cli.options import HomeOption
 from pdl_flows.cli.output import new_table
-from pdl_flows.terminal import say
+from pdl_flows.terminal import console, notice, say
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def fit(
         dataset = load(DataSpec(file, target=target, group=group), Home.at(home).data_cache)
         for text in dataset.notices:
             notice(text)
-        rows, features = _count(len(dataset.y), "row"), _count(dataset.X.shape[1], "feature")
+        rows, features = count(len(dataset.y), "row"), count(dataset.X.shape[1], "feature")
         say(f"Fitting {dataset.target!r} on {rows} and {features}.")
         with console.status("Cross-validating"):
             model = AutoDifferenceRegressor(n_jobs=workers or -1, random_state=seed, snap=snap)
@@ -110,7 +111,7 @@ def predict(
     with _warnings_as_notices():
         table = predict_file(load_model(model), file, coverage, explain)
     write_csv(table, out)
-    say(f"Wrote {_count(len(table), 'prediction')} with {coverage * 100:g}% intervals to {out}.")
+    say(f"Wrote {count(len(table), 'prediction')} with {coverage * 100:g}% intervals to {out}.")
 
 
 def _check_output(out: Path, *sources: str) -> None:
@@ -178,7 +179,3 @@ def _print_what_matters(model: "AutoDifferenceRegressor", dataset: "Dataset") ->
 
 def _figure(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

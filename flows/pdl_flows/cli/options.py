@@ -1,19 +1,24 @@
-"""The arguments that ``run``, ``plan`` and ``schedule`` share, declared once."""
+"""The arguments that several commands share, declared once."""
 
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pdl_flows.cli.common import HomeOption
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
     from pdl_conf import Config
     from pdl_tasks.store import Experiment
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", help="Folder for results and caches (default: PDLAB_HOME, or ./pdlab-home)."),
+]
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:

@@ -9,7 +9,7 @@ import typer
 from filelock import Timeout
 
 from pdl_core.errors import InputError
-from pdl_flows.cli.common import HomeOption
+from pdl_flows.cli.options import HomeOption
 from pdl_flows.cli.output import print_outcome
 from pdl_tasks.home import Home
 

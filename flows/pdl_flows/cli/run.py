@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import typer
 
+from pdl_core.phrases import count
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
 from pdl_flows.terminal import console, duration, gigabytes, notice, say
@@ -69,12 +70,9 @@ def plan(arguments: RunArguments) -> None:
         n_folds = len(works) * len(planned.manifest.splits)
         counts = (len(works[0].unit.methods), n_folds, n_folds - len(jobs), len(jobs))
         memory = gigabytes(max(job.bytes for job in jobs)) if jobs else "-"
-        table.add_row(model, *(f"{count:,}" for count in counts), duration(seconds), memory)
+        table.add_row(model, *(f"{n:,}" for n in counts), duration(seconds), memory)
 
-    n_datasets = len({work.unit.dataset for work in planned.work})
-    say(
-        f"{experiment.name}: {n_datasets} datasets x {len(by_model)} models x {len(planned.manifest.splits)} folds"
-    )
+    say(f"{experiment.name}: {planned.describe()}")
     console.print(table)
     n_jobs = len(planned.jobs)
     say(f"{planned.n_folds} fold tasks: {planned.n_folds - n_jobs} done already, {n_jobs} to run.")
@@ -84,7 +82,8 @@ def plan(arguments: RunArguments) -> None:
     if workers := expected_workers(config.cluster):
         seconds = STARTUP_SECONDS + max(core_seconds / workers, longest)
         say(
-            f"Estimated time: {duration(seconds)} on {workers} workers ({duration(core_seconds)} of core time)."
+            f"Estimated time: {duration(seconds)} on {count(workers, 'worker')} "
+            f"({duration(core_seconds)} of core time)."
         )
     else:
         say(f"Estimated time: {duration(core_seconds)} of core time, shared among the cluster's workers.")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from pdl_flows.cli.common import HomeOption
+from pdl_flows.cli.options import HomeOption
 from pdl_flows.cli.output import new_table, print_failures
 from pdl_flows.terminal import console, say
 from pdl_tasks.home import Home

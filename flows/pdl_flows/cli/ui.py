@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pdl_core.errors import InputError, unknown_name
-from pdl_flows.cli.common import HomeOption
+from pdl_flows.cli.options import HomeOption
 from pdl_flows.terminal import say
 from pdl_tasks.home import Home
 from pdl_tasks.redaction import HIDDEN, redact

@@ -11,7 +11,7 @@ from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Grid
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.reading.values import missing_words
-from pdl_core.data.spec import ReadOptions, fold_name, settle
+from pdl_core.data.spec import ReadOptions, name_key, settle
 from pdl_core.errors import InputError
 
 RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
@@ -21,7 +21,7 @@ _UNIT = re.compile(
 )
 
 
-class Top:
+class TopRows:
     """The first rows of a grid, with each cell classed as a value (a number or a date), a word, or neither.
 
     Rows go by their position in the sample; ``lines`` holds their line numbers.
@@ -87,8 +87,8 @@ class Top:
             return self.lines.index(self.options.header)
         if not expected:
             return None
-        wanted = set(map(fold_name, expected))
-        found = [len(wanted.intersection(map(fold_name, row))) for row in self.rows]
+        wanted = set(map(name_key, expected))
+        found = [len(wanted.intersection(map(name_key, row))) for row in self.rows]
         return int(np.argmax(found)) if max(found) > len(wanted) / 2 else None
 
     def _header_above(self, first_data: int) -> int | None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Grid
-from pdl_core.data.reading.header import RULE, Top
+from pdl_core.data.reading.header import RULE, TopRows
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.reading.values import missing_words
 from pdl_core.data.spec import ReadOptions
@@ -23,7 +23,7 @@ def find_table(grid: Grid, options: ReadOptions, expected: Sequence[str] = ()) -
     """Name the columns, and keep the rows of data. A row that holds ``expected`` names is the header."""
     if grid.cells.empty:
         raise InputError("the file is empty")
-    top = Top(grid, options)
+    top = TopRows(grid, options)
     header, start = top.locate(expected)
     names = [] if header is None else top.names(header)
     body = Grid(grid.cells.iloc[start:], grid.widths.iloc[start:])
@@ -44,7 +44,7 @@ def find_table(grid: Grid, options: ReadOptions, expected: Sequence[str] = ()) -
     return Table(frame, has_header=header is not None, options=options, notices=top.notices)
 
 
-def _without_extras(body: Grid, names: list[str], top: Top) -> Grid:
+def _without_extras(body: Grid, names: list[str], top: TopRows) -> Grid:
     """Drop comments, repeats of the header, and the totals and notes below the table."""
     cells, widths = body
     column = int(top.used.argmax())
@@ -63,7 +63,7 @@ def _without_extras(body: Grid, names: list[str], top: Top) -> Grid:
     return Grid(cells, widths)
 
 
-def _closing_row(cells: pd.DataFrame, width: int, top: Top) -> str | None:
+def _closing_row(cells: pd.DataFrame, width: int, top: TopRows) -> str | None:
     """What the last row is, if it is not data."""
     row = cells.iloc[-1].tolist()
     filled = [j for j, cell in enumerate(row) if cell]

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from types import MappingProxyType
 from typing import Any
 
@@ -13,9 +12,9 @@ from scipy.stats import rankdata
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from pdl_core.arguments import is_count, is_non_negative
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.pairwise.pairs import is_count
 from pdl_core.pairwise.weights.optimise import NULL_WEIGHT, WeightProblem
 
 
@@ -131,7 +130,7 @@ def check_weighting(name: str, params: Mapping[str, Any]) -> None:
             if value not in _CHOICES[key]:
                 raise unknown_name(key, value, _CHOICES[key])
         elif isinstance(defaults[key], float):
-            if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+            if isinstance(value, bool) or not is_non_negative(value):
                 raise InputError(f"the {name} parameter {key} must be a number of at least 0, not {value!r}")
         elif not is_count(value) and value is not defaults[key]:
             raise InputError(f"the {name} parameter {key} must be a whole number above 0, not {value!r}")

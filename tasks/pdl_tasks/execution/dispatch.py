@@ -13,7 +13,8 @@ from concurrent.futures import CancelledError
 from distributed import Client, Future, KilledWorker
 
 from pdl_core.data import load
-from pdl_core.evaluation.results import FoldResult, MethodResult, describe
+from pdl_core.errors import error_line
+from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution.worker import Failure, Limits, run_fold, stop_idle_processes
 from pdl_tasks.plan import Job, Plan, Work
@@ -85,7 +86,7 @@ class Dispatcher:
 
     def abort(self, reason: str) -> None:
         if not self._stopped.is_set():
-            self.error = RunAbortedError(f"{redact(reason)}; finished folds are kept, so run again to go on")
+            self.error = RunAbortedError.resumable(redact(reason))
             self._stopped.set()
 
     def close(self) -> None:
@@ -119,7 +120,7 @@ class Dispatcher:
             dataset = self._send_dataset(work)
         except Exception as error:
             if self._is_connected():
-                yield from ((job, Failure(describe(error))) for job in jobs)
+                yield from ((job, Failure(error_line(error))) for job in jobs)
             return
         keys = [f"fold-{uuid.uuid4().hex}" for _ in jobs]
         waiting = dict(zip(keys, jobs, strict=True))
@@ -158,7 +159,7 @@ class Dispatcher:
             return None
         except (Exception, CancelledError) as error:
             transient = isinstance(error, OSError | CancelledError)
-            return Failure(describe(error), transient) if self._is_connected() else None
+            return Failure(error_line(error), transient) if self._is_connected() else None
         return outcome if isinstance(outcome, Failure) else pickle.loads(outcome)
 
     def _is_connected(self) -> bool:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pdl_core.phrases import count, listing
 from pdl_core.stats.paired import difference
 from pdl_tasks.report.grid import ARM, KEY, Arm, Grid, tidy
 from pdl_tasks.report.ranking import Ranking, rank_block
-from pdl_tasks.report.words import count, listing
 
 _LEFT_OUT = ["dataset", *ARM, "status", "reason"]
 

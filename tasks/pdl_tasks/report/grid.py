@@ -10,15 +10,12 @@ from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
 
 ARM = ["model", "method"]
 SPLIT = ["dataset", "repeat", "fold"]
 KEY = ["dataset", "model", "method", "repeat", "fold"]
-MEASURES = (
-    *("mae", "mae_std", "nmae", "mse", "r2", "n_train", "n_test", "n_anchors", "effective_anchors"),
-    *("fit_seconds", "predict_seconds", "antisymmetry_error", "coverage", "interval_width"),
-)
 
 
 class Arm(NamedTuple):
@@ -43,7 +40,7 @@ def tidy(results: pd.DataFrame, metric: str) -> pd.DataFrame:
         raise InputError(f"the column {metric!r} holds no scores, so it cannot be the metric")
     results = results.reset_index(drop=True)
     rows = results[KEY].astype(dict.fromkeys(["dataset", *ARM], str))
-    for name in dict.fromkeys((metric, *MEASURES)):
+    for name in dict.fromkeys((metric, *SCORES)):
         if name in results:
             values = pd.to_numeric(results[name], errors="coerce").astype(float)
             rows[name] = values.where(np.isfinite(values))
@@ -92,7 +89,7 @@ class Grid:
         arms = [Arm(*key) for key in by_arm.size().index]
         cells = by_split.ngroup().to_numpy(int)[is_scored], by_arm.ngroup().to_numpy(int)
         measures = {}
-        for name in dict.fromkeys((settings.metric, *MEASURES)):
+        for name in dict.fromkeys((settings.metric, *SCORES)):
             if name == settings.metric or (name in scored and scored[name].notna().any()):
                 measures[name] = np.full((len(splits), len(arms)), np.nan)
                 measures[name][cells] = scored[name]

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pdl_core import __version__
+from pdl_core.phrases import count
 from pdl_tasks.report import words
 from pdl_tasks.report.analysis import Analysis
 from pdl_tasks.report.figures.style import report_style, to_svg
@@ -57,6 +58,7 @@ def render(analysis: Analysis, title: str) -> dict[str, str]:
         sections=sections,
         drawings=drawings,
         words=words,
+        count=count,
         most_rows=_MOST_ROWS,
         version=__version__,
     )

@@ -7,10 +7,11 @@ import pandas as pd
 
 from pdl_core.data.reading import in_file, read_cells
 from pdl_core.data.reading.values import to_labels, to_numbers, with_conventions
-from pdl_core.data.spec import DataSpec, fold_name, with_inline_options
+from pdl_core.data.spec import DataSpec, name_key, with_inline_options
 from pdl_core.errors import InputError
+from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.report.grid import KEY, MEASURES, describe_key
+from pdl_tasks.report.grid import KEY, describe_key
 
 _STATUSES = ("ok", "failed", "skipped")
 _TEXT = ("status", "error", "family", "problem")
@@ -33,16 +34,16 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
     spec = with_inline_options(DataSpec(str(path)))
     with in_file(spec.source):
         table = read_cells(spec.source, spec, expected=[*KEY, metric])
-        found = {fold_name(str(name)): column for name, column in table.frame.items()}
-        if lacking := [name for name in (*KEY, metric) if fold_name(name) not in found]:
+        found = {name_key(str(name)): column for name, column in table.frame.items()}
+        if lacking := [name for name in (*KEY, metric) if name_key(name) not in found]:
             raise InputError(
                 f"no column {', '.join(map(repr, lacking))}; a table of scores needs {', '.join(KEY)} and "
                 f"{metric}, and this one has {', '.join(map(repr, table.frame.columns[:12]))}"
             )
         rows = pd.DataFrame({name: _names(found[name]) for name in (*KEY, *_TEXT) if name in found})
-        extras = [name for name in (*MEASURES, "noise", "train_size") if name in found and name != metric]
-        options = with_conventions([found[fold_name(name)] for name in (metric, *extras)], table.options)
-        scores = to_numbers(found[fold_name(metric)], options)
+        extras = [name for name in (*SCORES, "noise", "train_size") if name in found and name != metric]
+        options = with_conventions([found[name_key(name)] for name in (metric, *extras)], table.options)
+        scores = to_numbers(found[name_key(metric)], options)
         for name in extras:
             with suppress(InputError):
                 rows[name] = to_numbers(found[name], options)

@@ -7,6 +7,7 @@ from itertools import groupby
 
 import pandas as pd
 
+from pdl_core.csv_text import as_text
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.report import words
 from pdl_tasks.report.grid import ARM, Grid
@@ -111,15 +112,12 @@ def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:
     )
     for name in data.columns:
         if not pd.api.types.is_numeric_dtype(data[name]):
-            data[name] = data[name].map({text: _defuse(str(text)) for text in data[name].dropna().unique()})
-    return data.rename(columns=_defuse).to_csv(index=False, lineterminator="\n")
+            data[name] = data[name].map({text: _cell(str(text)) for text in data[name].dropna().unique()})
+    return data.rename(columns=_cell).to_csv(index=False, lineterminator="\n")
 
 
-def _defuse(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    text = text.replace("\r", " ")
-    is_formula = re.match(r"\s*[=+\-@]|\t", text) and not re.fullmatch(r"[+-]?\d+(\.\d+)?", text)
-    return f"'{text}" if is_formula else text
+def _cell(text: str) -> str:
+    return as_text(text.replace("\r", " "))
 
 
 def to_latex(table: Table, settings: AnalysisSettings) -> str:

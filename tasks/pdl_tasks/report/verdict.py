@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pdl_core.phrases import count, listing
 from pdl_tasks.report import words
 from pdl_tasks.report.compare import Comparison
 from pdl_tasks.report.ranking import Ranking
 from pdl_tasks.report.views import SOLVED_R2
-from pdl_tasks.report.words import arm_name, count, listing
+from pdl_tasks.report.words import arm_name
 
 if TYPE_CHECKING:
     from pdl_tasks.report.analysis import Analysis

@@ -1,7 +1,7 @@
 """Numbers and names as the report words them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.report.grid import Arm, Grid
@@ -63,19 +63,6 @@ def short_names(arms: Sequence[Arm]) -> list[str]:
     if len({arm.method for arm in arms}) == 1:
         return [arm.model for arm in arms]
     return [arm_name(arm) for arm in arms]
-
-
-def count(n: int, noun: str, plural: str = "") -> str:
-    """``1 dataset``, ``2 datasets``."""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
-
-
-def listing(names: Iterable[str], most: int = 4) -> str:
-    """``a, b and c``; a longer list ends in ``and 7 more``."""
-    items = list(names)
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def number(value: float, digits: int = 4) -> str:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from pdl_core.evaluation.results import describe
+from pdl_core.errors import error_line
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment, Manifest, Unit
 from pdl_tasks.tracking.connection import open_experiment
@@ -68,7 +68,7 @@ class Mirror:
                 self._drain()
             except Exception as error:
                 self._ledger = None  # MLflow may hold more than we saw it accept
-                self._error = redact(describe(error))
+                self._error = redact(error_line(error))
                 logger.warning("MLflow is behind the store: %s", self._error)
                 self._backlog.rotate(-1)  # one unit that MLflow refuses must not hold up the others
                 last_tries += finishing and self.backlog == before

@@ -2,10 +2,12 @@
 
 import math
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
+from pdl_core.stats import AnalysisSettings
 from pdl_tasks.digest import digest
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.tracking.connection import open_experiment
@@ -22,7 +24,9 @@ SUMMARY_METRICS = {
 }
 
 
-def log_summary(experiment: Experiment, manifest: Manifest, summary: pd.DataFrame) -> None:
+def log_summary(
+    experiment: Experiment, manifest: Manifest, summary: pd.DataFrame, settings: AnalysisSettings
+) -> None:
     """Replace the summary runs whose figures have changed, and the report's run."""
     client, experiment_id = open_experiment(experiment.home, experiment.name)
     weightings = {name: v.weighting for unit in manifest.units for name, v in unit.methods.items()}
@@ -34,7 +38,7 @@ def log_summary(experiment: Experiment, manifest: Manifest, summary: pd.DataFram
             "model": model,
             "method": method,
             "weighting": weighting_label(method, weightings[method]),
-            "metric": manifest.analysis["metric"],
+            "metric": settings.metric,
         }
         metrics = [(name, float(row[column]), 0) for column, name in SUMMARY_METRICS.items()]
         metrics = [metric for metric in metrics if math.isfinite(metric[1])]
@@ -51,6 +55,6 @@ def log_summary(experiment: Experiment, manifest: Manifest, summary: pd.DataFram
     page = (experiment.report / "index.html").read_text(encoding="utf-8")
     Ledger(client, experiment_id, kind="report").write(
         RunContent(
-            "report", "report", digest(page), manifest.analysis, [], versions(), write_artifacts=copy_report
+            "report", "report", digest(page), asdict(settings), [], versions(), write_artifacts=copy_report
         )
     )

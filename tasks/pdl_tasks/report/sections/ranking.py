@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pdl_core.phrases import count
 from pdl_core.stats.ranks import indistinct_groups
 from pdl_tasks.report import words
 from pdl_tasks.report.analysis import Analysis
@@ -61,7 +62,7 @@ def by_model(analysis: Analysis) -> Iterator[Block]:
         if index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.too_few_datasets
     ]
     if diagrams:
-        yield Group(diagrams, f"Critical difference diagrams of {words.count(len(diagrams), 'model')}")
+        yield Group(diagrams, f"Critical difference diagrams of {count(len(diagrams), 'model')}")
 
 
 def by_family(analysis: Analysis) -> Iterator[Block]:
@@ -122,7 +123,7 @@ def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
         f"The best {n} of {len(ranking.arms)} arms." if n < len(ranking.arms) else "",
         remark,
         "Arms with a dot on the same bar do not differ significantly (Wilcoxon, with Holm's correction for "
-        f"{words.count(comparison.n_tests, 'pair')}, α = {settings.alpha:g}).",
+        f"{count(comparison.n_tests, 'pair')}, α = {settings.alpha:g}).",
         f"No pair can differ with fewer than {comparison.datasets_needed} datasets."
         if comparison.too_few_datasets
         else "",
@@ -160,9 +161,7 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
     ]
     if grid.settings.metric != "nmae" and summary["nmae"].notna().any():
         columns.append(Column("Mean NMAE", [words.number(score) for score in summary["nmae"]]))
-    caption = (
-        f"Over {words.count(len(ranking.ranks), 'dataset')}; {metric}, {words.direction(grid.settings)}."
-    )
+    caption = f"Over {count(len(ranking.ranks), 'dataset')}; {metric}, {words.direction(grid.settings)}."
     if len(summary) == 1:
         return Table(name, title, caption, summary, columns)
     first = ranking.against_first()
@@ -180,8 +179,6 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
     for column in (effect_column(grid, first, group=against), p_column(grid, p_holm, against)):
         columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
     test = "the corrected t-test's, over the folds" if "p_corrected_holm" in first else "Wilcoxon's"
-    caption += (
-        f" p is {test}; Holm's family is all {words.count(ranking.comparison.n_tests, 'pair')} of arms."
-    )
+    caption += f" p is {test}; Holm's family is all {count(ranking.comparison.n_tests, 'pair')} of arms."
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
     return Table(name, title, caption, data, columns)

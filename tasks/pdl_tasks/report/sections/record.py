@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pdl_core.phrases import count, listing
 from pdl_tasks.report import words
 from pdl_tasks.report.analysis import Analysis
 from pdl_tasks.report.figures import charts
@@ -19,7 +20,7 @@ def datasets(analysis: Analysis) -> Iterator[Block]:
     data = analysis.datasets[analysis.datasets["status"] == "ok"]
     sizes = {title: data[name].dropna() for name, title in _SIZES.items() if data[name].notna().any()}
     if drawn := {title: values for title, values in sizes.items() if len(values) > 2 and values.any()}:
-        caption = f"Over {words.count(len(data), 'dataset')}."
+        caption = f"Over {count(len(data), 'dataset')}."
         yield Plot(
             "datasets", "Sizes of the datasets (the paper's figure 2)", caption, charts.histograms(drawn)
         )
@@ -62,7 +63,7 @@ def left_out(analysis: Analysis) -> Iterator[Block]:
             ],
         )
     if unranked := analysis.ranking.unranked:
-        names = words.listing(map(words.arm_name, unranked), most=200)
+        names = listing(map(words.arm_name, unranked), most=200)
         yield f"Not ranked, for too few results, but tested in pairwise.csv: {names}."
 
 
@@ -89,7 +90,7 @@ def changes(analysis: Analysis) -> Iterator[Block]:
         ("Arms that are gone", list(map(words.arm_name, changed.lost_arms))),
     ):
         if names:
-            yield f"{heading}: {words.listing(names, most=12)}."
+            yield f"{heading}: {listing(names, most=12)}."
     if len(data := changed.ranks):
         yield Table(
             "changes",
@@ -107,7 +108,7 @@ def changes(analysis: Analysis) -> Iterator[Block]:
 def _folds(data: pd.DataFrame) -> Table:
     """One line for the methods of a model that lack as many folds of a dataset for the same reason."""
     keys = ["status", "dataset", "model", "reason", "n_folds"]
-    lines = data.groupby(keys)["method"].agg(lambda methods: words.listing(methods, most=3)).reset_index()
+    lines = data.groupby(keys)["method"].agg(lambda methods: listing(methods, most=3)).reset_index()
     columns = [Column(name.capitalize(), list(lines[name]), kind="name") for name in ("dataset", "model")]
     columns += [
         Column("Methods", list(lines["method"]), kind="text"),

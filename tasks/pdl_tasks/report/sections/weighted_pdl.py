@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from pdl_core.phrases import count
 from pdl_tasks.report import words
 from pdl_tasks.report.analysis import Analysis
 from pdl_tasks.report.compare import Comparison
@@ -101,7 +102,7 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) ->
             columns.append(Column(header, cells, group))
     columns += [effect_column(grid, table), p_column(grid, table["p_holm"])]
     n = table["n_datasets"]
-    datasets = words.count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
+    datasets = count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
     caption = (
         f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them each t-test "
         "finds significant. Standard errors are over datasets. p is Wilcoxon's; Holm's family is this table."
@@ -156,7 +157,7 @@ def _against_full(contrast: Contrast) -> Iterator[Plot]:
         "Weights are learned on held-out rows (in turn, for -cv), which pdr-full trains on instead. "
         f"{'Right' if grid.settings.maximise else 'Left'} of the line, the weights are the better use of those rows. "
         f"Lines are {words.level(grid.settings)} intervals; a filled mark is significant after Holm's "
-        f"correction for {words.count(contrast.comparison.n_tests, 'pair')}.",
+        f"correction for {count(contrast.comparison.n_tests, 'pair')}.",
         charts.intervals(frames, f"{words.effect_name(grid)} from pdr-full", grid.uses_ratios, reference=0),
     )
 
