@@ -175,7 +175,7 @@ def write_means(experiment: Experiment, results: pd.DataFrame) -> None:
     metric = experiment.manifest().analysis["metric"]
     index, columns = (FOLD[:2], "method") if results["method"].nunique() > 1 else ("dataset", "model")
     MEANS.mkdir(exist_ok=True)
-    means = results.pivot_table(metric, index, columns)
+    means = results.pivot_table(metric, index, columns, sort=False)
     means.to_csv(MEANS / f"{experiment.name}.csv", float_format="%.6g")
 
 
