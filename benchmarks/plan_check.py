@@ -7,6 +7,7 @@ with each learner's scaled by what its pair models measured in those experiments
 """
 
 from ast import literal_eval
+from collections import Counter
 from collections.abc import Iterator
 from math import ceil
 from pathlib import Path
@@ -32,10 +33,14 @@ def fold_shape(n_rows: int, n_features: int, test_share: float, train_size: int 
 
 
 def core_seconds(experiment: Experiment) -> Iterator[dict[str, object]]:
-    """A row per dataset x model. The tables must have no nominal columns, and the models no labels."""
+    """A row per dataset x model, but for copies of a dataset, which share their files.
+
+    The tables must have no nominal columns, and the models no labels.
+    """
     manifest = experiment.manifest()
     test_share = manifest.protocol["holdout"] or 1 / manifest.folds
-    for unit in manifest.units:
+    uses = Counter(unit.key for unit in manifest.units)
+    for unit in (unit for unit in manifest.units if uses[unit.key] == 1):
         record = manifest.datasets[unit.dataset]
         grid = {
             name: literal_eval(values) for name, values in unit.params.items() if name.startswith("grid.")

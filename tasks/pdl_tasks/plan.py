@@ -1,7 +1,7 @@
 """Expand a config into dataset x model x fold, and find what the store still lacks."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from pdl_conf import Config
@@ -125,6 +125,7 @@ def make_plan(config: Config, experiment: Experiment) -> Plan:
                     methods = config.methods_of(model)
                     task = FoldTask(model.model, methods, splitter, 0, 0, config.engine, config.max_pairs)
                     by_dataset[-1].append(_find_work(Work(unit, spec), task, shape, manifest, experiment))
+    notices.extend(_relate_copies(manifest.datasets.values()))
     by_dataset.sort(key=lambda works: -max((work.seconds for work in works), default=0))
     ordered = [work for works in by_dataset for work in sorted(works, key=lambda work: -work.seconds)]
     return Plan(manifest, ordered, notices)
@@ -189,6 +190,18 @@ def _variants(
             notices="; ".join(dataset.notices),
         )
         yield record, sized, FoldShape(len(split.train), len(split.full), len(split.test), n_features)
+
+
+def _relate_copies(records: Iterable[DatasetRecord]) -> list[str]:
+    """Give datasets with the same content one family, so that they are no independent evidence."""
+    originals: dict[str, DatasetRecord] = {}
+    notices = []
+    for record in records:
+        original = originals.setdefault(record.fingerprint, record) if record.fingerprint else record
+        if record.family != original.family:
+            notices.append(f"{record.dataset} has the same data as {original.dataset}; they are one family")
+            record.family = original.family
+    return notices
 
 
 def _unit(record: DatasetRecord, model: ModelConfig, splitter: Splitter, config: Config) -> Unit:

@@ -80,3 +80,18 @@ def test_a_sweep_makes_a_dataset_of_each_size_that_fits(lab):
     results = lab.experiment().export().results
     assert dict(zip(results["dataset"], results["n_train"], strict=True)) == {"a@10": 10, "a@20": 20}
     assert "left out" in plan.notices[0]
+
+
+def test_copies_of_a_table_are_one_family(lab):
+    shutil.copy(lab.folder / "a.csv", lab.folder / "c.csv")
+    plan = lab.run(data=["c.csv", "b.csv", "a.csv"])
+    results = lab.experiment().export().results
+    assert dict(zip(results["dataset"], results["family"], strict=True)) == {"a": "a", "b": "b", "c": "a"}
+    assert plan.notices == ["c has the same data as a; they are one family"]
+
+
+def test_a_fold_that_two_copies_share_counts_its_time_once(lab):
+    unit, folds = lab.run().work[0].unit, lab.experiment().folds
+    stored = folds.read(unit, 0, 0)
+    folds.add(unit, 0, 0, stored)
+    assert folds.read(unit, 0, 0).seconds == stored.seconds > 0

@@ -43,14 +43,11 @@ class FoldStore:
         path = self._path(unit, repeat, fold)
         with _merging:  # two datasets with the same content share their files
             stored = _read(path)
-            for name, method in result.methods.items():
-                key = unit.methods[name].key
-                if key not in stored.methods or stored.methods[key].error:
-                    stored.methods[key] = method
-            _write(
-                path,
-                FoldResult(stored.methods, result.arrays or stored.arrays, stored.seconds + result.seconds),
-            )
+            done = {key for key, method in stored.methods.items() if not method.error}
+            by_key = {unit.methods[name].key: method for name, method in result.methods.items()}
+            if new := {key: method for key, method in by_key.items() if key not in done}:
+                seconds = stored.seconds + result.seconds
+                _write(path, FoldResult(stored.methods | new, result.arrays or stored.arrays, seconds))
 
     def _path(self, unit: Unit, repeat: int, fold: int) -> Path:
         return self.folder / str(unit.key) / f"{repeat}-{fold}.zip"
