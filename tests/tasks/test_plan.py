@@ -85,8 +85,8 @@ def test_a_sweep_makes_a_dataset_of_each_size_that_fits(lab):
 def test_copies_of_a_table_are_one_family(lab):
     shutil.copy(lab.folder / "a.csv", lab.folder / "c.csv")
     plan = lab.run(data=["c.csv", "b.csv", "a.csv"])
-    results = lab.experiment().export().results
-    assert dict(zip(results["dataset"], results["family"], strict=True)) == {"a": "a", "b": "b", "c": "a"}
+    datasets = lab.experiment().export().datasets
+    assert datasets.set_index("dataset")["family"].to_dict() == {"a": "a", "b": "b", "c": "a"}
     assert plan.notices == ["c has the same data as a; they are one family"]
 
 
