@@ -16,10 +16,11 @@ from threadpoolctl import threadpool_limits
 
 from pdl_core.data import Dataset, DataSpec, TableEncoder, load
 from pdl_core.evaluation.splits import Split, Splitter
+from pdl_core.pairwise import WEIGHTINGS
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
 
-COMPARED = (("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full"))
+COMPARED = (("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full"), ("pdr-KLD", "pdr-L2"))
 
 
 def pdll_errors(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
@@ -32,8 +33,9 @@ def pdll_errors(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
         predictions = {f"pdr{suffix}": pair.fit(X[rows], y[rows]).predict(X[split.test])}
         if not suffix:
             held = split.validation
-            pair.learn_anchor_weights(X[held], y[held], method="L2", enable_warnings=False)
-            predictions["pdr-L2"] = pair.predict(X[split.test])
+            for weighting in WEIGHTINGS:
+                pair.learn_anchor_weights(X[held], y[held], method=weighting, enable_warnings=False)
+                predictions[f"pdr-{weighting}"] = pair.predict(X[split.test])
             predictions["plain"] = base.fit(X[rows], y[rows]).predict(X[split.test])
         errors |= {key: float(np.abs(np.ravel(p) - y[split.test]).mean()) for key, p in predictions.items()}
     return errors
@@ -42,6 +44,11 @@ def pdll_errors(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
 def ratio(a: pd.Series, b: pd.Series) -> str:
     logs = np.log(a / b)
     return f"{np.exp(logs.mean()):.3f} ± {logs.sem():.3f}"
+
+
+def l2_first(folds: pd.DataFrame) -> float:
+    """The share of folds in which no weighting beats L2."""
+    return float((folds["pdr-L2"] <= folds[[f"pdr-{name}" for name in WEIGHTINGS]].min(axis=1)).mean())
 
 
 def main() -> None:
@@ -71,14 +78,16 @@ def main() -> None:
             for dataset in datasets
             for fold in range(options.folds)
         }
-        theirs = pd.DataFrame(folds).T.groupby(level=0).mean()
-        same_folds = stored.query("model == @name and repeat == 0 and fold < @options.folds")
-        ours = same_folds.pivot_table("mae_std", "dataset", "method").loc[theirs.index]
+        their_folds = pd.DataFrame(folds).T
+        first_repeat = stored.query("model == @name and repeat == 0")
+        our_folds = first_repeat.pivot_table("mae_std", ["dataset", "fold"], "method").loc[their_folds.index]
+        ours, theirs = (side.groupby(level=0).mean() for side in (our_folds, their_folds))
         print(name)
         for method in ("pdr", "pdr-L2", "pdr-full"):
             print(f"  {method}, ours over pdll's: {ratio(ours[method], theirs[method])}")
         for a, b in COMPARED:
             print(f"  {a} over {b}: ours {ratio(ours[a], ours[b])}, pdll {ratio(theirs[a], theirs[b])}")
+        print(f"  L2 is first in: ours {l2_first(our_folds):.0%} of folds, pdll {l2_first(their_folds):.0%}")
 
 
 if __name__ == "__main__":
