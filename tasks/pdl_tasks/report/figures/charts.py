@@ -97,11 +97,13 @@ def intervals(
         panel.scatter(frame["estimate"], y, 22, np.where(filled, BLUE, "white"), edgecolors=BLUE, zorder=3)
         is_first = panel.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         panel.set_yticks(range(len(names)) if is_first else [], texts if is_first else [])
-        panel.set(xlim=limits, ylim=(len(names) - 0.4, -0.6), title=label(title, 26))
+        panel.set(ylim=(len(names) - 0.4, -0.6), title=label(title, 26))
         panel.tick_params(left=False, labelbottom=True)
         panel.spines["left"].set_visible(False)
         panel.grid(axis="x")
         scale_axis(panel.xaxis, 0, 1, percent)
+    if limits:
+        axes[0].set_xlim(limits)
     if len(frames) == 1:
         axes[0].set_xlabel(measure)
     else:
