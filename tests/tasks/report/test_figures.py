@@ -39,6 +39,7 @@ def test_a_bar_has_dots_only_at_its_members_and_is_dotted_past_others():
     assert (dots - dots[0]) / (dots[-1] - dots[0]) == pytest.approx([0, 2 / 3, 1])
     assert [dashes is not None for _, dashes in axes.collections[-1].get_linestyles()] == [True, False]
 
+
 def test_the_shared_axis_covers_the_intervals_of_every_panel():
     frames = {
         title: pd.DataFrame({"name": ["L2"], "estimate": [x], "low": [x - 1], "high": [x + 1]})
