@@ -30,6 +30,8 @@ SHAPES = {  # rows of the table and features
     "weighting": [(40, 8), (100, 8), (250, 8), (600, 8), (1000, 8)],
 }
 METHODS = {"plain": ["plain-full"], "native": ["pdr-full"], "weighting": default_methods()[1:-2]}
+MAX_ROW_POWERS = {"plain": 2, "native": 1.1, "weighting": 1.5}
+"""A steeper law may suit small tables, but it would not hold for large ones."""
 SCORES = ["n_train", "n_features", "fit_seconds", "predict_seconds"]
 
 Point = tuple[float, float, float]
@@ -64,7 +66,7 @@ def stored_points(part: str, model: str, experiment: Experiment) -> list[Point]:
     return [point(part, rows.groupby("method")[SCORES].median()) for _, rows in results.groupby("dataset")]
 
 
-def fit_rate(points: list[Point]) -> tuple[Rate, float]:
+def fit_rate(points: list[Point], max_row_power: float) -> tuple[Rate, float]:
     """The rate, and the largest factor by which it misses. Long fits count for more."""
     rows, features, seconds = np.array(points).T
 
@@ -73,8 +75,8 @@ def fit_rate(points: list[Point]) -> tuple[Rate, float]:
 
     found = least_squares(
         lambda values: misses(values) * seconds**0.25,
-        [0.01, 1, 1, 0.5],
-        bounds=([0, 1e-6, 0.3, 0], [100, 1e4, 2, 2]),
+        [0.01, 1, 1, 0.5 if np.ptp(features) else 0],
+        bounds=([0, 1e-6, 0.3, 0], [100, 1e4, max_row_power, 2 if np.ptp(features) else 1e-9]),
         x_scale="jac",
     ).x
     return Rate(*(float(f"{value:.3g}") for value in found.round(5))), float(
@@ -98,7 +100,7 @@ def main() -> None:
         else:
             whole = load(DataSpec("pmlb:197_cpu_act", folder=str(options.data / "pmlb")), Path())
             points = measured_points(options.part, model, whole)
-        rate, worst = fit_rate(points)
+        rate, worst = fit_rate(points, MAX_ROW_POWERS[options.part])
         print(f'"{model}": Rate{tuple(rate)},  # within {worst:.2f}x on {len(points)} shapes', flush=True)
 
 

@@ -49,16 +49,16 @@ PLAIN_RATES = {
     "LightGBM": Rate(0.00213, 0.297, 0.764, 0.466),
 }
 NATIVE_RATES = {
-    "Bagging": Rate(0.0022, 0.0612, 1.03, 0.499),
-    "DecisionTree": Rate(0.00131, 0.0107, 1.04, 0.631),
-    "ExtraTree": Rate(0.00096, 0.00445, 0.985, 0.305),
-    "ExtraTrees": Rate(0.0144, 0.347, 1.12, 0.422),
-    "GradientBoosting": Rate(0.0143, 0.128, 1.02, 0.485),
-    "HistGradientBoosting": Rate(0.01, 0.149, 0.637, 0.657),
-    "RandomForest": Rate(0.00986, 0.696, 1.06, 0.555),
+    "Bagging": Rate(0.0103, 0.0895, 1.09, 0.6),
+    "DecisionTree": Rate(0.00292, 0.0252, 1.1, 0.63),
+    "ExtraTree": Rate(0.00229, 0.00666, 1.1, 0.353),
+    "ExtraTrees": Rate(0.0654, 0.546, 1.03, 0.594),
+    "GradientBoosting": Rate(0.0266, 0.163, 1.1, 0.533),
+    "HistGradientBoosting": Rate(0.0486, 0.198, 0.726, 0.763),
+    "RandomForest": Rate(0.0668, 0.73, 1.1, 0.524),
 }
 """Rows are pairs."""
-WEIGHTING_RATE = Rate(0.00195, 0.00276, 1.06, 0.0)
+WEIGHTING_RATE = Rate(0.00576, 0.0016, 1.5, 0.0)
 """The mean of the ten. Rows are anchors x validation rows."""
 UNKNOWN_RATE = Rate(0.02, 0.5, 1.0, 1.0)
 
