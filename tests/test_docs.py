@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import gmean
 
 from pdl_conf import load_config
 
@@ -56,6 +57,15 @@ def test_the_api_pages_examples_have_the_shapes_that_it_states():
 def test_the_example_config_loads():
     Path("sales.yaml").write_text(blocks("docs/configuration.md", "yaml")[0])
     assert len(load_config("sales.yaml").models) == 4
+
+
+@pytest.mark.parametrize("name", ["wpdl-250", "wpdl-1000"])
+@pytest.mark.parametrize(("a", "b"), [("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full")])
+def test_the_results_page_agrees_with_the_tables_of_means(name, a, b):
+    page = (ROOT / "docs/results.md").read_text().replace("−", "-")
+    for _, means in pd.read_csv(ROOT / f"docs/results/{name}.csv").groupby("model"):
+        change = gmean(means[a] / means[b]) - 1
+        assert f"| {means[b].mean():.3f} → {means[a].mean():.3f} | {change:+.1%} |" in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
