@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test test-servers lint constraints
 
 install: $(INSTALLED)
 
@@ -16,7 +16,10 @@ demo: install
 	$(BIN)/pdlab run demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not servers"
+
+test-servers: install
+	$(BIN)/pytest -n 2 --dist loadgroup -m servers
 
 lint: install
 	$(BIN)/ruff check .
