@@ -1,16 +1,15 @@
 """From a preset or a YAML file, and the command line's flags, to a checked config."""
 
 import dataclasses
-import re
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ValidationError
 
 from pdl_conf.schema import Config
+from pdl_conf.yaml_text import read_yaml
 from pdl_core.data.spec import OPTION_MARK
 from pdl_core.errors import InputError, unknown_name
 
@@ -88,25 +87,6 @@ def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML in which a repeated key is an error and ``1e-3`` is a number."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
-)
-
-
 def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
     """The mapping in a preset or a file, over the one that it extends."""
     path = PRESETS / f"{config}.yaml" if config in preset_names() else folder / Path(config).expanduser()
@@ -116,13 +96,7 @@ def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
         raise unknown_name("preset", config, preset_names())
     if path.resolve() in seen:
         raise InputError(f"{config} extends itself")
-    try:
-        raw = yaml.load(path.read_bytes(), _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{config}{line}: {error.problem}") from None
-    except (yaml.YAMLError, OSError, ValueError) as error:
-        raise InputError(f"{config} cannot be read as YAML: {' '.join(str(error).split())}") from None
+    raw = read_yaml(path, config)
     if not isinstance(raw, dict):
         raise InputError(
             f"{config} is not a config: expected keys such as data and models (use --data for a table)"
@@ -158,6 +132,8 @@ def _explain(error: ValidationError) -> InputError:
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             *parents, key = problem["loc"]
             where = f" in {_dotted(parents)}" if parents else ""
+            if parents == ["alerts"] and not str(key).isidentifier():  # an address, by a slip of the brackets
+                return InputError("alerts: put the addresses in a list, as in notify: [ADDRESS, ADDRESS]")
             return unknown_name(f"config key{where}", key, _keys_at(parents))
     problem = problems[0]
     message = problem["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
