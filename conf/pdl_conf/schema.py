@@ -36,8 +36,18 @@ def _text_means(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+    )
 
 
 class ModelConfig(Section):
@@ -109,6 +119,16 @@ class ClusterConfig(Section):
 class TrackingConfig(Section):
     enabled: bool = True
     artifacts: bool = True
+    experiment: Annotated[str, Field(min_length=1)] | None = None
+    """MLflow's name for the experiment, where it is not ours."""
+
+
+class AlertsConfig(Section):
+    notify: Annotated[
+        list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed), Field(repr=False, exclude=True)
+    ] = []
+    """Apprise addresses as written, with ``${NAME}`` unexpanded. They hold secrets, so no dump has them."""
+    worse_by: Annotated[float, Field(ge=0)] = 0.1
 
 
 class Config(Section):
@@ -127,6 +147,7 @@ class Config(Section):
     cluster: ClusterConfig = ClusterConfig()
     tracking: TrackingConfig = TrackingConfig()
     analysis: AnalysisSettings = AnalysisSettings()
+    alerts: AlertsConfig = AlertsConfig()
 
     def methods_of(self, model: ModelConfig) -> list[Method]:
         """The methods that apply to ``model``, each with its weighting's parameters."""

@@ -90,3 +90,62 @@ def test_a_path_is_found_beside_the_config(config, tmp_path):
 def test_a_model_without_pairs_runs_the_plain_methods_only():
     demo = load_config()
     assert [method.name for method in demo.methods_of(demo.models[1])] == ["plain", "plain-full"]
+
+
+SECRET = "hunter2secret"
+
+
+def test_alert_addresses_stay_as_written_and_out_of_every_dump(config):
+    loaded = config(f"extends: demo\nalerts: {{notify: ['json://a:{SECRET}@127.0.0.1/', '${{HOOK}}']}}")
+    assert loaded.alerts.notify == [f"json://a:{SECRET}@127.0.0.1/", "${HOOK}"]
+    assert loaded.alerts.worse_by == 0.1
+    assert SECRET not in f"{loaded!r} {loaded} {loaded.model_dump_json()}"
+
+
+@pytest.mark.parametrize(
+    "alerts",
+    [
+        "{notify: [json://SECRET/], worse_by: -1}",
+        "{notify: json://a/, json://SECRET/}",
+        "{notify: {json://SECRET/: 1}}",
+        "[json://SECRET/]",
+        "{notify: ['json://SECRET/}",
+    ],
+)
+def test_a_mistake_beside_an_address_does_not_show_it(config, alerts):
+    with pytest.raises(InputError) as refusal:
+        config(f"extends: demo\nalerts: {alerts.replace('SECRET', SECRET)}")
+    assert SECRET not in str(refusal.value)
+
+
+def nested_aliases(template):
+    return "a0: &a0 {x: 1}\n" + "".join(
+        f"a{n}: &a{n} {template.format(', '.join([f'*a{n - 1}'] * 9))}\n" for n in range(1, 12)
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("models: &a [*a]", "line 1: the alias .a refers to itself"),
+        ("models: [{name: KNN, params: &a {p: [{q: *a}]}}]", "refers to itself"),
+        ("protocol: &a {<<: *a}", "refers to itself"),
+        (nested_aliases("[{}]"), "nested aliases"),
+        (nested_aliases("{{<<: [{}]}}"), "nested aliases"),
+        ("models: " + "[" * 2000 + "]" * 2000, "nested more than"),
+    ],
+    ids=["self", "self-deep", "self-merge", "lists", "merges", "brackets"],
+)
+def test_yaml_without_end_is_refused(config, text, message):
+    with pytest.raises(InputError, match=message):
+        config(text)
+
+
+def test_ordinary_aliases_and_merges_work(config):
+    loaded = config(
+        "extends: demo\nmodels:\n"
+        "- {name: ExtraTrees, params: &few {n_estimators: 5}}\n"
+        "- {name: RandomForest, params: &more {<<: *few, max_depth: 3}}\n"
+        "- {name: GradientBoosting, params: *more}"
+    )
+    assert loaded.models[2].params == {"n_estimators": 5, "max_depth": 3}

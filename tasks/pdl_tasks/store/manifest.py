@@ -60,7 +60,7 @@ class Manifest(BaseModel):
     repeats: int
     protocol: dict[str, Any]
     analysis: dict[str, Any]
-    tracking: dict[str, bool]
+    tracking: dict[str, Any]
     datasets: dict[str, DatasetRecord]
     units: list[Unit]
 
