@@ -20,9 +20,9 @@ from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import MIN_ROWS, Blend
 from pdl_core.auto.intervals import check_coverage
 from pdl_core.auto.levels import helpful_levels, snap
-from pdl_core.auto.state import State, floats
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import InputError
+from pdl_core.saving.state import State, floats
 
 _IMPORTANCE_ROWS = 200
 
@@ -55,8 +55,8 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     levels_ : ndarray or None
         The values that predictions snap to.
     encoder_ : TableEncoder
-    schema_ : Schema or None
-        Set on a loaded model that ``pdlab fit`` made: it reads a table's columns as that command did.
+    schema_ : Schema
+        What the encoder learned about each column: its type, unit, date order and levels.
     """
 
     def __init__(self, n_jobs: int | None = None, random_state: Any = None, *, snap: bool = True) -> None:
@@ -64,7 +64,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.snap = snap
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, schema: Schema | None = None) -> Self:
         """Fit the members, their weights and the intervals.
 
         Parameters
@@ -73,11 +73,13 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         y : array-like of shape (n_rows,)
         groups : array-like of shape (n_rows,), default=None
             Rows of one group are held out together, so that errors and intervals hold for new groups.
+        schema : Schema, default=None
+            With a `Dataset`'s ``X``, that dataset's schema. New rows are then read as its source was.
         """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        encoder = TableEncoder().fit(X)
-        features = encoder.transform(X)
+        encoder = TableEncoder()
+        features = encoder.fit_transform(X, schema=schema)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
         check_consistent_length(features, y, groups)
         if len(y) < MIN_ROWS:
@@ -190,6 +192,14 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         )
         return model
 
+    @property
+    def schema_(self) -> Schema:
+        return self.encoder_.schema_
+
+    @schema_.setter
+    def schema_(self, schema: Schema | None) -> None:
+        self.encoder_.adopt_source(schema)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
@@ -198,7 +208,6 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     def _adopt(self, encoder: TableEncoder, blend: Blend, centre: float, scale: float) -> None:
         self.encoder_, self._blend, self._centre, self._scale = encoder, blend, centre, scale
         self.member_weights_ = dict(zip(blend.members, blend.weights.tolist(), strict=True))
-        self.schema_: Schema | None = None
         self.n_features_in_ = encoder.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
@@ -213,8 +222,6 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
 
     def _encode(self, X: Any) -> FloatArray:
         check_is_fitted(self)
-        if self.schema_ is not None and isinstance(X, pd.DataFrame):
-            X = self.schema_.apply(X)
         return self.encoder_.transform(X)
 
 

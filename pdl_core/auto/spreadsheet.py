@@ -20,6 +20,7 @@ def predict_file(model: AutoDifferenceRegressor, source: str, coverage: float, e
     cells, X = (model.schema_ or _encoder_schema(model.encoder_)).read(source)
     X = _with_known_levels(model.encoder_, X)
     plain = copy.copy(model)
+    plain.encoder_ = copy.copy(model.encoder_)
     plain.schema_ = None  # Reading has applied it.
     added = plain.predict_table(X, coverage)
     if explain:

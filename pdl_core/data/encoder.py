@@ -44,7 +44,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def __init__(self, max_levels: int = 32) -> None:
         self.max_levels = max_levels
 
-    def fit(self, X: Any, y: Any = None) -> "TableEncoder":
+    def fit(self, X: Any, y: Any = None, *, schema: Any = None) -> "TableEncoder":
         """Learn the types, medians, scales and levels of ``X``, of shape (n_rows, n_features)."""
         if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
             raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
@@ -61,11 +61,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 levels[names[j]] = _frequent_levels(column, self.max_levels)
         self._set_columns(names, named, kinds, levels)
         self._fill, self._mean, self._scale = _statistics(self._numbers(table))
+        self.schema_ = schema
         return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, schema: Any = None) -> FloatArray:
+        """`fit`, and encode the same rows."""
+        return self.fit(X, y, schema=schema)._encode(X)
+
+    def adopt_source(self, schema: Any) -> None:
+        """Read new rows as the source of the training rows was read."""
+        self.schema_ = schema
 
     def transform(self, X: Any) -> FloatArray:
         """Encode ``X`` as a finite float64 matrix of shape (n_rows, n_output_features)."""
         check_is_fitted(self)
+        return self._encode(self.schema_.apply(X) if self.schema_ and isinstance(X, pd.DataFrame) else X)
+
+    def _encode(self, X: Any) -> FloatArray:
         table = self._in_fitted_order(_as_table(X))
         numbers = self._numbers(table)
         encoded = np.zeros((len(table), len(self.feature_sources_)))
@@ -120,6 +132,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the saved encoder is damaged ({error})") from None
         encoder._fill, encoder._mean, encoder._scale = statistics
+        encoder.schema_ = None
         return encoder
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,0 +1,1 @@
+"""One archive format for every estimator."""
