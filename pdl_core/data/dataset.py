@@ -4,19 +4,23 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.data.reading.values import to_numbers, to_text
+from pdl_core.data.own_splits import given_parts, group_codes, groups_across_folds, time_values
+from pdl_core.data.reading.values import label, to_labels, to_numbers
 from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
-from pdl_core.data.spec import DataSpec
+from pdl_core.data.spec import DataSpec, find_column, group_columns
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
+from pdl_core.phrases import count
 
 MIN_ROWS = 10
+_MAX_ID_LENGTH = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,14 @@ class Dataset:
         What was left out or assumed, a sentence each.
     schema
         The roles of the source's columns; it brings new rows to the form of ``X``.
+    lines : ndarray of shape (n_rows,), or None
+        Each row's line in its file.
+    ids : Series of shape (n_rows,), or None
+        The column that names the rows, if the table has one.
+    folds : ndarray of shape (n_repeats, n_rows), or None
+        Splits that came with the data: the fold that tests each row, or a part from `own_splits`.
+    times : ndarray of shape (n_rows,), or None
+        Each row's time, for folds that go forward in it.
     """
 
     name: str
@@ -61,9 +73,36 @@ class Dataset:
     noise: float | None = None
     notices: tuple[str, ...] = ()
     schema: Schema = Schema()  # noqa: RUF009 (frozen)
+    lines: IntArray | None = None
+    ids: pd.Series | None = None
+    folds: IntArray | None = None
+    times: FloatArray | None = None
+
+    def row_name(self, position: int) -> str:
+        """A row of ``X`` as its owner would look it up, such as ``row 17 (sample S16)``."""
+        line = position + 1 if self.lines is None else self.lines[position]
+        if self.ids is None or not (own := label(self.ids.iloc[position])):
+            return f"row {line}"
+        return f"row {line} ({self.ids.name} {' '.join(own.split())})"
+
+    @property
+    def split_kind(self) -> Literal["random", "given", "time"]:
+        """What decides the test rows."""
+        return "given" if self.folds is not None else "random" if self.times is None else "time"
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of all that decides a result: `content_fingerprint`, and any ``folds`` and ``times``."""
+        if self.split_kind == "random":
+            return self.content_fingerprint
+        digest = hashlib.sha256(self.content_fingerprint.encode())
+        for name, values in ((b"folds", self.folds), (b"times", self.times)):
+            if values is not None:
+                digest.update(name + _bytes(values))
+        return digest.hexdigest()[:32]
+
+    @cached_property
+    def content_fingerprint(self) -> str:
         """A hash of the values of ``X``, ``y`` and ``groups``, whatever their names or file format."""
         digest = hashlib.sha256(f"{self.X.shape}".encode())
         for _, column in self.X.items():
@@ -105,18 +144,32 @@ def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, fami
         )
     if not schema.features:
         raise InputError(" ".join([f"no feature columns beside the target {schema.target!r}.", *notices]))
+    columns = [frame[name] for name in group_columns(spec, frame)]
+    groups = group_codes(columns, spec) if columns else None
+    folds = None if table.folds is None else table.folds[:, usable]
+    if spec.split is not None:
+        parts, notice = given_parts(frame[find_column(spec.split, frame)], spec)
+        folds = parts[np.newaxis]
+        notices.append(notice)
+    if groups is not None and folds is not None and (shared := groups_across_folds(groups, folds)):
+        notices.append(f"The given split puts rows of {count(shared, 'group')} on both of its sides.")
+    time = None if spec.time is None else frame[find_column(spec.time, frame)]
     return Dataset(
         name=name,
         X=schema.apply(frame).reset_index(drop=True),
         y=y,
         target=schema.target,
-        groups=None if schema.group is None else _group_codes(frame[schema.group], spec),
+        groups=groups,
         source=table.origin,
         family=family,
         problem=problem,
         noise=table.noise,
         notices=(*table.notices, *notices),
         schema=schema,
+        lines=np.asarray(frame.index, dtype=np.int64) + (table.frame.index[0] == 0),  # an array counts from 0
+        ids=_ids(frame, schema),
+        folds=folds,
+        times=None if time is None else time_values(time, table.options),
     )
 
 
@@ -130,11 +183,12 @@ def _target_values(column: pd.Series, spec: DataSpec) -> FloatArray:
         raise InputError(f"the target {problem}: {error}") from None
 
 
-def _group_codes(column: pd.Series, spec: DataSpec) -> IntArray:
-    labels = to_text(column, spec)
-    if labels.isna().any():
-        raise InputError(f"the group column {column.name!r} has no value in row {labels.isna().idxmax()}")
-    codes, groups = pd.factorize(labels)
-    if len(groups) < 2:
-        raise InputError(f"the group column {column.name!r} has one value, so the rows cannot be split")
-    return np.asarray(codes, dtype=np.int64)
+def _ids(frame: pd.DataFrame, schema: Schema) -> pd.Series | None:
+    """The first column that is left out and tells the rows apart with short labels or whole numbers."""
+    for name in (column.name for column in schema.columns if column.role == "left out"):
+        if frame[name].dtype.kind == "f" and (frame[name].dropna() % 1).any():
+            continue
+        labels = to_labels(frame[name]).reset_index(drop=True)
+        if labels.nunique() > 0.8 * len(labels) and labels.str.len().max() <= _MAX_ID_LENGTH:
+            return labels
+    return None

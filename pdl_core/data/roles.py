@@ -7,7 +7,7 @@ import pandas as pd
 
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.schema import Column, Schema
-from pdl_core.data.spec import DataSpec, find_column, name_key, settle
+from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
 
@@ -34,8 +34,8 @@ def find_target(table: Table, spec: DataSpec) -> str:
         return names[-1]
     if wanted is not None:
         return find_column(wanted, names, "target column")
-    listed = ", ".join(map(repr, names if len(names) <= 12 else [*names[:8], "...", *names[-3:]]))
-    raise NoTargetError(f"no target: name one of the columns with --target ({listed}), or use --target last")
+    choices = ", ".join(map(repr, names if len(names) <= 12 else [*names[:8], "...", *names[-3:]]))
+    raise NoTargetError(f"no target: name one of the columns with --target ({choices}), or use --target last")
 
 
 def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Schema, list[str]]:
@@ -45,7 +45,7 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
     declared = {
         name: Column(name, "left out", note="ignored by the source") for name in set(table.ignored) - keep
     }
-    declared |= {column.name: column for column in _declared_columns(frame, spec, target)}
+    declared |= {column.name: column for column in _declared_columns(frame, spec, target, keep)}
     notices = []
     if spec.target is None and not table.has_header:
         notices.append(f"No header and no --target: predicting the last column, {target!r}.")
@@ -60,7 +60,8 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
                 notices.append(f"Left out {name!r}, which is empty.")
             elif not trusted and (reason := _why_no_feature(values, table)):
                 column = Column(name, "left out", note=reason)
-                notices.append(f"Left out {name!r}, which {reason}; to use it, {settle(f'keep={name}')}.")
+                advice = settle(listed("keep", name))
+                notices.append(f"Left out {name!r}, which {reason}; to use it, {advice}.")
             elif not table.curated and (doubt := _doubt(values, column)):
                 notices.append(doubt)
         columns.append(column)
@@ -72,7 +73,9 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
     return schema, notices
 
 
-def _declared_columns(frame: pd.DataFrame, spec: DataSpec, target: str | None) -> list[Column]:
+def _declared_columns(
+    frame: pd.DataFrame, spec: DataSpec, target: str | None, keep: set[str]
+) -> list[Column]:
     columns = [Column(find_column(name, frame, "nominal column"), "nominal") for name in spec.nominal]
     for name, levels in spec.ordinal.items():
         columns.append(
@@ -81,8 +84,11 @@ def _declared_columns(frame: pd.DataFrame, spec: DataSpec, target: str | None) -
     columns += [
         Column(find_column(name, frame, "column to drop"), "left out", note="dropped") for name in spec.drop
     ]
-    if spec.group is not None:
-        columns.append(Column(find_column(spec.group, frame, "group column"), "group"))
+    columns += [Column(name, "group") for name in group_columns(spec, frame) if name not in keep]
+    if spec.time is not None and (time := find_column(spec.time, frame, "time column")) not in keep:
+        columns.append(Column(time, "left out", note="the time"))
+    if spec.split is not None:
+        columns.append(Column(find_column(spec.split, frame, "split column"), "left out", note="the split"))
     for column in columns:
         if column.name == target:
             raise InputError(f"the target {target!r} cannot also be declared {column.note or column.role}")

@@ -2,6 +2,8 @@
 
 import codecs
 import math
+import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
@@ -36,6 +38,8 @@ class ReadOptions:
         Columns that hold categories, even where these look like numbers or dates.
     drop
         Columns to leave out.
+    limits
+        How to read a detection limit such as <0.05: as its ``"value"``, or as ``"half"`` of it.
     """
 
     delimiter: str | None = None
@@ -47,6 +51,7 @@ class ReadOptions:
     missing: tuple[str | float, ...] = ()
     nominal: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
+    limits: Literal["value", "half"] | None = None
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -62,6 +67,8 @@ class ReadOptions:
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(f"date_order must be dmy, mdy or ymd, not {self.date_order!r}")
+        if self.limits not in (None, "value", "half"):
+            raise InputError(f"limits must be value or half, not {self.limits!r}")
         if self.header is not None and not (isinstance(self.header, int) and self.header >= 0):
             raise InputError(f"header must be a line number, or 0 for no header, not {self.header!r}")
         if self.encoding is not None:
@@ -78,8 +85,8 @@ class DataSpec(ReadOptions):
     Attributes
     ----------
     source
-        A file, a folder, ``openml:ID``, ``pmlb:NAME``, ``feynman:NAME``, ``bundled:NAME``, ``dnnr:NAME``,
-        ``friedman1`` or ``suite:NAME``. Options may follow it: ``sales.csv::decimal=,::drop=note,clerk``.
+        A file, a folder, ``openml:ID``, ``task:ID``, ``pmlb:NAME``, ``feynman:NAME``, ``bundled:NAME``,
+        ``dnnr:NAME``, ``friedman1`` or ``suite:NAME``. Options may follow it: ``a.csv::decimal=,::drop=b,c``.
     target
         The column to predict, in any letter case, or ``"last"``. By default the source's own target,
         or the column called ``target``.
@@ -88,9 +95,13 @@ class DataSpec(ReadOptions):
     ordinal
         Columns of ordered levels, each with its levels from lowest to highest.
     keep
-        Columns to use although they look like ids or free text.
+        Columns to use although they look like ids or free text, or give the group or the time.
     group
-        A column whose equal values mark rows that must stay in one fold. It is not a feature.
+        A column, or several, whose equal values mark rows that must stay in one fold.
+    split
+        A column that says train, test or validation in each row, or that labels the folds. Never a feature.
+    time
+        A column of dates or numbers: each fold then trains on earlier rows and tests on later ones.
     rows, seed
         The size and seed of generated data; for other data, of a random sample of the rows.
     noise
@@ -109,7 +120,7 @@ class DataSpec(ReadOptions):
     name: str | None = None
     ordinal: dict[str, tuple[str | float, ...]] = field(default_factory=dict, hash=False)
     keep: tuple[str, ...] = ()
-    group: str | None = None
+    group: str | tuple[str, ...] | None = None
     rows: int | None = None
     noise: float | None = None
     seed: int = 0
@@ -121,10 +132,14 @@ class DataSpec(ReadOptions):
     exclude: str | tuple[str, ...] = ()
     folder: str | None = None
     server: str | None = None
+    split: str | None = None
+    time: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "source", str(self.source))
+        if not isinstance(self.group, str | None):
+            object.__setattr__(self, "group", tuple(self.group))
         if self.rows is not None and not 1 <= self.rows <= MAX_GENERATED_ROWS:
             raise InputError(f"rows must be between 1 and {MAX_GENERATED_ROWS:,}, not {self.rows}")
         if self.noise is not None and not (math.isfinite(self.noise) and self.noise >= 0):
@@ -136,7 +151,16 @@ class DataSpec(ReadOptions):
 
 
 def _items(text: str) -> tuple[str, ...]:
-    return tuple(item.strip() for item in text.split(","))
+    """A list's items. A comma after a backslash, or within a limit such as <0,05, separates nothing."""
+    text = re.sub(r"([<>≤≥]=? ?[0-9]+),(?=[0-9])", r"\1\\,", text)
+    return tuple(item.strip().replace("\\,", ",") for item in re.split(r"(?<!\\),", text))
+
+
+def _unquoted(text: str) -> str:
+    """A value without the quotation marks of our advice, where no shell has taken them off."""
+    if re.fullmatch("'.*'", text) and shlex.quote(bare := text[1:-1].replace("'\"'\"'", "'")) == text:
+        return bare
+    return text
 
 
 def _ordinal(text: str) -> dict[str, tuple[str, ...]]:
@@ -146,9 +170,10 @@ def _ordinal(text: str) -> dict[str, tuple[str, ...]]:
     return {column: _items(levels)}
 
 
+_ADDED_UP = ("missing", "nominal", "drop", "keep")
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["header", "rows", "seed", "min_rows", "max_rows", "min_features", "max_features"], int),
-    **dict.fromkeys(["missing", "nominal", "drop", "keep", "match", "exclude"], _items),
+    **dict.fromkeys([*_ADDED_UP, "match", "exclude"], _items),
     "noise": float,
     "ordinal": _ordinal,
 }
@@ -167,10 +192,12 @@ def with_inline_options(spec: DataSpec) -> DataSpec:
         if key not in known:
             raise unknown_name("data option", key, known)
         try:
-            value = _PARSERS.get(key, str)(text)
+            value = _PARSERS.get(key, str)(_unquoted(text))
         except ValueError:
             form = "COLUMN:LOWEST,...,HIGHEST" if key == "ordinal" else "a number"
             raise InputError(f"the data option {key} takes {form}, not {text!r}") from None
+        if key in _ADDED_UP:
+            value = tuple(dict.fromkeys([*changes.get(key, getattr(spec, key)), *value]))
         changes[key] = changes[key] | value if key == "ordinal" else value
     return replace(spec, **changes)
 
@@ -185,7 +212,17 @@ def file_spec(path: object, options: Mapping[str, Any]) -> DataSpec:
 
 def settle(*options: str) -> str:
     """Word the end of a message about something ambiguous: the options, any one of which settles it."""
-    return f"add {' or '.join(OPTION_MARK + option for option in options)} after the file's name"
+    return f"add {' or '.join(map(_for_a_shell, options))} after the file's name"
+
+
+def listed(key: str, *items: object) -> str:
+    """An option that takes a list, written so that each item comes back whole."""
+    return f"{key}=" + ",".join(str(item).replace(",", "\\,") for item in items)
+
+
+def _for_a_shell(option: str) -> str:
+    key, _, value = option.partition("=")
+    return f"{OPTION_MARK}{key}={shlex.quote(value)}"
 
 
 def name_key(name: object) -> str:
@@ -204,3 +241,11 @@ def find_column(wanted: str, columns: Iterable[str], role: str = "column") -> st
     if len(matches) > 1:
         raise InputError(f"{role} {wanted!r} could be {matches[0]!r} or {matches[1]!r}; spell it exactly")
     return matches[0]
+
+
+def group_columns(spec: DataSpec, columns: Iterable[str]) -> list[str]:
+    """The columns that make up the group. Text names one column, or else several with commas between."""
+    names, wanted = list(columns), spec.group or ()
+    if isinstance(wanted, str):
+        wanted = (wanted,) if name_key(wanted) in map(name_key, names) else _items(wanted)
+    return [find_column(name, names, "group column") for name in wanted]

@@ -1,10 +1,14 @@
 """What a reader or a source hands over: the cells, and what it knows about them."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from pdl_core.arrays import IntArray
 from pdl_core.data.spec import ReadOptions
+from pdl_core.errors import InputError
 
 
 @dataclass
@@ -31,6 +35,10 @@ class Table:
         The noise level of generated data.
     notices
         What was skipped or assumed.
+    folds
+        The source's official splits, as in `Dataset`.
+    units
+        What a row of units under the header gives, by column.
     """
 
     frame: pd.DataFrame
@@ -42,3 +50,16 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     noise: float | None = None
     notices: list[str] = field(default_factory=list)
+    folds: IntArray | None = None
+    units: dict[str, str] = field(default_factory=dict)
+
+
+@contextmanager
+def explained_by(notices: Sequence[str]) -> Iterator[None]:
+    """End the message of any `InputError` with the notices so far: what was assumed may be its cause."""
+    try:
+        yield
+    except InputError as error:
+        if new := [notice for notice in notices if notice not in str(error)]:
+            error.args = (f"{error} ({' '.join(new)})",)
+        raise

@@ -1,12 +1,15 @@
 """Which rows train, validate and test in each fold."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-from sklearn.model_selection import RepeatedKFold, ShuffleSplit, train_test_split
+from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit, train_test_split
 
-from pdl_core.arrays import IntArray
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.data import Dataset
+from pdl_core.data.own_splits import UNUSED, VALIDATION
 from pdl_core.errors import InputError
 
 MIN_TRAINING_ROWS = 2
@@ -26,7 +29,8 @@ class Split:
 class Splitter:
     """The weighted-PDL paper's protocol: repeated K-fold, then a validation share of each training fold.
 
-    A repeat's folds do not depend on how many repeats there are, so more can be added later.
+    A repeat's folds do not depend on how many repeats there are, so more can be added later. A dataset
+    with folds or times of its own is split by those, once: the same test rows again would be no new evidence.
     """
 
     folds: int = 5
@@ -41,8 +45,39 @@ class Splitter:
     def folds_per_repeat(self) -> int:
         return 1 if self.holdout else self.folds
 
+    def schedule(self, dataset: Dataset, repeats: int) -> list[tuple[int, int]]:
+        """Every (repeat, fold) of a dataset."""
+        if dataset.folds is not None:
+            sizes = [int(parts.max()) + 1 for parts in dataset.folds]
+        else:
+            sizes = [self.folds_per_repeat] * (repeats if dataset.times is None else 1)
+        return [(repeat, fold) for repeat, size in enumerate(sizes) for fold in range(size)]
+
+    def rows(self, dataset: Dataset, repeat: int, fold: int) -> Split:
+        """One fold's rows, by the dataset's own folds or times if it has any."""
+        groups, times = dataset.groups, dataset.times
+        if dataset.folds is not None:
+            parts = dataset.folds[repeat]
+            full, test = np.flatnonzero((parts != fold) & (parts != UNUSED)), np.flatnonzero(parts == fold)
+            if VALIDATION in parts:
+                full = self._sized(full, repeat, fold)
+                return Split(full[parts[full] != VALIDATION], full[parts[full] == VALIDATION], full, test)
+        elif times is not None:
+            full, test = self._forward(times, fold)
+            full = _apart_from(test, full, groups)
+        else:
+            return self.split(len(dataset.y), groups, repeat, fold)
+        return self._with_validation(self._sized(full, repeat, fold), test, groups, times)
+
+    def check_dataset(self, dataset: Dataset) -> Split:
+        """The fold to plan for, the largest where they differ; or ``InputError`` when one is unusable."""
+        if dataset.split_kind == "random":
+            return self.check(len(dataset.y), dataset.groups)
+        splits = (self._checked(dataset, *place) for place in self.schedule(dataset, 1))
+        return max(splits, key=lambda split: len(split.full))
+
     def split(self, n_rows: int, groups: IntArray | None, repeat: int, fold: int) -> Split:
-        """One fold's rows. Rows of one group always land on the same side."""
+        """One random fold's rows. Rows of one group always land on the same side."""
         if self.holdout:
             outer = ShuffleSplit(repeat + 1, test_size=self.holdout, random_state=self.seed)
         else:
@@ -51,8 +86,67 @@ class Splitter:
         position = repeat * self.folds_per_repeat + fold
         inside, outside = next(islice(outer.split(units), position, None))
         full, test = (_rows_of(units[part], groups) for part in (inside, outside))
-        if self.train_size is not None:
-            full = np.random.default_rng([self.seed, repeat, fold]).permutation(full)[: self.train_size]
+        return self._with_validation(self._sized(full, repeat, fold), test, groups, None)
+
+    def check(self, n_rows: int, groups: IntArray | None) -> Split:
+        """The first fold, or ``InputError`` when there are too few rows for this protocol."""
+        size = f"{n_rows} rows" if groups is None else f"{len(np.unique(groups))} groups"
+        too_few = InputError(f"too few rows: {size} cannot fill {self._protocol} and a validation share")
+        try:
+            first = self.split(n_rows, groups, 0, 0)
+        except ValueError as error:
+            raise too_few from error
+        if len(first.train) < MIN_TRAINING_ROWS:
+            raise too_few
+        return first
+
+    @property
+    def _protocol(self) -> str:
+        return f"a {self.holdout:.0%} test share" if self.holdout else f"{self.folds} folds"
+
+    def _checked(self, dataset: Dataset, repeat: int, fold: int) -> Split:
+        try:
+            split = self.rows(dataset, repeat, fold)
+        except ValueError as error:
+            raise self._too_few(dataset, fold) from error
+        if len(split.train) < MIN_TRAINING_ROWS or not len(split.validation) or not len(split.test):
+            raise self._too_few(dataset, fold)
+        if len(split.full) < (self.train_size or 0):
+            raise InputError(
+                f"fold {fold} has {len(split.full)} training rows, fewer than the train size {self.train_size}"
+            )
+        return split
+
+    def _too_few(self, dataset: Dataset, fold: int) -> InputError:
+        if dataset.folds is not None or dataset.times is None:
+            return InputError(f"too few rows: fold {fold} of the given split cannot train, validate and test")
+        problem = f"too few rows: {len(np.unique(dataset.times))} times cannot fill {self._protocol}"
+        grouped = "" if dataset.groups is None else ", when no group may be on both sides"
+        return InputError(f"{problem} forward in time and a validation share{grouped}")
+
+    def _forward(self, times: FloatArray, fold: int) -> tuple[IntArray, IntArray]:
+        """All the rows before a stretch of time, and the rows in it. Equal times stay together."""
+        moments = np.unique(times)
+        if self.holdout:
+            tested = _latest(moments, self.holdout)
+        else:
+            tested = moments[next(islice(TimeSeriesSplit(self.folds).split(moments), fold, None))[1]]
+        return np.flatnonzero(times < tested[0]), np.flatnonzero(np.isin(times, tested))
+
+    def _sized(self, full: IntArray, repeat: int, fold: int) -> IntArray:
+        if self.train_size is None:
+            return full
+        return np.random.default_rng([self.seed, repeat, fold]).permutation(full)[: self.train_size]
+
+    def _with_validation(
+        self, full: IntArray, test: IntArray, groups: IntArray | None, times: FloatArray | None
+    ) -> Split:
+        """Set aside the latest share of the training rows where they have times, and else a random one."""
+        if times is not None:
+            late = np.isin(times[full], _latest(np.unique(times[full]), self.validation))
+            if groups is not None:
+                late = np.isin(groups[full], groups[full[late]])
+            return Split(full[~late], full[late], full, test)
         train, validation = train_test_split(
             full if groups is None else np.unique(groups[full]),
             test_size=self.validation,
@@ -62,18 +156,14 @@ class Splitter:
             train, validation = (full[np.isin(groups[full], part)] for part in (train, validation))
         return Split(train, validation, full, test)
 
-    def check(self, n_rows: int, groups: IntArray | None) -> Split:
-        """The first fold, or ``InputError`` when there are too few rows for this protocol."""
-        size = f"{n_rows} rows" if groups is None else f"{len(np.unique(groups))} groups"
-        protocol = f"a {self.holdout:.0%} test share" if self.holdout else f"{self.folds} folds"
-        too_few = InputError(f"too few rows: {size} cannot fill {protocol} and a validation share")
-        try:
-            first = self.split(n_rows, groups, 0, 0)
-        except ValueError as error:
-            raise too_few from error
-        if len(first.train) < MIN_TRAINING_ROWS:
-            raise too_few
-        return first
+
+def _latest(moments: FloatArray, share: float) -> FloatArray:
+    return moments[-math.ceil(share * len(moments)) :]
+
+
+def _apart_from(test: IntArray, rows: IntArray, groups: IntArray | None) -> IntArray:
+    """The rows that share no group with a test row."""
+    return rows if groups is None else rows[~np.isin(groups[rows], groups[test])]
 
 
 def _rows_of(units: IntArray, groups: IntArray | None) -> IntArray:

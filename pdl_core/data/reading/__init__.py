@@ -1,21 +1,17 @@
 """Reading tables as people save them: bytes, then cells, then the table among them, then types."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
-from pdl_core.data.reading.arff import is_arff, read_arff
-from pdl_core.data.reading.binary import PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, read_parquet, read_workbook
-from pdl_core.data.reading.content import as_utf8, read_bytes
-from pdl_core.data.reading.delimited import read_delimited
+from pdl_core.data.reading.formats import in_file, read_cells
 from pdl_core.data.reading.values import infer_type, to_labels, with_conventions
 from pdl_core.data.spec import ReadOptions, file_spec, find_column
-from pdl_core.data.table import Table
-from pdl_core.errors import InputError
+from pdl_core.data.table import Table, explained_by
+
+__all__ = ["explained_by", "in_file", "read_cells", "read_table", "read_typed", "with_types"]
 
 
 def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
@@ -56,40 +52,20 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
 
 
 def read_typed(path: str | PathLike[str], options: ReadOptions) -> Table:
-    """Read a file and give its columns types, except the nominal and dropped ones, which stay text."""
-    table = read_cells(path, options)
+    """Read a file and give its columns types."""
+    return with_types(read_cells(path, options), options)
+
+
+def with_types(table: Table, options: ReadOptions) -> Table:
+    """Give the columns types, except the nominal and dropped ones, which stay text."""
     frame = table.frame
-    as_text = {find_column(name, frame) for name in (*options.nominal, *options.drop)}
-    table.options = with_conventions((frame[name] for name in frame if name not in as_text), table.options)
-    columns = {
-        name: to_labels(column).replace("", None) if name in as_text else infer_type(column, table.options)
-        for name, column in frame.items()
-    }
+    with explained_by(table.notices):
+        as_text = {find_column(name, frame) for name in (*options.nominal, *options.drop)}
+        typed = (frame[name] for name in frame if name not in as_text)
+        table.options = with_conventions(typed, table.options)
+        columns = {
+            name: to_labels(cells).replace("", None) if name in as_text else infer_type(cells, table.options)
+            for name, cells in frame.items()
+        }
     table.frame = pd.DataFrame(columns)
     return table
-
-
-def read_cells(path: str | PathLike[str], options: ReadOptions, expected: Sequence[str] = ()) -> Table:
-    """Read a file's cells as they are. ``expected`` column names help to find the header."""
-    content = read_bytes(path)
-    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
-        table = read_parquet(content, options)
-    elif content.startswith(WORKBOOK_SIGNATURES):
-        table = read_workbook(content, options, expected)
-    else:
-        content = as_utf8(content, options.encoding)
-        table = (
-            read_arff(content, options) if is_arff(content) else read_delimited(content, options, expected)
-        )
-    table.origin = str(path)
-    return table
-
-
-@contextmanager
-def in_file(path: str | PathLike[str]) -> Iterator[None]:
-    """Put the file's name before the message of any `InputError`."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (f"{path}: {' '.join(str(error).splitlines())}",)
-        raise

@@ -108,7 +108,7 @@ def is_user_file(spec: DataSpec) -> bool:
 def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
     """Read, download or generate one dataset. Raises `InputError` when it is unusable or unreachable."""
     from pdl_core.data.dataset import build_dataset
-    from pdl_core.data.reading import in_file
+    from pdl_core.data.reading import explained_by, in_file
 
     single, *others = expand(spec, Path(cache_dir))
     if others:
@@ -120,7 +120,8 @@ def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
     )
     with in_file(single.source):
         table = load_table(single, Path(cache_dir))
-        return build_dataset(table, single, name=name, problem=problem, family=family)
+        with explained_by(table.notices):
+            return build_dataset(table, single, name=name, problem=problem, family=family)
 
 
 def load_table(single: DataSpec, cache_dir: Path) -> "Table":

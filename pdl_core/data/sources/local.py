@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pdl_core.data.sources.catalog import Member
-from pdl_core.data.spec import DataSpec
+from pdl_core.data.spec import DataSpec, find_column, group_columns, name_key
 from pdl_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -63,7 +63,17 @@ def _is_table(path: Path, folder: Path) -> bool:
 
 
 def load_file(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
-    from pdl_core.data.reading import read_typed
+    from pdl_core.data.reading import read_cells
 
-    as_text = (*spec.nominal, *spec.ordinal, *filter(None, [spec.group]))
-    return read_typed(key, replace(spec, nominal=as_text))
+    return typed_for(spec, read_cells(key, spec))
+
+
+def typed_for(spec: DataSpec, cells: "Table") -> "Table":
+    """Give the columns types, except those that the spec takes as labels."""
+    from pdl_core.data.reading import explained_by, with_types
+
+    with explained_by(cells.notices):
+        kept = set(map(name_key, spec.keep))
+        groups = [name for name in group_columns(spec, cells.frame) if name_key(name) not in kept]
+        split = [] if spec.split is None else [find_column(spec.split, cells.frame, "split column")]
+    return with_types(cells, replace(spec, nominal=(*spec.nominal, *spec.ordinal, *groups, *split)))
