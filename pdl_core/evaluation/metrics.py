@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pdl_core.arrays import FloatArray
-from pdl_core.pairwise.weights.optimise import NULL_WEIGHT
+from pdl_core.pairwise.weights.evidence import NULL_WEIGHT
 
 
 def error_scores(predicted: FloatArray, truth: FloatArray, whole_target: FloatArray) -> dict[str, float]:

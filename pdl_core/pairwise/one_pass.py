@@ -15,7 +15,8 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner, anchor_predictions
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
-from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
+from pdl_core.pairwise.weights import check_weighting
+from pdl_core.pairwise.weights.crossed import InnerPredictions
 
 INNER_FOLDS = 5
 
@@ -104,14 +105,8 @@ def inner_folds(n_rows: int, groups: Any, seed: int) -> Iterator[tuple[IntArray,
     return splitter.split(np.arange(n_rows), groups=groups)
 
 
-@dataclass(frozen=True)
-class CrossFit:
-    """Each inner fold's held-out rows, as predicted by the anchors of a pair model that never saw them."""
-
-    X: FloatArray
-    y: FloatArray
-    folds: list[tuple[IntArray, IntArray, FloatArray]]  # training rows, held-out rows, per-anchor predictions
-    seed: int
+class CrossFit(InnerPredictions):
+    """Inner predictions that it makes itself."""
 
     @classmethod
     def run(
@@ -126,19 +121,6 @@ class CrossFit:
             for fold, (train, held) in enumerate(inner_folds(len(X), groups, seed))
         ]
         return cls(X, y, folds, seed)
-
-    def weights(self, name: str, params: Mapping[str, Any], anchors: IntArray) -> FloatArray:
-        """The weights of the rows ``anchors``: the mean of those that each fold learns."""
-        if not WEIGHTINGS[name].needs_validation:
-            return learn_weights(name, None, None, self.X[anchors], random_state=self.seed, **params)
-        total = np.zeros(len(self.X))
-        for train, held, per_anchor in self.folds:
-            if (used := np.isin(train, anchors)).any():
-                rows = train[used]
-                total[rows] += len(rows) * learn_weights(
-                    name, per_anchor[:, used], self.y[held], self.X[rows], random_state=self.seed, **params
-                )
-        return total[anchors] / total.sum()
 
 
 def cross_fit_once(
@@ -165,7 +147,7 @@ def cross_fit_once(
     results = {}
     for name, params in weightings.items():
         start = perf_counter()
-        weights = cross_fit.weights(name, params, np.arange(len(X)))
+        weights = np.asarray(cross_fit.weights(name, params, np.arange(len(X))))
         fit_seconds = shared_seconds + perf_counter() - start
         results[name] = CrossFitted(
             full.per_anchor @ weights, weights, fit_seconds, full.predict_seconds, full.engine

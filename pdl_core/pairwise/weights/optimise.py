@@ -8,10 +8,10 @@ from scipy.optimize import brentq, minimize
 from scipy.special import xlogy
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.pairwise.weights.evidence import NULL_WEIGHT
 from pdl_core.pairwise.weights.interior_point import solve_convex
 from pdl_core.pairwise.weights.simplex import Tableau
 
-NULL_WEIGHT = 1e-9
 _EXHAUSTIVE_ANCHORS = 12  # Up to here, every anchor is tried as the largest.
 _LINEAR_TRIALS = 12
 _QUADRATIC_TRIALS = 4

@@ -1,4 +1,7 @@
-"""The ten weightings of sections 3.1 to 3.3. A new one is a function and a row of ``WEIGHTINGS``."""
+"""The ten weightings of sections 3.1 to 3.3. A new one is a function and a row of ``WEIGHTINGS``.
+
+Each imports its own solver, so that naming a weighting, or running a user's, loads NumPy alone.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -7,30 +10,12 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.stats import rankdata
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
 from pdl_core.arguments import is_count, is_non_negative
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.pairwise.weights.optimise import NULL_WEIGHT, WeightProblem
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a weighting may look at."""
-
-    residuals: FloatArray  # (n_validation, n_anchors): each anchor's prediction minus the target
-    anchors: FloatArray  # (n_anchors, n_features)
-    random_state: Any
-
-    @property
-    def errors(self) -> FloatArray:
-        """Each anchor's validation MAE (equation 12). Errors that differ only by rounding are made equal."""
-        errors = np.abs(self.residuals).mean(axis=0)
-        return np.full_like(errors, errors.max()) if np.ptp(errors) <= 1e-12 * errors.max() else errors
+from pdl_core.pairwise.weights.evidence import NULL_WEIGHT, Evidence
+from pdl_core.pairwise.weights.own import Function, Weights, effective_parameters, own_weights
 
 
 @dataclass(frozen=True)
@@ -44,6 +29,8 @@ class Weighting:
 
 def optimised(evidence: Evidence, *, solver: str, formulation: str, **penalties: float) -> FloatArray:
     """Minimise the penalised validation MAE (equations 9 to 11)."""
+    from pdl_core.pairwise.weights.optimise import WeightProblem
+
     return WeightProblem(evidence.residuals, solver, formulation).solve(**penalties)
 
 
@@ -51,6 +38,8 @@ def extreme_pruning(
     evidence: Evidence, *, l1: float, max_null_share: float, min_l1: float, solver: str, formulation: str
 ) -> FloatArray:
     """Equation 11 with a large ``l1``, halved for as long as too many weights are null."""
+    from pdl_core.pairwise.weights.optimise import WeightProblem
+
     problem = WeightProblem(evidence.residuals, solver, formulation)
     while True:
         weights = problem.solve(l1=l1)
@@ -73,11 +62,17 @@ def negative_error(evidence: Evidence) -> FloatArray:
 
 def ordered_voting(evidence: Evidence) -> FloatArray:
     """``k - r_i + 1`` for the error's rank ``r_i``; tied anchors share their votes."""
+    from scipy.stats import rankdata
+
     return rankdata(-evidence.errors)
 
 
 def cluster_centers(evidence: Evidence, *, k: int | None, share: float, min_k: int) -> FloatArray:
     """Keep only the anchor nearest to each K-means centre."""
+    from scipy.spatial.distance import cdist
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     anchors = np.ma.masked_invalid(evidence.anchors)
     centred = (anchors - anchors.mean(axis=0)).filled(0.0)
     centred /= np.abs(centred).max() or 1.0
@@ -116,8 +111,11 @@ WEIGHTINGS: Mapping[str, Weighting] = MappingProxyType(
 _CHOICES = {"solver": ("fast", "slsqp"), "formulation": ("paper", "pdll")}
 
 
-def check_weighting(name: str, params: Mapping[str, Any]) -> None:
+def check_weighting(name: str | Function, params: Mapping[str, Any]) -> None:
     """Raise an ``InputError`` for an unknown weighting, an unknown parameter or an unusable value."""
+    if callable(name):
+        effective_parameters(name, params)
+        return
     if not isinstance(name, str) or name not in WEIGHTINGS:
         raise unknown_name("weighting", name, WEIGHTINGS)
     defaults = WEIGHTINGS[name].defaults
@@ -134,6 +132,33 @@ def check_weighting(name: str, params: Mapping[str, Any]) -> None:
                 raise InputError(f"the {name} parameter {key} must be a number of at least 0, not {value!r}")
         elif not is_count(value) and value is not defaults[key]:
             raise InputError(f"the {name} parameter {key} must be a whole number above 0, not {value!r}")
+
+
+def needs_validation(weighting: str | Function) -> bool:
+    return callable(weighting) or WEIGHTINGS[weighting].needs_validation
+
+
+def weigh(weighting: str | Function, evidence: Evidence, params: Mapping[str, Any]) -> Weights:
+    """The weights (equation 7) by a key of ``WEIGHTINGS`` or a user's function.
+
+    Examples
+    --------
+    >>> evidence = Evidence.of([[0], [1]], [0, 10], [[0.4]], [4], per_anchor=[[3, 7]])
+    >>> weigh(lambda evidence, power: evidence.errors**power, evidence, {"power": -1})
+    array([0.75, 0.25])
+    """
+    check_weighting(weighting, params)
+    if needs_validation(weighting):
+        if not len(evidence.residuals):
+            name = getattr(weighting, "__name__", weighting)
+            raise InputError(f"the weighting {name!r} needs at least one validation row")
+        if not np.isfinite(evidence.residuals).all():
+            raise InputError("the validation targets or their per-anchor predictions are not all finite")
+    if callable(weighting):
+        return own_weights(weighting, evidence, params)
+    entry = WEIGHTINGS[weighting]
+    scores = entry.function(evidence, **{**entry.defaults, **params})
+    return scores / scores.sum() if scores.any() else np.full(len(scores), 1 / len(scores))
 
 
 def learn_weights(
@@ -161,14 +186,8 @@ def learn_weights(
         Non-negative and summing to 1 (equation 7).
     """
     check_weighting(name, params)
-    weighting = WEIGHTINGS[name]
-    residuals = np.empty((0, len(anchors_X)))
-    if weighting.needs_validation:
-        if per_anchor_val is None or y_val is None or len(y_val) == 0:
-            raise InputError(f"the weighting {name!r} needs at least one validation row")
-        residuals = np.asarray(per_anchor_val, dtype=np.float64) - np.asarray(y_val).reshape(-1, 1)
-        if not np.isfinite(residuals).all():
-            raise InputError("the validation targets or their per-anchor predictions are not all finite")
-    evidence = Evidence(residuals, np.asarray(anchors_X), random_state)
-    scores = weighting.function(evidence, **{**weighting.defaults, **params})
-    return scores / scores.sum() if scores.any() else np.full(len(scores), 1 / len(scores))
+    if not needs_validation(name):
+        per_anchor_val = None
+    return np.asarray(
+        weigh(name, Evidence.of(anchors_X, (), None, y_val, per_anchor_val, random_state), params)
+    )

@@ -1,0 +1,49 @@
+"""Weights by cross-fitting: the mean of those that each inner fold learns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.pairwise.weights.evidence import Evidence
+from pdl_core.pairwise.weights.own import Function, Weights
+from pdl_core.pairwise.weights.table import needs_validation, weigh
+
+
+@dataclass(frozen=True)
+class InnerPredictions:
+    """Each inner fold's held-out rows, as predicted by the anchors of a pair model that never saw them."""
+
+    X: FloatArray
+    y: FloatArray
+    folds: list[tuple[IntArray, IntArray, FloatArray]]  # training rows, held-out rows, per-anchor predictions
+    seed: int
+
+    def weights(self, name: str | Function, params: Mapping[str, Any], anchors: IntArray) -> Weights:
+        """The weights of the rows ``anchors``."""
+        X, y = self.X, self.y
+        if not needs_validation(name):
+            return weigh(name, Evidence.of(X[anchors], y[anchors], random_state=self.seed), params)
+        parts = []
+        for train, held, per_anchor in self.folds:
+            if (used := np.isin(train, anchors)).any():
+                rows = train[used]
+                evidence = Evidence.of(X[rows], y[rows], X[held], y[held], per_anchor[:, used], self.seed)
+                parts.append((rows, weigh(name, evidence, params)))
+        mean = _MeanWeights(parts, len(X), anchors)
+        return mean if any(callable(weights) for _, weights in parts) else mean(X[:1])[0]
+
+
+@dataclass(frozen=True)
+class _MeanWeights:
+    parts: list[tuple[IntArray, Weights]]  # some rows, and their weights
+    n_rows: int
+    anchors: IntArray
+
+    def __call__(self, queries: FloatArray) -> FloatArray:
+        total = np.zeros((len(queries), self.n_rows))
+        for rows, weights in self.parts:
+            total[:, rows] += len(rows) * (weights(queries) if callable(weights) else weights)
+        return total[:, self.anchors] / total.sum(axis=1, keepdims=True)
