@@ -2,13 +2,24 @@
 
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _pools = cache(ThreadpoolController)
+
+
+def _for_the_process(change: Callable[[], Any]) -> Any:
+    """Change limits from a thread that ends at once, so that only those of the whole process stay changed."""
+    # Recent versions of threadpoolctl ignore every thread but the one that last set OpenBLAS's limit.
+    if hasattr(OpenBLASController, "clear_controlling_thread"):
+        OpenBLASController.clear_controlling_thread(force=True)
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(change).result()
 
 
 class _SharedSettings:
@@ -25,7 +36,8 @@ class _SharedSettings:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._undo.enter_context(_pools().select(user_api="blas").limit(limits=1))
+                limit = _for_the_process(lambda: _pools().limit(limits=1))
+                self._undo.callback(_for_the_process, limit.restore_original_limits)
                 # scikit-learn's input checks save and restore the filters in that unsafe way.
                 self._undo.enter_context(warnings.catch_warnings())
                 # Support vectors that stop short are judged like any member, by their out-of-fold error.
@@ -49,5 +61,5 @@ def serial_algebra() -> Iterator[None]:
     Threaded linear algebra rounds differently from machine to machine, and is slower at our sizes.
     Any number of threads may be inside at once. It also serves as a decorator.
     """
-    with _shared, _pools().select(user_api="openmp").limit(limits=1):  # OpenMP's limit is each thread's own.
+    with _shared, _pools().limit(limits=1):  # Some libraries, such as OpenMP, keep a limit for each thread.
         yield

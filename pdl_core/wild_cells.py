@@ -7,7 +7,7 @@ A heavy tail thus earns a wide allowance, and a light one does not.
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +83,7 @@ def warn_of(cells: Sequence[WildCell], name_row: Callable[[int], str] | None = N
             f"Left out {count(len({cell.row for cell in cells}), 'row')} with what looks like a typing error: "
             f"{listing(places, 6)}. If nothing is wrong, use --keep-wild or drop_wild=False.",
             WildCellWarning,
-            stacklevel=4,
+            stacklevel=4,  # past fit and its decorator
         )
 
 
@@ -93,7 +93,7 @@ def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatA
     middle = np.sort(table, axis=0)[(present - 1) // 2, np.arange(table.shape[1])]
     distances = np.abs(table / 2 - middle / 2)  # Halves cannot overflow.
     logs = np.log(np.where(distances > 0, distances, np.nan))
-    n_tail = min(max(8, len(table) // 10), 100)
+    n_tail = int(np.clip(np.sqrt(len(table)) * 1.3, _MIN_TAIL, 100))
     order = np.argsort(-logs, axis=0, kind="stable")[: most + n_tail + 1]  # NaN sorts last.
     gaps = -np.diff(np.take_along_axis(logs, order, axis=0), axis=0)
 
@@ -106,9 +106,19 @@ def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatA
         below = below[~np.isnan(below)]
         if len(below) < _MIN_TAIL:
             continue
-        tail = max(np.mean(below * np.arange(1, len(below) + 1)), _LIGHTEST_TAIL)
+        # A few gaps give a rough mean, so two of a light tail are counted with them.
+        tail = (below @ np.arange(1, len(below) + 1) + 2 * _LIGHTEST_TAIL) / (len(below) + 2)
+        tail = max(tail, _LIGHTEST_TAIL)
         if gaps[i, j] > surprise[j] * tail or gaps[i, j] > max(_BEYOND_DOUBT, 3 * tail):
             rows = order[: i + 1, j]
             wild[rows, j] = True
             factors[rows, j] = np.maximum(factors[rows, j], np.exp(min(gaps[i, j], 700)))
     return factors, wild
+
+
+def read_cells(saved: Sequence[Sequence[Any]], n_rows: int) -> list[WildCell]:
+    """Rebuild the cells of a saved model that was given ``n_rows`` rows."""
+    cells = [WildCell(row, column, *map(float, numbers)) for row, column, *numbers in saved]
+    if not all(isinstance(cell.row, int) and 0 <= cell.row < n_rows for cell in cells):
+        raise ValueError("a wild cell's row is out of range")
+    return cells

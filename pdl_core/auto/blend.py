@@ -12,10 +12,11 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.intervals import Calibration
 from pdl_core.auto.members import MEMBERS, Member
 from pdl_core.auto.near_pairs import NearPairsMember
-from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.errors import InputError
 from pdl_core.pairwise.one_pass import INNER_FOLDS, inner_folds
 from pdl_core.pairwise.weights.interior_point import solve_convex
+from pdl_core.saving.state import State, nest, part, shares
+from pdl_core.threads import serial_algebra
 
 MIN_ROWS = 4
 ENOUGH_HELD_OUT = 1500  # Inner folds are run until this many rows have been held out.
@@ -83,12 +84,13 @@ class Blend:
         if min(len(train) for train, _ in splits) < MIN_ROWS - 1:
             raise InputError(f"at least {MIN_ROWS - 1} rows must lie outside the largest group")
 
+        @serial_algebra()
         def hold_out(train: IntArray, held: IntArray) -> Opinions:
             members = {name: kind.fit(X[train], y[train], seed) for name, kind in MEMBERS.items()}
             return Opinions.ask(members, X[held])
 
         tasks = [delayed(hold_out)(*split) for split in splits]
-        tasks += [delayed(kind.fit)(X, y, seed) for kind in MEMBERS.values()]
+        tasks += [delayed(serial_algebra()(kind.fit))(X, y, seed) for kind in MEMBERS.values()]
         done = Parallel(n_jobs, require="sharedmem")(tasks)
         by_fold, members = done[: len(splits)], dict(zip(MEMBERS, done[len(splits) :], strict=True))
 
@@ -135,7 +137,7 @@ class Blend:
     def from_state(cls, state: State, names: list[str], n_features: int) -> Self:
         members = {name: MEMBERS[name].from_state(part(name, state), n_features) for name in names}
         return cls(
-            members, floats(state, "weights", len(names)), Calibration.from_state(part("calibration", state))
+            members, shares(state, "weights", len(names)), Calibration.from_state(part("calibration", state))
         )
 
 

@@ -13,8 +13,8 @@ from typing import Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.state import State, floats
 from pdl_core.errors import InputError
+from pdl_core.saving.state import State, floats
 
 _PRIOR_ROWS = 10.0  # The pull towards an even mix, as a number of rows for each sign.
 
@@ -58,7 +58,10 @@ class Calibration:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(floats(state, "mix", None), floats(state, "ratios", None))
+        mix, ratios = floats(state, "mix", None, low=0), floats(state, "ratios", None, low=0)
+        if mix[0] == 0 or (np.diff(ratios) < 0).any():
+            raise ValueError("the intervals' calibration is out of range")
+        return cls(mix, ratios)
 
 
 def _expected(signs: FloatArray, mix: FloatArray) -> FloatArray:

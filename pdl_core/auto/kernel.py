@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.state import State, floats
+from pdl_core.saving.state import State, floats
 
 TUNING_ROWS = 500  # The parameters are learned on at most this many rows.
 EXACT_ROWS = 2500  # Beyond this, all rows are projected onto the kernels of N_CENTRES of them.
@@ -70,7 +70,7 @@ class KernelMember:
         return cls(
             centres,
             floats(state, "coefficients", len(centres)),
-            floats(state, "parameters", n_features + 3),
+            floats(state, "parameters", n_features + 3, low=0),
             floats(state, "intercept", 1),
         )
 

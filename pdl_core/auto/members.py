@@ -10,9 +10,9 @@ from sklearn.linear_model import RidgeCV
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.kernel import KernelMember, RobustKernelMember
 from pdl_core.auto.near_pairs import NearPairsMember
-from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.auto.warp import LogWarp
 from pdl_core.dnnr import DNNRegressor
+from pdl_core.saving.state import State, floats, nest, part
 
 
 class Member(Protocol):
@@ -37,7 +37,7 @@ class TaylorMember:
 
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        return cls(DNNRegressor(random_state=seed).fit(X, y))
+        return cls(DNNRegressor(random_state=seed, drop_wild=False).fit(X, y))
 
     def predict(self, X: FloatArray) -> FloatArray:
         return self.model.predict(X)
@@ -47,7 +47,10 @@ class TaylorMember:
 
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self:
-        return cls(DNNRegressor.from_state(state))
+        model = DNNRegressor.from_state(state)
+        if model.n_features_in_ != n_features:
+            raise ValueError("DNNR has the wrong number of features")
+        return cls(model)
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class OnLogs:
 
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self:
-        warps = LogWarp(floats(state, "features", 5, n_features)), LogWarp(floats(state, "target", 5, 1))
+        warps = LogWarp.read(state, "features", n_features), LogWarp.read(state, "target", 1)
         return cls(*warps, cls.kind.from_state(part("member", state), n_features))
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.state import State, floats, nest, part
 from pdl_core.dnnr.neighbors import NeighborIndex, build_index
 from pdl_core.pairwise.engines import nearest_anchor_predictions
 from pdl_core.pairwise.pairs import Pairs
+from pdl_core.saving.state import State, floats, indices, nest, part
 from pdl_core.trees import NativePairModel
 
 N_NEAR_PARTNERS, N_RANDOM_PARTNERS = 16, 8  # for each row; each pair is used in both orders
@@ -61,7 +61,7 @@ class NearPairsMember:
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self:
         X = floats(state, "X", None, n_features)
-        y, rows = floats(state, "y", len(X)), floats(state, "rows", len(X)).astype(np.intp)
+        y, rows = floats(state, "y", len(X)), indices(state, "rows", len(X), below=len(X))
         return cls(X, y, rows, NativePairModel.from_state(part("trees", state)))
 
 

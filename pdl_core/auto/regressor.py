@@ -1,19 +1,14 @@
 """The estimator that needs no tuning."""
 
-import warnings
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
-from functools import cache
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
-from threadpoolctl import ThreadpoolController
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray
@@ -23,6 +18,7 @@ from pdl_core.auto.levels import helpful_levels, snap
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import InputError
 from pdl_core.saving.state import State, floats
+from pdl_core.threads import serial_algebra
 
 _IMPORTANCE_ROWS = 200
 
@@ -64,6 +60,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.snap = snap
 
+    @serial_algebra()
     def fit(self, X: Any, y: Any, groups: Any = None, *, schema: Schema | None = None) -> Self:
         """Fit the members, their weights and the intervals.
 
@@ -87,10 +84,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         unit = np.abs(y).max() or 1.0  # Squares of the raw target could overflow or vanish.
         centre, scale = unit * (y / unit).mean(), unit * ((y / unit).std() or 1.0)
         seed = draw_seed(self.random_state)
-        with _one_thread(), warnings.catch_warnings():
-            # A member that stops short is judged like any other, by its out-of-fold error.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            blend, held_out = Blend.fit(features, (y - centre) / scale, groups, seed, self.n_jobs)
+        blend, held_out = Blend.fit(features, (y - centre) / scale, groups, seed, self.n_jobs)
 
         self._adopt(encoder, blend, centre, scale)
         truth, blended = y[held_out.rows], centre + scale * held_out.blended
@@ -121,6 +115,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({"prediction": prediction, "lower": lower, "upper": upper}, index=index)
 
+    @serial_algebra()
     def explain(self, X: Any) -> pd.DataFrame:
         """The anchors that the PDR member consults: a row for each query and anchor, nearest first.
 
@@ -148,7 +143,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         X = self._blend.pairs.X[:_IMPORTANCE_ROWS]  # They are already in random order.
         sources = np.array(self.encoder_.feature_sources_)
         effects = {}
-        with _one_thread():
+        with serial_algebra():
             before = self._blend.predict(X)[0]
             for name in dict.fromkeys(self.encoder_.feature_sources_):
                 after = self._blend.predict(np.where(sources == name, np.roll(X, 1, axis=0), X))[0]
@@ -213,11 +208,11 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_
 
+    @serial_algebra()
     def _blended(self, X: Any) -> tuple[FloatArray, FloatArray]:
         """The blend's predictions in the target's units, before snapping, and their signs of doubt."""
         features = self._encode(X)
-        with _one_thread():
-            standard, signs = self._blend.predict(features)
+        standard, signs = self._blend.predict(features)
         return self._centre + self._scale * standard, signs
 
     def _encode(self, X: Any) -> FloatArray:
@@ -231,11 +226,3 @@ def _scores(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: flo
     return pd.DataFrame(
         {"mae": scale * errors.abs().mean(), "rmse": scale * mse**0.5, "r2": 1 - mse / variance}
     )
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def _one_thread() -> AbstractContextManager[Any]:
-    """Threaded linear algebra rounds differently from machine to machine, and is slower at these sizes."""
-    return _thread_pools().limit(limits=1)

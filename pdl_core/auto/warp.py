@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray
+from pdl_core.saving.state import State, floats
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,13 @@ class LogWarp:
             logs = np.log(tail_up - tail_up.min() + shifts[:, None])
             best = np.argmin(np.log(logs.std(axis=1)) + logs.mean(axis=1))  # Box and Cox's likelihood.
             table[:, j] = np.sign(skew), tail_up.min(), shifts[best], logs[best].mean(), logs[best].std()
+        return cls(table)
+
+    @classmethod
+    def read(cls, state: State, name: str, n_columns: int) -> Self:
+        sign, _, shift, _, std = table = floats(state, name, 5, n_columns)
+        if not (np.isin(sign, (-1, 0, 1)).all() and (shift > 0).all() and (std > 0).all()):
+            raise ValueError(f"the logarithms of the {name} are out of range")
         return cls(table)
 
     def forward(self, X: FloatArray) -> FloatArray:

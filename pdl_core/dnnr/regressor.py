@@ -1,6 +1,5 @@
 """The scikit-learn estimator."""
 
-import json
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Self
@@ -19,8 +18,11 @@ from pdl_core.dnnr.scaling import robust_spread
 from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
 from pdl_core.dnnr.tuning import Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.saving.state import pack_json, unpack_json
+from pdl_core.threads import serial_algebra
+from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells, warn_of
 
-STATE_VERSION = 1
+STATE_VERSION = 2  # Version 1 has no wild cells.
 PAIRS_PER_PASS = 2**21  # queries times neighbours that `predict` holds at once
 
 
@@ -56,6 +58,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     max_hessian_features : int or None
         With ``order=2`` the Hessian covers at most this many features, those that count most in the
         distance; the others enter at first order. None is all, at a cost that grows as d⁶.
+    drop_wild : bool
+        Leave out, with a warning, a row in which a cell looks like a typing error.
 
     Attributes
     ----------
@@ -64,9 +68,17 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     n_neighbors_, n_derivative_neighbors_ : int
         k and k′ as used: never more than the training rows allow.
     ridge_ : float
+    wild_cells_ : list of WildCell
+        The cells whose rows were left out.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only after fitting on named columns.
+
+    Examples
+    --------
+    >>> X = np.arange(20.0)[:, None]
+    >>> DNNRegressor(random_state=0).fit(X, 3 * X[:, 0]).predict([[4.5]]).round(1)
+    array([13.5])
     """
 
     def __init__(
@@ -82,6 +94,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         *,
         derivative_weights: str = "uniform",
         max_hessian_features: int | None = 12,
+        drop_wild: bool = True,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.n_derivative_neighbors = n_derivative_neighbors
@@ -93,12 +106,20 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self.random_state = random_state
         self.derivative_weights = derivative_weights
         self.max_hessian_features = max_hessian_features
+        self.drop_wild = drop_wild
 
+    @serial_algebra()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep ``X`` (n, d) and ``y`` (n,), learn the scaling and choose what is "auto"."""
         form, request = self._read_parameters()
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
+        self.wild_cells_: list[WildCell] = []
+        if self.drop_wild:
+            self.wild_cells_ = find_wild_cells(features, targets, self._names())
+            warn_of(self.wild_cells_)
+        self._rows = np.flatnonzero(kept_rows(self.wild_cells_, len(targets)))
+        features, targets = features[self._rows], targets[self._rows]
         rng = np.random.default_rng(draw_seed(self.random_state))
 
         spread = robust_spread(features)
@@ -124,6 +145,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self._adopt(features, targets, Scales(*scales), form)
         return self
 
+    @serial_algebra()
     def predict(self, X: ArrayLike) -> FloatArray:
         """Predict for ``X`` (n_queries, d). Derivatives are fitted only at the rows that it needs."""
         queries = self._read_queries(X)
@@ -131,23 +153,24 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         passes = (self._predict_locally(queries[at : at + step]) for at in range(0, len(queries), step))
         return np.concatenate([self._average(local) for local in passes])
 
+    @serial_algebra()
     def explain(self, X: ArrayLike) -> Explanation:
         """Each query's neighbours, their gradients and their local predictions, for ``X`` (n_queries, d)."""
         queries = self._read_queries(X)
         local = self._predict_locally(queries)
-        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         return Explanation(
             predictions=self._average(local),
-            neighbors=local.neighbors,
+            neighbors=self._rows[local.neighbors],
             distances=local.distances,
             targets=self._model.y[local.neighbors],
             offsets=queries[:, None] - self._X[local.neighbors],
             gradients=self._model.gradients(local),
             local_predictions=local.predictions[..., 0],
             clipped=local.clipped[..., 0],
-            feature_names=tuple(names),
+            feature_names=tuple(self._names()),
         )
 
+    @serial_algebra()
     def error_bounds(self, X: ArrayLike, theta: float = 1.0) -> ErrorBounds:
         """The poster's bounds on the errors of DNNR and KNN at ``X`` (n_queries, d), for targets without noise.
 
@@ -174,10 +197,10 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             "k_prime": self.n_derivative_neighbors_,
             "ridge": self.ridge_,
             "feature_names": getattr(self, "feature_names_in_", None),
+            "wild_cells": self.wild_cells_,
         }
-        text = json.dumps(header, default=lambda value: value.tolist())
         return {
-            "header": np.frombuffer(text.encode(), dtype=np.uint8),
+            "header": pack_json(header),
             "X": self._X.copy(),
             "y": self._model.y.copy(),
             "scales": np.array(self._model.scales),
@@ -195,10 +218,10 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
 
     @classmethod
     def _from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
-        header = json.loads(np.asarray(state["header"]).tobytes())
-        if header["version"] != STATE_VERSION:
+        header = unpack_json(state["header"])
+        if header["version"] not in range(1, STATE_VERSION + 1):
             raise ValueError(
-                f"its format is version {header['version']}, and this pdlab reads {STATE_VERSION}"
+                f"its format is version {header['version']}, and this pdlab reads up to {STATE_VERSION}"
             )
         model = cls(**header["parameters"])
         X, y, scales = (np.array(state[name], dtype=np.float64, order="C") for name in ("X", "y", "scales"))
@@ -214,6 +237,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         if not (is_count(k) and is_count(k_prime) and k <= n and k_prime < n and is_non_negative(ridge)):
             raise ValueError("its neighbour counts or its ridge are out of range")
         model.n_neighbors_, model.n_derivative_neighbors_, model.ridge_ = k, k_prime, ridge
+        n_given = n + len({row for row, *_ in header.get("wild_cells", [])})
+        model.wild_cells_ = read_cells(header.get("wild_cells", []), n_given)
+        model._rows = np.flatnonzero(kept_rows(model.wild_cells_, n_given))
         model.n_features_in_ = d
         if names is not None:
             model.feature_names_in_ = np.array(names, dtype=object)
@@ -225,6 +251,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self._X, self._centre = X, np.median(X, axis=0)
         self._model = TaylorModel(X - self._centre, y, scales, form)
         self.feature_scales_ = scales.distance.copy()
+
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)]))
 
     def _predict_locally(self, queries: FloatArray) -> LocalPredictions:
         settings = (self.n_neighbors_, self.n_derivative_neighbors_, [self.ridge_])
@@ -245,8 +274,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"scaling must be 'learned' or None, not {self.scaling!r}")
         if self.derivative_weights not in ("uniform", "distance"):
             raise unknown_name("derivative_weights", self.derivative_weights, ("uniform", "distance"))
-        if not isinstance(self.clip, bool | np.bool_):
-            raise InputError(f"clip must be True or False, not {self.clip!r}")
+        for name in ("clip", "drop_wild"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise InputError(f"{name} must be True or False, not {value!r}")
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise InputError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}")
         form = Form(
