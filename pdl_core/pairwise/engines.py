@@ -1,22 +1,37 @@
 """The two engines that learn differences, and the choice between them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    BaggingRegressor,
+    ExtraTreesRegressor,
+    GradientBoostingRegressor,
+)
+from sklearn.tree import BaseDecisionTree
 from sklearn.utils import gen_batches
+from sklearn.utils.validation import has_fit_parameter
 
 from pdl_core import trees
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.pairwise.pairs import Pairs, all_pairs, pair_features
+from pdl_core.pairwise.pairs import (
+    PAIR_FEATURES,
+    PairFeatures,
+    Pairs,
+    all_pairs,
+    check_pair_features,
+    pair_features,
+)
+from pdl_core.trees.rescaling import Rescaling, rescaled
 
 ENGINES = ("auto", "native", "sklearn")
+_TREE_LEARNERS = (BaseDecisionTree, AdaBoostRegressor, BaggingRegressor, GradientBoostingRegressor)
 _BLOCK_VALUES = 2**22  # Pair features built at once for prediction: 32 MB a thread.
 
 
@@ -27,8 +42,10 @@ class EngineFallbackWarning(UserWarning):
 class PairModel(Protocol):
     """The function h, which predicts ``y_a - y_b`` from ``[x_a, x_b, x_a - x_b]``."""
 
-    def fit(self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None) -> Self:
-        """Learn from the given pairs of rows, or from all."""
+    def fit(
+        self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None, weights: FloatArray | None = None
+    ) -> Self:
+        """Learn from the given pairs of rows, or from all. A pair weighs the product of its rows' weights."""
 
     def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
         """h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""
@@ -40,16 +57,24 @@ class PairModel(Protocol):
 class SklearnPairModel:
     """Any scikit-learn regressor, fitted on the pair matrix."""
 
-    def __init__(self, estimator: Any, n_jobs: int, seed: int) -> None:
+    features: PairFeatures = "all"
+    rescaling: Rescaling | None = None
+
+    def __init__(self, estimator: Any, n_jobs: int, seed: int, features: PairFeatures = "all") -> None:
         self.estimator = clone(estimator)
-        self.n_jobs = n_jobs
+        self.n_jobs, self.features = n_jobs, features
         unseeded = [name for name, value in self._params("random_state").items() if value is None]
         self.estimator.set_params(**dict.fromkeys(unseeded, seed))
 
-    def fit(self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None) -> Self:
+    def fit(
+        self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None, weights: FloatArray | None = None
+    ) -> Self:
         i, j = pairs or all_pairs(len(X), len(X))
         self._set_threads(self.n_jobs)
-        self.estimator.fit(pair_features(X, X, (i, j)), y[i] - y[j])
+        matrix = pair_features(X, X, (i, j), self.features)
+        self.rescaling = Rescaling.fit(matrix) if self._grows_trees() else None
+        options = {} if weights is None else {"sample_weight": weights[i] * weights[j]}
+        self.estimator.fit(rescaled(matrix, self.rescaling), y[i] - y[j], **options)
         # A threaded forest adds up its trees in any order. Threads over blocks of pairs repeat exactly.
         self._set_threads(1)
         return self
@@ -68,11 +93,19 @@ class SklearnPairModel:
         result = np.empty(len(i))
 
         def fill(block: slice) -> None:
-            result[block] = np.ravel(self.estimator.predict(pair_features(left, right, (i[block], j[block]))))
+            matrix = pair_features(left, right, (i[block], j[block]), self.features)
+            result[block] = np.ravel(self.estimator.predict(rescaled(matrix, self.rescaling)))
 
         blocks = gen_batches(len(i), max(1, _BLOCK_VALUES // (3 * left.shape[1])))
         Parallel(self.n_jobs, require="sharedmem")(delayed(fill)(block) for block in blocks)
         return result
+
+    def _grows_trees(self) -> bool:
+        """Whether it compares columns in float32, and is indifferent to their units."""
+        member = getattr(self.estimator, "estimator", None)
+        if member is None:
+            return isinstance(self.estimator, _TREE_LEARNERS)
+        return isinstance(member, _TREE_LEARNERS)
 
     def _params(self, leaf_name: str) -> dict[str, Any]:
         params = self.estimator.get_params()
@@ -92,28 +125,54 @@ class Learner:
     engine: str
     fallback_reason: str | None
     n_jobs: int
+    pair_features: PairFeatures = "all"
 
     @classmethod
-    def choose(cls, estimator: Any, engine: str, X: FloatArray, n_jobs: int | None = None) -> Self:
+    def choose(
+        cls,
+        estimator: Any,
+        engine: str,
+        X: FloatArray,
+        n_jobs: int | None = None,
+        *,
+        pair_features: PairFeatures = "all",
+        weighted: bool = False,
+    ) -> Self:
         """Resolve ``engine`` for this estimator and data; ``"native"`` refuses what it cannot do."""
         if engine not in ENGINES:
             raise unknown_name("engine", engine, ENGINES)
+        check_pair_features(pair_features)
         estimator = base_estimator(estimator)
+        if weighted and not has_fit_parameter(estimator, "sample_weight"):
+            raise InputError(
+                f"{type(estimator).__name__} takes no sample_weight, so its pairs cannot be weighted"
+            )
         threads = effective_n_jobs(getattr(estimator, "n_jobs", None) if n_jobs is None else n_jobs)
         if engine == "sklearn":
-            return cls(estimator, "sklearn", None, threads)
-        reason = trees.unsupported_reason(estimator, X)
+            return cls(estimator, "sklearn", None, threads, pair_features)
+        reason = trees.unsupported_reason(estimator, X, weighted=weighted)
+        if callable(pair_features):
+            reason = reason or "a pair_features function is not compiled"
         if reason and engine == "native":
             raise InputError(f"engine='native' cannot fit this: {reason}; use engine='auto' or 'sklearn'")
-        return cls(estimator, "sklearn" if reason else "native", reason, threads)
+        return cls(estimator, "sklearn" if reason else "native", reason, threads, pair_features)
 
     def new_model(self, seed: int) -> Any:
         """An unfitted pair model. The estimator's own ``random_state``, where set, comes before ``seed``."""
-        own = getattr(self.estimator, "random_state", None)
-        if self.engine == "native" and own is not None:
-            seed = draw_seed(clone(self.estimator).random_state)
-        build: Callable[..., Any] = trees.NativePairModel if self.engine == "native" else SklearnPairModel
-        return build(clone(self.estimator), n_jobs=self.n_jobs, seed=seed)
+        if self.engine == "sklearn":
+            return SklearnPairModel(self.estimator, self.n_jobs, seed, self.pair_features)
+        return trees.NativePairModel(clone(self.estimator), self.n_jobs, self.own_seed(seed), self.blocks)
+
+    def own_seed(self, seed: int) -> int:
+        """The seed that the estimator's ``random_state`` gives, or ``seed`` where it has none."""
+        if getattr(self.estimator, "random_state", None) is None:
+            return seed
+        return draw_seed(clone(self.estimator).random_state)
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        """The pair features, as the native engine names them."""
+        return PAIR_FEATURES[str(self.pair_features)]
 
 
 def base_estimator(estimator: Any) -> Any:

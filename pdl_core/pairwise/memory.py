@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 from pdl_core import trees
 from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner
-from pdl_core.pairwise.pairs import MaxPairs, pair_count
+from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 
 _SKLEARN_NODE_BYTES = 72
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -27,9 +27,12 @@ def pair_memory_bytes(
     engine: str = "auto",
     max_pairs: MaxPairs = "auto",
     keep_model: bool = False,
+    pair_features: PairFeatures = "all",
 ) -> int:
     """Estimate the peak memory of fitting ``estimator`` on pairs. Nothing is fitted or compiled."""
-    learner = Learner.choose(estimator, engine, np.zeros((2, n_features)), n_jobs=1)
+    learner = Learner.choose(
+        estimator, engine, np.zeros((2, n_features)), n_jobs=1, pair_features=pair_features
+    )
     return _peak_bytes(learner, pair_count(n_rows, max_pairs), n_features, keep_model)
 
 

@@ -66,7 +66,13 @@ def predict_once(
 
 
 def run_once(
-    learner: Learner, X: FloatArray, y: FloatArray, X_query: FloatArray, max_pairs: MaxPairs, seed: int
+    learner: Learner,
+    X: FloatArray,
+    y: FloatArray,
+    X_query: FloatArray,
+    max_pairs: MaxPairs,
+    seed: int,
+    weights: FloatArray | None = None,
 ) -> OnePass:
     """``predict_once`` with the engine already chosen."""
     n_pairs = pair_count(len(X), max_pairs)
@@ -76,10 +82,10 @@ def run_once(
     start = perf_counter()
     model, pairs = learner.new_model(seed), sample_pairs(len(X), n_pairs, seed)
     if learner.engine == "native":
-        forward, backward = model.fit_differences(X, y, X_query, pairs)
+        forward, backward = model.fit_differences(X, y, X_query, pairs, weights)
         fitted = perf_counter()
     else:
-        model.fit(X, y, pairs)
+        model.fit(X, y, pairs, weights)
         fitted = perf_counter()
         forward, backward = model.differences(X_query, X)
     return OnePass(

@@ -1,14 +1,20 @@
 """Which pairs are trained on, and their features (equation 3 of the weighted-PDL paper)."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from pdl_core.arguments import is_count
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, error_line, unknown_name
 
 Pairs = tuple[IntArray, IntArray]
 MaxPairs = int | str | None
+PairFeatures = str | Callable[[FloatArray, FloatArray], Any]
 
+# The blocks of columns behind each name: 0 is x_i, 1 is x_j and 2 is x_i - x_j.
+PAIR_FEATURES = {"all": (0, 1, 2), "difference": (2,), "concatenation": (0, 1)}
 AUTO_MAX_PAIRS = 1500**2
 
 
@@ -40,13 +46,43 @@ def all_pairs(n_left: int, n_right: int) -> Pairs:
     return np.divmod(np.arange(n_left * n_right), n_right)
 
 
-def pair_features(left: FloatArray, right: FloatArray, pairs: Pairs) -> FloatArray:
-    """The rows ``[left[i], right[j], left[i] - right[j]]``, of shape (n_pairs, 3 * n_features)."""
+def check_pair_features(kind: object) -> None:
+    if not callable(kind) and not (isinstance(kind, str) and kind in PAIR_FEATURES):
+        raise unknown_name("pair_features", kind, PAIR_FEATURES)
+
+
+def pair_features(
+    left: FloatArray, right: FloatArray, pairs: Pairs, kind: PairFeatures = "all"
+) -> FloatArray:
+    """A row for each pair: by default ``[left[i], right[j], left[i] - right[j]]``."""
     i, j = pairs
-    d = left.shape[1]
-    features = np.empty((3 * d, len(i)))
-    for column in range(d):  # Column by column, so that no temporary is as large as the result.
-        features[column] = left[i, column]
-        features[d + column] = right[j, column]
-        np.subtract(features[column], features[d + column], out=features[2 * d + column])
-    return features.T
+    if callable(kind):
+        return _own_features(kind, left[i], right[j])
+    blocks = PAIR_FEATURES[kind]
+    features = np.empty((len(blocks), left.shape[1], len(i)))
+    for column in range(left.shape[1]):  # Column by column, so that no temporary is as large as the result.
+        first, second = left[i, column], right[j, column]
+        for place, block in enumerate(blocks):
+            features[place, column] = first - second if block == 2 else (first, second)[block]
+    return features.reshape(len(blocks) * left.shape[1], len(i)).T
+
+
+def _own_features(function: Callable[..., Any], A: FloatArray, B: FloatArray) -> FloatArray:
+    """Call a user's function, and say where it is when it fails."""
+    name = getattr(function, "__name__", repr(function))
+    if code := getattr(function, "__code__", None):
+        name += f" ({code.co_filename}, line {code.co_firstlineno})"
+    try:
+        features = np.asarray(function(A, B), dtype=np.float64)
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise InputError(f"the pair_features function {name} failed: {error_line(error)}") from error
+    if features.ndim != 2 or len(features) != len(A) or not features.shape[1]:
+        raise InputError(
+            f"the pair_features function {name} must give a matrix with a row for each of the {len(A)} pairs, "
+            f"not shape {features.shape}"
+        )
+    if not np.isfinite(features).all() and np.isfinite(A).all() and np.isfinite(B).all():
+        raise InputError(f"the pair_features function {name} gave NaN or infinity for finite rows")
+    return features

@@ -51,7 +51,7 @@ def _boosted(pairs: TrainingPairs, recipe: Recipe, seed: int, learning_rate: flo
     """Friedman's least-squares boosting: start from the mean, and fit each tree to what is left."""
     grower, rng = BestGrower(pairs, recipe), np.random.default_rng(seed)
     training = ListedPairs(pairs.X, pairs.X, pairs.i, pairs.j)
-    mean = float(grower.targets.mean())
+    mean = float(np.average(grower.targets, weights=pairs.counts))
     grower.targets -= mean
     yield [Tree.constant(mean * pairs.scale)]
     for _ in range(recipe.n_trees):

@@ -7,10 +7,18 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-from .growers import TrainingPairs, aligned_zeros
+from .growers import TrainingPairs, aligned_zeros, draw_state, empty_tables
 from .kernels import histogram_split
-from .kernels.common import COLUMN, SPLIT_SIZE, THRESHOLD
-from .kernels.histogram_split import BINS, GROUP, GROUP_SIZE, NODE, HistogramRules
+from .kernels.common import COLUMN, THRESHOLD, TreeDraws
+from .kernels.histogram_split import (
+    BINS,
+    GROUP,
+    GROUP_SIZE,
+    NODE,
+    BinnedPairs,
+    HistogramRules,
+    HistogramScratch,
+)
 from .prediction import ListedPairs, Tree
 from .recipe import MAX_PAIRS, HistogramRecipe
 
@@ -48,27 +56,28 @@ class HistogramGrower:
         )
         self.edges = np.full((3, width, BINS), np.inf)
         self._bin(X, recipe.max_bins, rng)
-        self.group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
-        self.slots = np.arange(3 * width).reshape(3, width)[:, : self.n_features].flatten()
-        self.random_state = rng.integers(2**63, size=1, dtype=np.uint64)
+        group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
+        self.binned = BinnedPairs(self.row_bins, self.pair_bins, group_bins, i, j, residuals, self.n_features)
+        slots = np.arange(3 * width).reshape(3, width)[list(recipe.blocks), : self.n_features].flatten()
+        self.draws = TreeDraws(slots, draw_state(rng))
         n_leaves = recipe.most_leaves(n)
         self.rules = HistogramRules(
             min(recipe.max_depth or MAX_PAIRS, MAX_PAIRS),
             min(recipe.min_samples_leaf, MAX_PAIRS),
             n_leaves,
-            ceil(recipe.max_features * len(self.slots)),
+            ceil(recipe.max_features * len(slots)),
             recipe.l2_regularization,
             recipe.learning_rate,
         )
-        self.scratch = (
-            np.empty(n, np.int32),
-            np.empty(n + 2, np.int32),
-            np.empty(2 * n),
-            np.zeros(4 * n_rows),
-            np.empty(2 * n_rows + 2, np.int32),
-            aligned_zeros((n_leaves, 3 * width // GROUP * GROUP_SIZE), np.float64),
-            np.empty(3 * width),
-            np.zeros(2 * n_leaves, NODE),
+        self.scratch = HistogramScratch(
+            members=np.empty(n, np.int32),
+            spare=np.empty(n + 2, np.int32),
+            terms=np.empty(2 * n),
+            row_sums=np.zeros(4 * n_rows),
+            touched=np.empty(2 * n_rows + 2, np.int32),
+            histograms=aligned_zeros((n_leaves, 3 * width // GROUP * GROUP_SIZE), np.float64),
+            scores=np.empty(3 * width),
+            nodes=np.zeros(2 * n_leaves, NODE),
         )
 
     def _bin(self, X: FloatArray, max_bins: int, rng: np.random.Generator) -> None:
@@ -92,28 +101,11 @@ class HistogramGrower:
                 bins[:, feature] = column
 
     def grow(self) -> Tree:
-        splits, leaves = (
-            np.empty((self.rules.max_leaves, SPLIT_SIZE), np.int32),
-            np.empty(self.rules.max_leaves),
-        )
-        n_leaves = histogram_split.grow(
-            self.row_bins,
-            self.pair_bins,
-            self.group_bins,
-            self.i,
-            self.j,
-            self.residuals,
-            self.rules,
-            self.n_features,
-            self.slots,
-            self.random_state,
-            *self.scratch,
-            splits,
-            leaves,
-        )
-        splits = splits[: n_leaves - 1].copy()
+        tables = empty_tables(self.rules.max_leaves)
+        n_leaves = histogram_split.grow(self.binned, self.rules, self.draws, self.scratch, tables)
+        splits = tables.splits[: n_leaves - 1].copy()
         block, feature = np.divmod(splits[:, COLUMN], self.n_features)
-        return Tree(splits, leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
+        return Tree(splits, tables.leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
 
 
 def boost_histograms(pairs: TrainingPairs, recipe: HistogramRecipe, seed: int) -> Iterator[list[Tree]]:

@@ -13,8 +13,19 @@ from pdl_core.errors import InputError
 from .ensembles import grow_trees
 from .growers import TrainingPairs
 from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
-from .recipe import MAX_PAIRS, MAX_ROWS, HistogramRecipe, Recipe, data_reason, read_recipe
-from .state import pack, unpack
+from .recipe import (
+    ALL_BLOCKS,
+    MAX_PAIRS,
+    MAX_ROWS,
+    Blocks,
+    HistogramRecipe,
+    Recipe,
+    data_reason,
+    read_recipe,
+    unsupported_reason,
+)
+from .rescaling import Rescaling, rescaled
+from .state import pack, unpack, unpack_rescaling
 
 PairIndices = tuple[IntArray, IntArray]
 
@@ -30,14 +41,25 @@ class NativePairModel:
         The number of threads, one by default. It never changes a result.
     seed : int
         Seeds every random choice. The estimator's own ``random_state`` is not read.
+    blocks : tuple of int
+        The columns to learn from: 0 for x_i, 1 for x_j and 2 for x_i - x_j.
     """
 
-    def __init__(self, estimator: Any, n_jobs: int | None = None, seed: int = 0) -> None:
-        self.estimator, self.n_jobs, self.seed = estimator, n_jobs, seed
+    def __init__(
+        self, estimator: Any, n_jobs: int | None = None, seed: int = 0, blocks: Blocks = ALL_BLOCKS
+    ) -> None:
+        self.estimator, self.n_jobs, self.seed, self.blocks = estimator, n_jobs, seed, blocks
+        self.n_features = 0
         self._trees: list[Tree] = []
-        self._n_features = 0
+        self._rescaling: Rescaling | None = None
 
-    def fit(self, X: FloatArray, y: FloatArray, pairs: PairIndices | None = None) -> Self:
+    def fit(
+        self,
+        X: FloatArray,
+        y: FloatArray,
+        pairs: PairIndices | None = None,
+        weights: FloatArray | None = None,
+    ) -> Self:
         """Grow and keep the trees.
 
         Parameters
@@ -46,68 +68,90 @@ class NativePairModel:
         y : array of shape (n_rows,)
         pairs : two integer arrays of shape (n_pairs,), optional
             The rows i and j of each training pair. By default, all n_rows² ordered pairs.
+        weights : positive array of shape (n_rows,), optional
+            The pair (i, j) weighs ``weights[i] * weights[j]``.
         """
-        recipe, training, n_jobs = self._recipe(), _training_pairs(_matrix(X), y, pairs), self._threads()
+        X, recipe, n_jobs = _matrix(X), self._recipe(weights), self._threads()
+        self._rescaling = Rescaling.fit(X)
+        training = _training_pairs(rescaled(X, self._rescaling), y, pairs, weights)
         with thread_map(n_jobs) as run:
             batches = grow_trees(training, recipe, self.seed, n_jobs, run)
             self._trees = [tree for batch in batches for tree in batch]
-        self._n_features = training.n_features
+        self.n_features = training.n_features
         return self
 
     def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Predict h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""
         trees, n_jobs = self._fitted_trees(), self._threads()
         with thread_map(n_jobs) as run:
-            grid = DifferenceGrid(
-                _matrix(Q, self._n_features), _matrix(anchors, self._n_features), n_jobs, run
-            )
+            grid = DifferenceGrid(self._seen(Q), self._seen(anchors), n_jobs, run)
             grid.add(trees)
         return grid.forward, grid.backward
 
     def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
         """Predict h(A[r], B[r]) for each row r, in shape (n_rows,)."""
         trees, n_jobs = self._fitted_trees(), self._threads()
-        A, B = _matrix(A, self._n_features), _matrix(B, self._n_features)
+        A, B = self._seen(A), self._seen(B)
         if len(A) != len(B):
             raise InputError(f"A has {len(A)} rows and B has {len(B)}; they must match")
         with thread_map(n_jobs) as run:
             return sum_row_by_row(trees, A, B, n_jobs, run)
 
     def fit_differences(
-        self, X: FloatArray, y: FloatArray, Q: FloatArray, pairs: PairIndices | None = None
+        self,
+        X: FloatArray,
+        y: FloatArray,
+        Q: FloatArray,
+        pairs: PairIndices | None = None,
+        weights: FloatArray | None = None,
     ) -> tuple[FloatArray, FloatArray]:
-        """Equal ``fit(X, y, pairs).differences(Q, X)``, but drop each tree once it is applied."""
-        X = _matrix(X)
-        recipe, training, n_jobs = self._recipe(), _training_pairs(X, y, pairs), self._threads()
+        """Equal ``fit(X, y, pairs, weights).differences(Q, X)``, but drop each tree once it is applied."""
+        X, recipe, n_jobs = _matrix(X), self._recipe(weights), self._threads()
+        rescaling = Rescaling.fit(X)
+        X, Q = rescaled(X, rescaling), rescaled(_matrix(Q, X.shape[1]), rescaling)
+        training = _training_pairs(X, y, pairs, weights)
         with thread_map(n_jobs) as run:
-            grid = DifferenceGrid(_matrix(Q, X.shape[1]), X, n_jobs, run)
+            grid = DifferenceGrid(Q, X, n_jobs, run)
             for batch in grow_trees(training, recipe, self.seed, n_jobs, run):
                 grid.add(batch)
         return grid.forward, grid.backward
 
     def get_state(self) -> dict[str, np.ndarray]:
         """The fitted trees as plain arrays, for a saved file."""
-        return pack(self._fitted_trees(), self._n_features)
+        return pack(self._fitted_trees(), self.n_features, self._rescaling)
 
     @classmethod
     def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
         """Rebuild a model that predicts as the saved one did; raise `InputError` if the arrays are damaged."""
         model = cls(estimator=None)
-        model._trees, model._n_features = unpack(state)
+        model._restore(state)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         saved = self.get_state() if self._trees else None
-        return {"estimator": self.estimator, "n_jobs": self.n_jobs, "seed": self.seed, "trees": saved}
+        arguments = {name: getattr(self, name) for name in ("estimator", "n_jobs", "seed", "blocks")}
+        return arguments | {"trees": saved}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.estimator, self.n_jobs, self.seed = state["estimator"], state["n_jobs"], state["seed"]
-        self._trees, self._n_features = ([], 0) if state["trees"] is None else unpack(state["trees"])
+        arguments = {name: value for name, value in state.items() if name != "trees"}
+        NativePairModel.__init__(self, **arguments)
+        if state["trees"] is not None:
+            self._restore(state["trees"])
 
-    def _recipe(self) -> Recipe | HistogramRecipe:
+    def _restore(self, state: Mapping[str, np.ndarray]) -> None:
+        self._trees, self.n_features = unpack(state)
+        self._rescaling = unpack_rescaling(state, self.n_features)
+
+    def _seen(self, X: FloatArray) -> FloatArray:
+        """Rows as the fitted trees see them."""
+        return rescaled(_matrix(X, self.n_features), self._rescaling)
+
+    def _recipe(self, weights: FloatArray | None) -> Recipe | HistogramRecipe:
+        if reason := unsupported_reason(self.estimator, (), weighted=weights is not None):
+            raise InputError(f"the native engine cannot fit this: {reason}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a non-negative integer, not {self.seed!r}")
-        return read_recipe(self.estimator)
+        return read_recipe(self.estimator, self.blocks)
 
     def _threads(self) -> int:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs < 1):
@@ -138,7 +182,9 @@ def _matrix(X: Any, n_features: int | None = None) -> FloatArray:
     return matrix
 
 
-def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> TrainingPairs:
+def _training_pairs(
+    X: FloatArray, y: Any, pairs: PairIndices | None, weights: FloatArray | None = None
+) -> TrainingPairs:
     y = np.asarray(y, dtype=np.float64)
     if y.shape != (len(X),):
         raise InputError(f"X has {len(X)} rows but y has shape {y.shape}")
@@ -152,9 +198,10 @@ def _training_pairs(X: FloatArray, y: Any, pairs: PairIndices | None) -> Trainin
     if pairs is None:
         rows = np.arange(len(X), dtype=np.int32)
         # By diagonals: consecutive pairs share no row, so sums by row do not wait for one another.
-        return TrainingPairs(X, y, np.tile(rows, len(X)), ((rows[:, None] + rows) % np.int32(len(X))).ravel())
+        diagonals = (rows[:, None] + rows) % np.int32(len(X))
+        return TrainingPairs(X, y, np.tile(rows, len(X)), diagonals.ravel(), weights)
     i, j = np.asarray(pairs[0]), np.asarray(pairs[1])
     for side in (i, j):
         if side.shape != (n_pairs,) or side.dtype.kind not in "iu" or side.min() < 0 or side.max() >= len(X):
             raise InputError(f"pairs must be two equally long arrays of row numbers below {len(X)}")
-    return TrainingPairs(X, y, i.astype(np.int32), j.astype(np.int32))
+    return TrainingPairs(X, y, i.astype(np.int32), j.astype(np.int32), weights)

@@ -25,6 +25,10 @@ MAX_ROWS = 2**ROW_BITS
 MAX_PAIRS = 2**29
 MAX_VALUE = float(np.finfo(np.float32).max) / 2  # so that differences fit float32 too
 
+Blocks = tuple[int, ...]
+"""The columns that a tree may split on: 0 stands for x_i, 1 for x_j and 2 for x_i - x_j."""
+ALL_BLOCKS = (0, 1, 2)
+
 _TREE = {"max_depth", "min_samples_split", "min_samples_leaf", "max_features"}
 _FOREST = _TREE | {"n_estimators", "bootstrap", "max_samples"}
 _HONOURED = {
@@ -64,6 +68,7 @@ class Recipe:
     max_samples: int | float | None = None
     tree_columns: int | float = 1.0  # Bagging's max_features: drawn once for each tree
     learning_rate: float | None = None  # None averages the trees
+    blocks: Blocks = ALL_BLOCKS
 
     def smallest(self) -> "Recipe":
         """A recipe that runs the same kernels and suits any data."""
@@ -121,6 +126,7 @@ class HistogramRecipe:
     validation_fraction: int | float | None
     n_iter_no_change: int
     tol: float
+    blocks: Blocks = ALL_BLOCKS
 
     def smallest(self) -> "HistogramRecipe":
         """A recipe that runs the same kernels and suits any data."""
@@ -151,7 +157,7 @@ def _most_leaves(n_pairs: int, min_leaf: int, max_depth: int | None) -> int:
     return max(1, min(n_pairs // min_leaf, 2 ** min(max_depth or 64, 64)))
 
 
-def unsupported_reason(estimator: Any, X: Any) -> str | None:
+def unsupported_reason(estimator: Any, X: Any, *, weighted: bool = False) -> str | None:
     """Say why the compiled engine cannot fit ``estimator`` on pairs of the rows of ``X``.
 
     Returns
@@ -159,6 +165,8 @@ def unsupported_reason(estimator: Any, X: Any) -> str | None:
     str or None
         A phrase naming the class, the parameter or the trouble with ``X``; None when it can.
     """
+    if weighted and type(estimator) is HistGradientBoostingRegressor:
+        return "HistGradientBoostingRegressor with sample_weight is not compiled"
     return _estimator_reason(estimator) or data_reason(X)
 
 
@@ -199,13 +207,13 @@ def _estimator_reason(estimator: Any) -> str | None:
     return None
 
 
-def read_recipe(estimator: Any) -> Recipe | HistogramRecipe:
+def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> Recipe | HistogramRecipe:
     """Translate an estimator, raising `InputError` for what is unsupported or invalid."""
     if reason := _estimator_reason(estimator):
         raise InputError(f"the native engine cannot fit this: {reason}")
     if isinstance(estimator, HistGradientBoostingRegressor):
-        return _histogram_recipe(estimator)
-    return _exact_recipe(estimator)
+        return replace(_histogram_recipe(estimator), blocks=blocks)
+    return replace(_exact_recipe(estimator), blocks=blocks)
 
 
 def _exact_recipe(estimator: Any) -> Recipe:

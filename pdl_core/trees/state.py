@@ -15,8 +15,10 @@ from .kernels.common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
 from .kernels.descend import link_children
 from .prediction import Tree
 from .recipe import MAX_PAIRS
+from .rescaling import Rescaling
 
-VERSION = 1
+VERSION = 2  # 2 added the rescaling
+_MAX_SUM = np.finfo(np.float64).max / 2
 _FIELDS = {  # name: (kinds of dtype, dimensions)
     "version": ("iu", 0),
     "n_features": ("iu", 0),
@@ -28,7 +30,7 @@ _FIELDS = {  # name: (kinds of dtype, dimensions)
 }
 
 
-def pack(trees: Sequence[Tree], n_features: int) -> dict[str, np.ndarray]:
+def pack(trees: Sequence[Tree], n_features: int, rescaling: Rescaling | None = None) -> dict[str, np.ndarray]:
     code_type = np.min_scalar_type(4 * 3 * n_features - 1)
     codes = [
         (4 * splits[:, COLUMN] + 2 * (splits[:, RIGHT] < 0) + (splits[:, LEFT] < 0)).astype(code_type)
@@ -46,6 +48,7 @@ def pack(trees: Sequence[Tree], n_features: int) -> dict[str, np.ndarray]:
         "thresholds": thresholds,
         "leaves": leaves.astype(np.min_scalar_type(len(values))),
         "leaf_values": values,
+        **({} if rescaling is None else rescaling._asdict()),
     }
 
 
@@ -54,14 +57,26 @@ def _require(holds: object, problem: str) -> None:
         raise InputError(f"the saved trees are damaged: {problem}")
 
 
+def unpack_rescaling(state: Mapping[str, np.ndarray], n_features: int) -> Rescaling | None:
+    if not any(name in state for name in Rescaling._fields):
+        return None
+    shifts, factors = (np.asarray(state.get(name)) for name in Rescaling._fields)
+    for array in (shifts, factors):
+        _require(
+            array.dtype == np.float64 and array.shape == (n_features,), "the rescaling has the wrong shape"
+        )
+    _require(np.isfinite([shifts, factors]).all() and factors.min() > 0, "the rescaling is impossible")
+    return Rescaling(shifts, factors)
+
+
 def unpack(state: Mapping[str, np.ndarray]) -> tuple[list[Tree], int]:
     """Rebuild the trees and the number of features, checking all that a kernel relies on."""
     for name, (kinds, ndim) in _FIELDS.items():
         _require(name in state, f"{name} is missing")
         array = np.asarray(state[name])
         _require(array.dtype.kind in kinds and array.ndim == ndim, f"{name} has the wrong type or shape")
-        if name == "version" and array != VERSION:
-            raise InputError(f"the saved trees have format {array}; this release reads format {VERSION}")
+        if name == "version" and not 1 <= array <= VERSION:
+            raise InputError(f"the saved trees have format {array}; this release reads 1 to {VERSION}")
     _, features, sizes, codes, thresholds, leaves, values = (np.asarray(state[name]) for name in _FIELDS)
     n_features, n_splits = int(features), sizes.tolist()
     _require(0 < n_features < 2**28, "the number of features is impossible")
@@ -70,6 +85,7 @@ def unpack(state: Mapping[str, np.ndarray]) -> tuple[list[Tree], int]:
     _require(int(codes.max(initial=0)) // 4 < 3 * n_features, "a split uses a column that does not exist")
     _require(int(leaves.max()) < len(values), "a leaf has no value")
     _require(np.isfinite(thresholds).all() and np.isfinite(values).all(), "a number is not finite")
+    _require(thresholds.itemsize in (4, 8), "thresholds has the wrong type or shape")
 
     trees: list[Tree] = []
     start = 0
@@ -87,4 +103,5 @@ def unpack(state: Mapping[str, np.ndarray]) -> tuple[list[Tree], int]:
             splits[:, THRESHOLD] = thresholds[own].astype(np.float32).view(np.int32)
         trees.append(tree)
         start += size
+    _require(sum(float(np.abs(tree.leaves).max()) for tree in trees) <= _MAX_SUM, "the leaves are too large")
     return trees, n_features

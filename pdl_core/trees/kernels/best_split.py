@@ -4,6 +4,8 @@
 the nodes that wait their turn are stacked in one arena, the current node's on top.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
@@ -14,14 +16,17 @@ from .common import (
     MEMBER_SIZE,
     RIGHT,
     SPLIT_SIZE,
-    Draws,
+    PaddedRows,
     PairData,
     Rules,
+    TreeDraws,
+    TreeTables,
     choose_slot,
     draw_separating_slot,
     locate,
     member,
     midpoint,
+    open_draws,
     pair_value,
     write_split,
 )
@@ -52,6 +57,53 @@ from .sorted_lists import (
 )
 
 TASK_SIZE = 7  # a waiting node: start, size, depth, link, arena offset, and its numbers of rows i and j
+
+
+class CountedPairs(NamedTuple):
+    """All training pairs, each array of shape (n_pairs,). A tree takes those of non-zero count."""
+
+    words: IntArray
+    targets: FloatArray
+    counts: IntArray
+
+
+class RootLists(NamedTuple):
+    """The sorted lists of all training pairs, and their numbers of distinct rows i and j."""
+
+    items: IntArray
+    size_i: int
+    size_j: int
+
+
+class BestScratch(NamedTuple):
+    """Working memory for trees of up to ``capacity`` pairs."""
+
+    members: IntArray  # (capacity + 1, MEMBER_SIZE): the tree's pairs, node by node
+    arena: IntArray  # the lists of the waiting nodes
+    spare: IntArray  # one child's pairs or lists, while a node is divided
+    item_sums: FloatArray  # (n_items, 2); this and the next two are the fields of `Items`
+    item_sizes: IntArray
+    item_routes: IntArray
+    small_floats: FloatArray  # cut up into a `SmallScratch`
+    small_tallies: IntArray
+    large_features: IntArray  # cut up into a `LargeScratch`
+    large_bounds: FloatArray
+    tasks: IntArray  # (deepest level, TASK_SIZE)
+
+
+@inline
+def _small_scratch(scratch: BestScratch, width: int) -> SmallScratch:
+    scores = pointer(scratch.small_floats)
+    trials = advance(scores, 3 * width)
+    values = advance(trials, 3 * width * SMALL)
+    residuals = advance(values, 3 * LANES * SMALL)
+    return SmallScratch(scores, values, trials, residuals, pointer(scratch.small_tallies))
+
+
+@inline
+def _large_scratch(scratch: BestScratch, width: int) -> LargeScratch:
+    features, bounds = pointer(scratch.large_features), pointer(scratch.large_bounds)
+    return LargeScratch(features, advance(features, 3 * width), bounds, advance(bounds, 3 * width))
 
 
 @inline
@@ -100,55 +152,33 @@ def _partition(
 
 @kernel
 def grow(
-    rows32: FloatArray,
-    rows: FloatArray,
-    pair_words: IntArray,
-    pair_targets: FloatArray,
-    pair_counts: IntArray,
-    sorted_items: IntArray,
-    sizes_ij: tuple[int, int],
+    rows: PaddedRows,
+    pairs: CountedPairs,
+    root: RootLists,
     rules: Rules,
-    n_features: int,
-    slot_order: IntArray,
-    random_state: IntArray,
-    sample: IntArray,
-    arena_memory: IntArray,
-    spare_memory: IntArray,
-    item_sums: FloatArray,
-    item_sizes: IntArray,
-    item_routes: IntArray,
-    small_floats: FloatArray,
-    small_tallies: IntArray,
-    large_features: IntArray,
-    large_bounds: FloatArray,
-    task_stack: IntArray,
-    split_table: IntArray,
-    leaf_table: FloatArray,
+    tree_draws: TreeDraws,
+    scratch: BestScratch,
+    tree: TreeTables,
 ) -> int:
-    """Grow a tree on the pairs of non-zero count into ``split_table`` and ``leaf_table``; count its leaves."""
-    X32, X, n_rows, width = pointer(rows32), pointer(rows), rows.shape[0], rows.shape[1]
-    words, targets = pointer(pair_words), pointer(pair_targets)
-    counts, routes = pointer(pair_counts), pointer(item_routes)
-    items = Items(n_rows, pointer(item_sums), pointer(item_sizes), routes)
-    draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
-    scores = pointer(small_floats)
-    trials = advance(scores, 3 * width)
-    values = advance(trials, 3 * width * SMALL)
-    small = SmallScratch(scores, values, trials, advance(values, 3 * LANES * SMALL), pointer(small_tallies))
-    features, bounds = pointer(large_features), pointer(large_bounds)
-    large = LargeScratch(features, advance(features, 3 * width), bounds, advance(bounds, 3 * width))
-    arena, spare, tasks = pointer(arena_memory), pointer(spare_memory), pointer(task_stack)
-    splits, leaves = pointer(split_table), pointer(leaf_table)
+    """Grow ``tree`` on the pairs of non-zero count; count its leaves."""
+    X32, X, (n_rows, width) = pointer(rows.float32), pointer(rows.float64), rows.float64.shape
+    words, targets, counts = pointer(pairs.words), pointer(pairs.targets), pointer(pairs.counts)
+    n_features, n_pairs, draws = rows.n_features, len(pairs.counts), open_draws(tree_draws)
+    routes = pointer(scratch.item_routes)
+    items = Items(n_rows, pointer(scratch.item_sums), pointer(scratch.item_sizes), routes)
+    small, large = _small_scratch(scratch, width), _large_scratch(scratch, width)
+    arena, spare, tasks = pointer(scratch.arena), pointer(scratch.spare), pointer(scratch.tasks)
+    splits, leaves = pointer(tree.splits), pointer(tree.leaves)
 
-    members, n = pointer(sample), 0
-    for pair in range(len(pair_counts)):
+    members, n = pointer(scratch.members), 0
+    for pair in range(n_pairs):
         members[MEMBER_SIZE * n] = words[pair] | (np.int64(counts[pair]) << COUNT_SHIFT)
         recast(members, np.float64)[MEMBER_SIZE * n + 1] = targets[pair]
         n += counts[pair] > 0
-    source, (size_i, size_j) = pointer(sorted_items), sizes_ij
-    if n < len(pair_counts):
-        lists = Lists(source, n_features, size_i, size_j, len(pair_counts))
-        route_sample(words, counts, len(pair_counts), items)
+    source, size_i, size_j = pointer(root.items), root.size_i, root.size_j
+    if n < n_pairs:
+        lists = Lists(source, n_features, size_i, size_j, n_pairs)
+        route_sample(words, counts, n_pairs, items)
         size_i, size_j = count_rows(lists, 0, routes)[RIGHT], count_rows(lists, 1, routes)[RIGHT]
         hand_down(lists, routes, spare, arena)
         source = arena
@@ -170,7 +200,7 @@ def grow(
                     threshold = midpoint(x_a, x_b)
             elif n <= SMALL:
                 if score_small(data, X32, (n, weight, value), rules, small):
-                    slot = choose_slot(scores, width, n_features, rules.max_columns, draws)
+                    slot = choose_slot(small.scores, width, n_features, rules.max_columns, draws)
                 if slot >= 0:
                     threshold = small_threshold(data, n, slot, small)
             elif sum_items(data, value, lists, items) > rules.pure_variance * weight:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pdl_core.arrays import FloatArray, IntArray
+
 from .jit import inline
 from .simd import (
     LANES,
@@ -18,6 +20,7 @@ from .simd import (
     largest,
     load,
     maximum,
+    pointer,
     recast,
     splat,
     to_float32,
@@ -29,7 +32,7 @@ from .simd import (
 LEFT, RIGHT, COLUMN, THRESHOLD = range(4)
 SPLIT_SIZE = 4
 
-# A pair is one 64-bit word: i, j and how often the bootstrap drew it.
+# A pair is one 64-bit word: i, j and its count, which is its weight or how often the bootstrap drew it.
 ROW_BITS = 24
 COUNT_SHIFT = 2 * ROW_BITS
 MEMBER_SIZE = 2
@@ -49,6 +52,29 @@ class Rules(NamedTuple):
     min_leaf: int
     max_columns: int
     pure_variance: float
+    counts_are_pairs: bool  # whether a pair of count n must give the very tree that n copies of it would
+
+
+class PaddedRows(NamedTuple):
+    """The rows of X in both precisions, each of shape (n_rows, width)."""
+
+    float32: FloatArray
+    float64: FloatArray
+    n_features: int
+
+
+class TreeDraws(NamedTuple):
+    """The arrays behind `Draws`."""
+
+    slots: IntArray
+    state: IntArray  # (1,), uint64
+
+
+class TreeTables(NamedTuple):
+    """Where a kernel writes the tree that it grows."""
+
+    splits: IntArray  # (capacity, SPLIT_SIZE)
+    leaves: FloatArray  # (capacity,)
 
 
 class Draws(NamedTuple):
@@ -65,6 +91,11 @@ class PairData(NamedTuple):
     X: Pointer
     width: int
     members: Pointer
+
+
+@inline
+def open_draws(arrays: TreeDraws) -> Draws:
+    return Draws(pointer(arrays.slots), len(arrays.slots), pointer(arrays.state))
 
 
 @inline

@@ -11,7 +11,19 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD, Draws, draw_slot, locate
+from .common import (
+    COLUMN,
+    LEFT,
+    RIGHT,
+    SPLIT_SIZE,
+    THRESHOLD,
+    Draws,
+    TreeDraws,
+    TreeTables,
+    draw_slot,
+    locate,
+    open_draws,
+)
 from .jit import inline, kernel
 from .simd import (
     LANES,
@@ -48,6 +60,51 @@ class HistogramRules(NamedTuple):
     learning_rate: float
 
 
+class BinnedPairs(NamedTuple):
+    """The training pairs, with each value replaced by its bin."""
+
+    row_bins: IntArray  # (2 * n_rows, width): the rows as x_i, then as x_j
+    pair_bins: IntArray  # (n_pairs, width): x_i - x_j
+    group_bins: IntArray  # the most bins in each group of slots
+    first: IntArray  # (n_pairs,): the rows i
+    second: IntArray  # (n_pairs,): the rows j
+    residuals: FloatArray  # (n_pairs,)
+    n_features: int
+
+
+class HistogramScratch(NamedTuple):
+    """Working memory for one tree after another."""
+
+    members: IntArray  # (n_pairs,): the pairs, node by node
+    spare: IntArray  # (n_pairs + 2,)
+    terms: FloatArray  # (2 * n_pairs,): a residual and a count for each item of a histogram
+    row_sums: FloatArray  # (4 * n_rows,), zero between uses
+    touched: IntArray  # (2 * n_rows + 2,): the rows that a node's pairs hold
+    histograms: FloatArray  # a row for each leaf
+    scores: FloatArray  # (3 * width,)
+    nodes: np.ndarray  # (2 * max_leaves,), of NODE
+
+
+class _Data(NamedTuple):
+    """`BinnedPairs` as pointers."""
+
+    row_bins: Pointer
+    pair_bins: Pointer
+    n_rows: int
+    width: int
+    first: Pointer
+    second: Pointer
+    residuals: Pointer
+
+
+class _Sums(NamedTuple):
+    """The part of `HistogramScratch` in which a histogram is built."""
+
+    terms: Pointer
+    row_sums: Pointer
+    touched: Pointer
+
+
 @kernel
 def assign_bins(values: FloatArray, edges: FloatArray, bins: IntArray) -> None:
     """Count the ``edges``, sorted and padded with infinity to ``BINS``, that are below each value."""
@@ -71,10 +128,10 @@ def _add_items(histogram: Pointer, bins: Pointer, width: int, items: Pointer, su
 
 
 @inline
-def _build(histogram: Pointer, data: tuple, members: Pointer, n: int, scratch: tuple) -> float:
+def _build(histogram: Pointer, data: _Data, members: Pointer, n: int, sums: _Sums) -> float:
     """Fill a node's histogram; return the sum of its residuals."""
     row_bins, pair_bins, n_rows, width, first, second, residuals = data
-    terms, row_sums, touched = scratch
+    terms, row_sums, touched = sums
     block_size = width // GROUP * GROUP_SIZE
     for k in range(0, 3 * block_size, LANES):
         store(histogram, k, splat(0.0))
@@ -149,7 +206,7 @@ def _find_split(
 
 
 @inline
-def _partition(data: tuple, members: Pointer, n: int, slot: int, last_bin: int, spare: Pointer) -> int:
+def _partition(data: _Data, members: Pointer, n: int, slot: int, last_bin: int, spare: Pointer) -> int:
     """Move the pairs that go left to the front, keeping their order, and count them."""
     row_bins, pair_bins, n_rows, width, first, second, _ = data
     block, feature = locate(slot, width)
@@ -171,44 +228,29 @@ def _open(node: np.void, start: int, n: int, depth: int, total: float) -> None:
 
 @kernel
 def grow(
-    row_bins: IntArray,
-    pair_bins: IntArray,
-    group_bins: IntArray,
-    first_rows: IntArray,
-    second_rows: IntArray,
-    pair_residuals: FloatArray,
+    pairs: BinnedPairs,
     rules: HistogramRules,
-    n_features: int,
-    slot_order: IntArray,
-    random_state: IntArray,
-    sample: IntArray,
-    spare_memory: IntArray,
-    terms: FloatArray,
-    row_sums: FloatArray,
-    touched: IntArray,
-    histograms: FloatArray,
-    slot_scores: FloatArray,
-    nodes: np.ndarray,
-    split_table: IntArray,
-    leaf_table: FloatArray,
+    tree_draws: TreeDraws,
+    scratch: HistogramScratch,
+    tree: TreeTables,
 ) -> int:
-    """Grow a tree and take it off the residuals; count its leaves. A split's threshold is its last left bin."""
-    width, size, residuals = pair_bins.shape[1], histograms.shape[1], pointer(pair_residuals)
-    first, second, spare = pointer(first_rows), pointer(second_rows), pointer(spare_memory)
-    data = (pointer(row_bins), pointer(pair_bins), len(row_bins) // 2, width, first, second, residuals)
-    scratch = (pointer(terms), pointer(row_sums), pointer(touched))
-    draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
-    members, pool = pointer(sample), pointer(histograms)
-    for pair in range(len(sample)):
+    """Grow ``tree`` and take it off the residuals; count its leaves. A split's threshold is its last left bin."""
+    (n_pairs, width), n_rows, n_features = pairs.pair_bins.shape, len(pairs.row_bins) // 2, pairs.n_features
+    first, second, residuals = pointer(pairs.first), pointer(pairs.second), pointer(pairs.residuals)
+    data = _Data(pointer(pairs.row_bins), pointer(pairs.pair_bins), n_rows, width, first, second, residuals)
+    members, spare, nodes = pointer(scratch.members), pointer(scratch.spare), scratch.nodes
+    sums = _Sums(pointer(scratch.terms), pointer(scratch.row_sums), pointer(scratch.touched))
+    pool, size, draws = pointer(scratch.histograms), scratch.histograms.shape[1], open_draws(tree_draws)
+    for pair in range(n_pairs):
         members[pair] = pair
 
-    _open(nodes[0], 0, len(sample), 0, 0.0)
+    _open(nodes[0], 0, n_pairs, 0, 0.0)
     n_nodes, smaller, larger = 1, 0, -1
     while n_nodes // 2 + 1 < rules.max_leaves:
         new = nodes[smaller]
         new["histogram"] = n_nodes // 2
         built = advance(pool, new["histogram"] * size)
-        total = _build(built, data, advance(members, new["start"]), new["n"], scratch)
+        total = _build(built, data, advance(members, new["start"]), new["n"], sums)
         if larger < 0:
             new["total"] = total
         else:
@@ -217,7 +259,9 @@ def grow(
                 store(rest, k, load(rest, k) - load(built, k))
         for k in range(max(n_nodes - 2, 0), n_nodes):
             own = advance(pool, nodes[k]["histogram"] * size)
-            _find_split(nodes[k], own, pointer(group_bins), width, rules, draws, pointer(slot_scores))
+            _find_split(
+                nodes[k], own, pointer(pairs.group_bins), width, rules, draws, pointer(scratch.scores)
+            )
 
         parent = nodes[0]
         for k in range(n_nodes):
@@ -234,7 +278,7 @@ def grow(
         parent["gain"], parent["left"] = -1.0, n_nodes
         n_nodes += 2
 
-    splits, n_splits, n_leaves = pointer(split_table), 0, 0
+    splits, n_splits, n_leaves = pointer(tree.splits), 0, 0
     spare[0], n_open = 0, 1
     while n_open:  # write the tree out in preorder
         n_open -= 1
@@ -254,7 +298,7 @@ def grow(
             n_splits += 1
         else:
             value = rules.learning_rate * node["total"] / (node["n"] + rules.l2) if node["depth"] else 0.0
-            splits[node["link"]], leaf_table[n_leaves] = ~n_leaves, value
+            splits[node["link"]], tree.leaves[n_leaves] = ~n_leaves, value
             n_leaves += 1
             for k in range(node["start"], node["start"] + node["n"]):
                 residuals[members[k]] -= value

@@ -18,10 +18,14 @@ from .common import (
     RIGHT,
     SPLIT_SIZE,
     Draws,
+    PaddedRows,
     Rules,
+    TreeDraws,
+    TreeTables,
     choose_slot,
     draw_separating_slot,
     locate,
+    open_draws,
     pair_rows,
     pair_value,
     pair_vectors,
@@ -49,6 +53,16 @@ from .simd import (
 _RUN = 1024  # float32 sums restart this often, so that their error does not grow with the node
 _UNIT = np.float32(2.0**-24)
 TASK_SIZE = 4  # a waiting node: start, size, depth and parent
+
+
+class RandomScratch(NamedTuple):
+    """Working memory for trees of up to ``capacity`` pairs."""
+
+    residuals: FloatArray  # (capacity,), float32
+    weights: FloatArray  # (capacity,), float32
+    candidates: FloatArray  # (4, 3 * width), float32: the fields of `_Candidates`
+    tasks: IntArray  # (capacity, TASK_SIZE)
+    guesses: FloatArray  # (capacity,): roughly the mean target of each waiting node
 
 
 class _Candidates(NamedTuple):
@@ -181,32 +195,25 @@ def _target(y: Pointer, pair: int) -> float:
 
 @kernel
 def grow(
-    rows32: FloatArray,
-    rows: FloatArray,
+    rows: PaddedRows,
     targets: FloatArray,
     sample: IntArray,
     weighted: bool,
     rules: Rules,
-    n_features: int,
-    slot_order: IntArray,
-    random_state: IntArray,
-    terms: FloatArray,
-    candidates: FloatArray,
-    task_stack: IntArray,
-    guess_stack: FloatArray,
-    split_table: IntArray,
-    leaf_table: FloatArray,
+    tree_draws: TreeDraws,
+    scratch: RandomScratch,
+    tree: TreeTables,
 ) -> int:
-    """Grow a tree on the pairs in ``sample`` into ``split_table`` and ``leaf_table``; count its leaves."""
-    X32, X, y, width = pointer(rows32), pointer(rows), pointer(targets), rows.shape[1]
-    draws = Draws(pointer(slot_order), len(slot_order), pointer(random_state))
-    residuals, weights = pointer(terms), advance(pointer(terms), terms.shape[1])
-    scores = pointer(candidates)
+    """Grow ``tree`` on the pairs in ``sample``, which are reordered; count its leaves."""
+    X32, X, y = pointer(rows.float32), pointer(rows.float64), pointer(targets)
+    width, n_features, draws = rows.float64.shape[1], rows.n_features, open_draws(tree_draws)
+    residuals, weights = pointer(scratch.residuals), pointer(scratch.weights)
+    scores = pointer(scratch.candidates)
     board = _Candidates(
         scores, advance(scores, 3 * width), advance(scores, 6 * width), advance(scores, 9 * width)
     )
-    tasks, guesses = pointer(task_stack), pointer(guess_stack)
-    splits, leaves = pointer(split_table), pointer(leaf_table)
+    tasks, guesses = pointer(scratch.tasks), pointer(scratch.guesses)
+    splits, leaves = pointer(tree.splits), pointer(tree.leaves)
 
     n_splits = n_leaves = n_tasks = 0
     start, n, depth, link, guess = 0, len(sample), 0, LEFT, 0.0
@@ -223,7 +230,7 @@ def grow(
             value = guess + mean
             if variance <= rules.pure_variance or n < rules.min_split or depth >= rules.max_depth:
                 pass
-            elif n == 2:
+            elif n == 2 and not (rules.counts_are_pairs and weight > 2):
                 slot, threshold = _split_two(X, width, pairs, draws)
             else:
                 salt = random_bits(draws.state)

@@ -115,7 +115,11 @@ def test_thresholds_lie_midway_as_scikit_learns_do(n_pairs):
 
 def test_large_features_keep_their_small_differences():
     X, y, i, j = problem(5)
-    assert_same_fit(DecisionTreeRegressor(max_depth=4), X + 1e9, y, i, j)
+    X, tree = np.round(X * 1024) / 1024, DecisionTreeRegressor(max_depth=4)
+    matrix, far = pair_matrix(X[i], X[j]), X + 1e9
+    model = NativePairModel(tree).fit(far, y, (i, j))
+    expected = tree.fit(matrix, y[i] - y[j]).predict(matrix)
+    np.testing.assert_allclose(model.paired_differences(far[i], far[j]), expected, atol=1e-7)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_saved_forest_is_under_a_tenth_of_scikit_learns():
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("version", lambda a: a + 1, "format 2"),
+        ("version", lambda a: a + 1, "format 3"),
         ("n_features", lambda a: a - 14, "column"),
         ("n_splits", lambda a: a + np.array([1, -1]), "form a tree"),
         ("n_splits", lambda a: -a, "size"),
@@ -54,6 +54,8 @@ def test_a_saved_forest_is_under_a_tenth_of_scikit_learns():
         ("thresholds", lambda a: a[1:], "sizes disagree"),
         ("leaf_values", lambda a: a[:1], "no value"),
         ("leaf_values", lambda a: a * np.nan, "not finite"),
+        ("leaf_values", lambda a: np.full_like(a, 1e308), "too large"),
+        ("thresholds", lambda a: a.astype(np.float16), "wrong type"),
     ],
 )
 def test_damage_is_named(state, name, damage, message):
