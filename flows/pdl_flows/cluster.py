@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import pkgutil
-import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +20,7 @@ from pdl_core import __version__
 from pdl_core.errors import InputError, error_line
 from pdl_flows.servers import HOST
 from pdl_flows.terminal import notice
-from pdl_tasks.redaction import redact, remember_secret, remember_secrets_in
+from pdl_tasks.redaction import redact, with_variables
 
 logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
@@ -58,7 +57,7 @@ def check_cluster(config: ClusterConfig) -> None:
     _security(config)
     if config.type:
         _cluster_class(config.type)
-        _with_variables(config.args)
+        with_variables(config.args, "cluster.args")
 
 
 @contextlib.contextmanager
@@ -112,7 +111,7 @@ def _start(config: ClusterConfig) -> Any:
                 silence_logs=logging.CRITICAL,
                 preload=[_IGNORE_CTRL_C],
             )
-    cluster = _cluster_class(config.type)(**_with_variables(config.args))
+    cluster = _cluster_class(config.type)(**with_variables(config.args, "cluster.args"))
     try:
         if config.adapt:
             cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum)
@@ -136,23 +135,6 @@ def _cluster_class(path: str) -> Any:
         return pkgutil.resolve_name(path)
     except Exception as error:
         raise InputError(f"cluster.type {path!r} cannot be imported: {error}") from error
-
-
-def _with_variables(args: Any) -> Any:
-    """Replace ``${NAME}`` from the environment. Such values are treated as secrets."""
-
-    def variable(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(f"cluster.args uses ${{{match[1]}}}, which is not set")
-        remember_secret(os.environ[match[1]])
-        return os.environ[match[1]]
-
-    remember_secrets_in(args)
-    if isinstance(args, dict):
-        return {name: _with_variables(value) for name, value in args.items()}
-    if isinstance(args, list):
-        return [_with_variables(value) for value in args]
-    return re.sub(r"\$\{(\w+)\}", variable, args) if isinstance(args, str) else args
 
 
 def _security(config: ClusterConfig) -> Security | None:

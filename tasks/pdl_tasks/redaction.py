@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pdl_core.errors import InputError
+
 HIDDEN = "***"
 _SECRET_NAME = re.compile(
     r"(^|[_.-])(pass(word|wd|phrase)?|secrets?|token|credentials?|auth|(api|access|private)_?key)($|[_.-])",
@@ -48,3 +50,20 @@ def remember_secrets_in(value: Any, secret: bool = False) -> None:
 def redact_params(params: Mapping[str, Any]) -> dict[str, str]:
     """Parameters as text that is safe to store."""
     return {name: HIDDEN if is_secret_name(name) else redact(str(value)) for name, value in params.items()}
+
+
+def with_variables(value: Any, where: str) -> Any:
+    """Replace ``${NAME}`` from the environment, in nested settings. Such values are treated as secrets."""
+
+    def variable(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"{where} uses ${{{match[1]}}}, which is not set")
+        remember_secret(os.environ[match[1]])
+        return os.environ[match[1]]
+
+    remember_secrets_in(value)
+    if isinstance(value, dict):
+        return {name: with_variables(item, where) for name, item in value.items()}
+    if isinstance(value, list):
+        return [with_variables(item, where) for item in value]
+    return re.sub(r"\$\{(\w+)\}", variable, value) if isinstance(value, str) else value

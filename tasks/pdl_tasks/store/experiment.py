@@ -1,11 +1,16 @@
 """One experiment's folder."""
 
+import contextlib
+import fcntl
 import json
 import logging
+import os
 import shutil
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock
 
 from pdl_conf.schema import check_name
 from pdl_core.errors import InputError, unknown_name
@@ -19,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class Experiment:
-    """``plan.json`` and ``folds/`` are the store; every other file here is made from them."""
+    """``plan.json``, ``folds/`` and ``history/`` are the store; every other file here is made from them."""
 
     def __init__(self, home: Home, name: str) -> None:
         self.home = home
@@ -28,9 +33,14 @@ class Experiment:
         self.folds = FoldStore(self.folder / "folds")
         self.report = self.folder / "report"
         self.results = self.folder / "results.parquet"
+        self.history = self.folder / "history"
+        self.finished = self.history / "finished.parquet"
+        self.previous = self.history / "previous.parquet"
         self._plan = self.folder / "plan.json"
-        self._finished = self.folder / "history" / "finished.parquet"
-        self._previous = self.folder / "history" / "previous.parquet"
+
+    @property
+    def writable(self) -> bool:
+        return os.access(self.folder, os.W_OK)
 
     def manifest(self) -> Manifest:
         """The plan of the latest run."""
@@ -61,37 +71,46 @@ class Experiment:
         """Record the plan, and keep the last finished run's results to compare with."""
         with atomic_path(self._plan) as scratch:
             scratch.write_text(manifest.model_dump_json(), encoding="utf-8")
-        if self._finished.exists():
-            self._finished.replace(self._previous)
+        if self.finished.exists():
+            self.finished.replace(self.previous)
         for leftover in self.folds.folder.glob("*/.*.part"):
             leftover.unlink()
 
     def end_run(self) -> None:
-        with atomic_path(self._finished) as scratch:
+        with atomic_path(self.finished) as scratch:
             shutil.copyfile(self.results, scratch)
 
     def previous_results(self) -> pd.DataFrame | None:
         try:
-            return pd.read_parquet(self._previous) if self._previous.exists() else None
+            return pd.read_parquet(self.previous) if self.previous.exists() else None
         except (OSError, ValueError) as error:
             logger.warning(
-                "%s is damaged (%s); the report compares with no earlier run", self._previous, error
+                "%s is damaged (%s); the report compares with no earlier run", self.previous, error
             )
             return None
 
     def export(self) -> Tables:
-        """Write ``results.parquet`` and ``datasets.parquet`` from the store."""
+        """Write ``results.parquet`` and ``datasets.parquet`` from the store, unless it is read-only."""
         tables = collect(self.manifest(), self.folds)
-        write_table(tables.results, self.results)
-        write_table(tables.datasets, self.folder / "datasets.parquet")
+        if self.writable:
+            write_table(tables.results, self.results)
+            write_table(tables.datasets, self.folder / "datasets.parquet")
         return tables
+
+    def reporting(self) -> contextlib.AbstractContextManager[Any]:
+        """One report at a time."""
+        return FileLock(self.folder / ".reporting") if self.writable else contextlib.nullcontext()
 
     def running_lock(self) -> BaseFileLock:
         return FileLock(self.folder / ".running")
 
     def is_running(self) -> bool:
+        """Only reads the lock's file, so that it works on a read-only home."""
         try:
-            with self.running_lock().acquire(blocking=False):
-                return False
-        except Timeout:
+            with Path(self.running_lock().lock_file).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
             return True
+        except FileNotFoundError:
+            pass
+        return False
