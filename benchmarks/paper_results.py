@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from common import parser
 
+from pdl_tasks.analysis import words
 from pdl_tasks.home import Home
-from pdl_tasks.report import words
 from pdl_tasks.store import Experiment
 
 MEANS = Path(__file__).resolve().parents[1] / "docs" / "results"

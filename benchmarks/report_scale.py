@@ -16,8 +16,8 @@ from common import LEARNERS, parser, peak_bytes
 from scipy import stats
 
 from pdl_core.evaluation.methods import default_methods
+from pdl_tasks.analysis.grid import KEY
 from pdl_tasks.report import analyse, write_report
-from pdl_tasks.report.grid import KEY
 
 N_DATASETS = 231
 

@@ -11,6 +11,9 @@ from pdl_core.arrays import FloatArray, IntArray
 _EXACT_UP_TO = 50
 _EXACT_WITH_TIES_UP_TO = 13
 
+ROUNDING = 1e-13
+"""The share of a score that writing, averaging and subtracting it may have got wrong."""
+
 
 def difference(a: FloatArray, b: FloatArray, tolerance: float) -> FloatArray:
     """Return ``a - b``, with 0 where that is at most ``tolerance`` times the larger magnitude."""
@@ -43,7 +46,15 @@ def paired_t(
     return np.where((n > 1) & ~np.isnan(test_to_train), 2 * stats.t.sf(t, np.maximum(n - 1, 1)), np.nan)
 
 
-def wilcoxon(differences: FloatArray) -> tuple[FloatArray, FloatArray]:
+def t_margin(
+    variance: FloatArray, n: IntArray, test_to_train: FloatArray | float, alpha: float
+) -> FloatArray:
+    """Half the width of the interval that goes with ``paired_t``: it holds 0 unless p is below ``alpha``."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return stats.t.isf(alpha / 2, n - 1) * np.sqrt((1 / n + test_to_train) * variance)
+
+
+def wilcoxon(differences: FloatArray, slack: FloatArray | float = 0.0) -> tuple[FloatArray, FloatArray]:
     """Wilcoxon's signed-rank test of each row, as ``scipy.stats.wilcoxon`` gives it by default.
 
     SciPy picks one null distribution for a whole batch and takes up to a second to enumerate a small
@@ -53,6 +64,8 @@ def wilcoxon(differences: FloatArray) -> tuple[FloatArray, FloatArray]:
     ----------
     differences : array of shape (n_tests, n_datasets)
         NaN marks a dataset that a test lacks. Zeros are dropped.
+    slack : float or array of that shape
+        Each difference's rounding error. Sizes that agree within it tie, as 0.94 − 0.91 and 0.84 − 0.81 do.
 
     Returns
     -------
@@ -63,11 +76,14 @@ def wilcoxon(differences: FloatArray) -> tuple[FloatArray, FloatArray]:
     """
     n = np.count_nonzero(~np.isnan(differences), axis=1)
     p, rank_biserial = np.where(n > 0, 1.0, np.nan), np.where(n > 0, 0.0, np.nan)
-    for row, values in enumerate(differences):
-        values = values[np.abs(values) > 0]
-        if not values.size:
+    for row, (values, errors) in enumerate(zip(*np.broadcast_arrays(differences, slack), strict=True)):
+        order = np.argsort(np.abs(values))
+        order = order[np.abs(values[order]) > 0]
+        if not order.size:
             continue
-        _, level, counts = np.unique(np.abs(values), return_inverse=True, return_counts=True)
+        values, errors = values[order], errors[order]
+        level = np.append(0, np.cumsum(np.diff(np.abs(values)) > np.maximum(errors[1:], errors[:-1])))
+        counts = np.bincount(level)
         doubled = (2 * np.cumsum(counts) - counts + 1)[level]  # twice a mid-rank is a whole number
         positive, total = doubled[values > 0].sum(), doubled.sum()
         rank_biserial[row] = 2 * positive / total - 1

@@ -1,4 +1,4 @@
-"""Ranks within datasets, Friedman's test, and the groups of a critical difference diagram."""
+"""Ranks within datasets, their means and their test, and the groups of a critical difference diagram."""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -22,7 +22,8 @@ class Friedman(NamedTuple):
 def rank(losses: FloatArray, tolerance: float = 0.0) -> FloatArray:
     """Rank each row of ``losses``, shape (n_datasets, n_arms), from 1 for the lowest.
 
-    Neighbours within the relative ``tolerance`` tie, and ties share the mean of their ranks.
+    Neighbours within the relative ``tolerance`` tie, and ties share the mean of their ranks. NaN, for an arm
+    that a dataset lacks, stays NaN.
     """
     order = np.argsort(losses, axis=1)
     ordered = np.take_along_axis(losses, order, axis=1)
@@ -30,21 +31,59 @@ def rank(losses: FloatArray, tolerance: float = 0.0) -> FloatArray:
     steps[:, 1:] = difference(ordered[:, 1:], ordered[:, :-1], tolerance) != 0
     levels = np.empty(losses.shape)
     np.put_along_axis(levels, order, steps.cumsum(axis=1), axis=1)
-    return stats.rankdata(levels, axis=1) if losses.size else levels
+    levels[np.isnan(losses)] = np.nan
+    return stats.rankdata(levels, axis=1, nan_policy="omit") if losses.size else levels
+
+
+def mean_ranks(ranks: FloatArray, weights: FloatArray | None = None) -> FloatArray:
+    """Each arm's mean rank, from ``ranks`` of shape (n_datasets, n_arms) that may have gaps.
+
+    A mean rank is 1 plus, for every rival, the share of datasets lost to it, a tie counting half. With gaps,
+    each share is taken over the datasets that the two have, so it does not help to meet only weak rivals.
+    Two arms that never meet are compared by their records against the others. An arm without a rank gets NaN.
+
+    Examples
+    --------
+    >>> mean_ranks(np.array([[1, 2, 3], [np.nan, 1, 2], [1, np.nan, 2]])).tolist()
+    [1.0, 2.0, 3.0]
+    """
+    means = np.full(ranks.shape[1], np.nan)
+    present = ~np.isnan(ranks).all(axis=0)
+    ranks = ranks[:, present]
+    weights = np.ones(len(ranks)) if weights is None else weights
+    if not ranks.size:
+        return means
+    margins = np.empty((ranks.shape[1],) * 2)  # the share of datasets lost less the share won
+    for arm, own in enumerate(ranks.T):
+        lost = np.sign(own[:, None] - ranks)
+        with np.errstate(invalid="ignore"):
+            margins[arm] = weights @ np.nan_to_num(lost) / (weights @ ~np.isnan(lost))
+    record = np.nanmean(margins, axis=1)
+    margins = np.where(np.isnan(margins), np.clip(record[:, None] - record, -1, 1), margins)
+    means[present] = (len(margins) + 1 + margins.sum(axis=1)) / 2
+    return means.round(12)  # equal means must tie, whatever the order of summing
 
 
 def friedman(ranks: FloatArray) -> Friedman | None:
     """Friedman's chi-squared test with the tie correction, from ranks of shape (n_datasets, n_arms).
 
+    Where NaN marks gaps this is Skillings and Mack's test, which equals Friedman's when there are none.
     None with fewer than two datasets or two arms.
     """
+    ranks = ranks[np.count_nonzero(~np.isnan(ranks), axis=1) > 1]
     n_datasets, n_arms = ranks.shape
     if n_datasets < 2 or n_arms < 2:
         return None
-    centred = ranks - (n_arms + 1) / 2
-    spread = np.square(centred).sum()
-    statistic = (n_arms - 1) * np.square(centred.sum(axis=0)).sum() / spread if spread else 0.0
-    return Friedman(float(statistic), n_arms - 1, float(stats.chi2.sf(statistic, n_arms - 1)))
+    present = ~np.isnan(ranks)
+    k = present.sum(axis=1, keepdims=True)
+    scores = np.nan_to_num(ranks - (k + 1) / 2) * np.sqrt(12 / (k + 1))
+    spread = np.square(scores).sum(axis=1, keepdims=True) / (k * (k - 1))  # 1 without ties
+    together = (present * spread).T @ present
+    covariance = np.diag(together.sum(axis=1)) - together
+    totals = scores.sum(axis=0)
+    solution, _, freedom, _ = np.linalg.lstsq(covariance, totals, rcond=1e-10)
+    statistic, freedom = float(totals @ solution), int(freedom) or n_arms - 1
+    return Friedman(statistic, freedom, float(stats.chi2.sf(statistic, freedom)))
 
 
 def indistinct_groups(differs: NDArray[np.bool_]) -> list[tuple[int, ...]]:

@@ -14,11 +14,13 @@ from pydantic import TypeAdapter
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, error_line
 from pdl_core.stats import AnalysisSettings
+from pdl_tasks.analysis import BestArm, analyse, best_on_dataset
+from pdl_tasks.analysis.grid import KEY
 from pdl_tasks.redaction import redact
-from pdl_tasks.report import analyse, summary_markdown, write_report
-from pdl_tasks.report.grid import KEY
+from pdl_tasks.report import summary_markdown, write_report
+from pdl_tasks.report.markdown import key_columns
 from pdl_tasks.store import Experiment, Manifest
-from pdl_tasks.store.tables import Tables
+from pdl_tasks.store.tables import Tables, collect
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +38,12 @@ class Outcome:
     """Rows without a score, by dataset, model and reason."""
     tracking_error: str | None = None
     """Why MLflow is behind the store."""
+    columns: dict[str, list[str]] = field(default_factory=dict)
+    """The ranking as text, by heading."""
+    weightings: pd.DataFrame | None = None
+    """With several learners: each method's change in error against unweighted PDR, over all of them."""
+    pictures: list[Path] = field(default_factory=list)
+    """The main figures, as PNG."""
 
     @property
     def metric(self) -> str:
@@ -61,7 +69,15 @@ def report_scores(
     """Analyse a table of scores and write its report. ``context`` goes to ``analyse``."""
     analysis = analyse(results, settings, **context)
     page = write_report(analysis, out, title)
-    return Outcome(page, settings, analysis.summary, analysis.verdict, summary_markdown(analysis))
+    return Outcome(
+        page,
+        settings,
+        analysis.summary,
+        analysis.verdict,
+        summary_markdown(analysis),
+        columns=key_columns(analysis),
+        weightings=analysis.gains.by_method if analysis.gains else None,
+    )
 
 
 def report_experiment(experiment: Experiment, overrides: dict[str, Any], out: Path | None = None) -> Outcome:
@@ -112,6 +128,13 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
     together = Tables(merged, _best_of(datasets, ["dataset"]), weights, len(merged) + missing)
     title = " + ".join(experiment.name for experiment in experiments)
     return _report_tables(together, settings_of(manifests[0], overrides), out, title, None)
+
+
+def best_arm(experiment: Experiment, dataset: str) -> BestArm:
+    """The best arm on one of an experiment's datasets, and whether its lead is significant."""
+    manifest = experiment.manifest()
+    tables = collect(manifest, experiment.folds)
+    return best_on_dataset(tables.results, dataset, settings_of(manifest, {}), tables.datasets)
 
 
 def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:

@@ -1,6 +1,5 @@
 """The ranked table and the failures, as the commands print them."""
 
-import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -26,23 +25,14 @@ def new_table(left: list[str], right: list[str]) -> Table:
 
 
 def print_outcome(outcome: "Outcome") -> None:
-    summary = outcome.summary
-    if len(summary):
-        # Raw errors of different datasets do not average; R² does.
-        column, title = ("score", outcome.metric) if outcome.metric == "r2" else ("nmae", "NMAE")
-        if summary[column].isna().all():
-            column, title = "score", outcome.metric
-        table = new_table(["Model", "Method"], ["Mean rank", title, "Wins"])
-        for row in summary.head(MAX_ARMS).to_dict("records"):
-            figures = (
-                _number(row["mean_rank"], ".2f"),
-                _number(row[column], "#.4g"),
-                _number(row["wins"], "g"),
-            )
-            table.add_row(row["model"], row["method"], *figures)
+    if rows := list(zip(*outcome.columns.values(), strict=True)):
+        headings = list(outcome.columns)
+        table = new_table(headings[:2], headings[2:])
+        for row in rows[:MAX_ARMS]:
+            table.add_row(*row)
         console.print(table)
-        if len(summary) > MAX_ARMS:
-            say(f"The report ranks {len(summary) - MAX_ARMS} more.")
+        if len(rows) > MAX_ARMS:
+            say(f"The report ranks {len(rows) - MAX_ARMS} more.")
     for sentence in outcome.verdict:
         console.print(sentence)
     print_failures(outcome.failures)
@@ -58,7 +48,3 @@ def print_failures(failures: Counter[str]) -> None:
         say(f"  {count} x {reason}")
     if len(failures) > MAX_FAILURES:
         say(f"  and {len(failures) - MAX_FAILURES} more reasons, in results.parquet")
-
-
-def _number(value: float, form: str) -> str:
-    return format(value, form) if math.isfinite(value) else "-"

@@ -2,8 +2,7 @@
 
 import re
 
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis, words
 
 _TOP = 20
 
@@ -13,15 +12,28 @@ def summary_markdown(analysis: Analysis) -> str:
     headline, *others = map(_escape, analysis.verdict)
     lines = [f"**{headline}**", "", *(f"- {sentence}" for sentence in others), ""]
     if len(summary := analysis.summary):
-        metric = _escape(words.metric_name(analysis.settings.metric))
-        lines += [f"| Model | Method | Mean rank | Mean {metric} | Best on |", "|---|---|--:|--:|--:|"]
-        lines += [
-            f"| {_escape(row.model)} | {_escape(row.method)} | {row.mean_rank:.2f} "
-            f"| {words.number(row.score)} | {row.wins} |"
-            for row in summary.head(_TOP).itertuples()
-        ]
+        shown = key_columns(analysis)
+        lines += [f"| {' | '.join(map(_escape, shown))} |", "|---|---|" + "--:|" * (len(shown) - 2)]
+        rows = list(zip(*shown.values(), strict=True))[:_TOP]
+        lines += [f"| {' | '.join(map(_escape, row))} |" for row in rows]
         lines += ["", f"The best {_TOP} of {len(summary)} arms.", ""] if len(summary) > _TOP else [""]
     return "\n".join([*lines, _escape(words.rules(analysis.settings)), ""])
+
+
+def key_columns(analysis: Analysis) -> dict[str, list[str]]:
+    """The ranking's few columns for a terminal or a note: formatted cells by heading, the names first."""
+    summary, ranking = analysis.summary, analysis.ranking
+    columns = {
+        "Model": summary["model"],
+        "Method": summary["method"],
+        "Mean rank": summary["mean_rank"].map(words.fixed),
+    }
+    if ranking.comparable_measure:
+        columns[words.measure_header(ranking)] = ranking.comparable_scores.map(words.number)
+    if analysis.gains:
+        columns["Error vs PDR"] = (summary["change_pct"] / 100).map(words.signed_percent)
+    columns["Wins"] = summary["wins"].map(str)
+    return {heading: list(cells) for heading, cells in columns.items()}
 
 
 def _escape(text: str) -> str:

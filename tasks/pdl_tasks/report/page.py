@@ -8,8 +8,7 @@ from markupsafe import Markup
 
 from pdl_core import __version__
 from pdl_core.phrases import count
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.report.figures.style import report_style, to_svg
 from pdl_tasks.report.sections import accuracy, ranking, record, weighted_pdl
 from pdl_tasks.report.sections.blocks import Block, Group, Plot

@@ -1,6 +1,5 @@
 """A table of the report, and its CSV and LaTeX forms. Users' names stay text in both."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -9,8 +8,8 @@ import pandas as pd
 
 from pdl_core.csv_text import as_text
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.report import words
-from pdl_tasks.report.grid import ARM, Grid
+from pdl_tasks.analysis import words
+from pdl_tasks.analysis.grid import ARM, Grid
 
 _PAGE_CHARACTERS = 165
 _ROWS_PER_PAGE = 35
@@ -39,8 +38,7 @@ class Column:
     def parts(self, row: int) -> tuple[str, str]:
         """A cell's value, and the spread or interval that follows it."""
         cell = self.cells[row]
-        value, *spread = re.split(r" (?=[±(])", cell, maxsplit=1) if self.kind == "number" else [cell]
-        return value, "".join(spread)
+        return (cell.value, cell.spread) if isinstance(cell, words.Estimate) else (cell, "")
 
     def is_strong(self, row: int) -> bool:
         """Whether a cell is set in bold."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pdl_core.errors import InputError
 from pdl_core.files import atomic_path
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis
 from pdl_tasks.report.table import to_csv
 
 _MANIFEST = "pdlab-report.json"

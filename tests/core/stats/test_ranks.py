@@ -25,7 +25,7 @@ def test_scores_within_the_tolerance_share_a_rank():
 
 def test_friedman_at_its_extremes():
     assert friedman(rank(np.ones((5, 3)))).p_value == 1
-    assert friedman(np.tile([1.0, 2, 3, 4], (6, 1))).statistic == 6 * 3
+    assert friedman(np.tile([1.0, 2, 3, 4], (6, 1))).statistic == pytest.approx(6 * 3)
     assert friedman(np.array([[1.0, 2, 3]])) is None
 
 

@@ -9,8 +9,8 @@ from statsmodels.stats.multitest import multipletests
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
+from pdl_tasks.analysis import statistics as analysis_module
 from pdl_tasks.report import analyse
-from pdl_tasks.report import analysis as analysis_module
 
 ARM = ["model", "method"]
 
@@ -109,9 +109,9 @@ def test_one_dataset_is_judged_on_its_folds(make_scores):
     analysis = analyse(make_scores(1, step=1, noise=0.01))
     assert analysis.ranking.friedman is None
     assert "too few datasets" in analysis.verdict[1]
-    assert "significantly better than 2 of 2 others (corrected t-test" in analysis.verdict[1]
+    assert "significantly better than all 2 other ranked arms (corrected t-test" in analysis.verdict[1]
     expected = multipletests(analysis.per_dataset["p_corrected"], method="holm")[1]
-    np.testing.assert_allclose(analysis.ranking.against_first()["p_corrected_holm"], expected[:2])
+    np.testing.assert_allclose(analysis.ranking.against_first()["p_verdict"], expected[:2])
 
 
 @pytest.mark.parametrize(("n_datasets", "too_few"), [(6, True), (7, False)])
@@ -160,13 +160,13 @@ def test_failing_on_the_hard_fold_earns_nothing_and_is_listed(make_scores):
     assert "17 results (16 failed and 1 missing)" in said(analysis)
 
 
-def test_a_dataset_that_one_arm_lacks_leaves_the_ranking_but_not_the_other_pairs(make_scores):
+def test_a_dataset_that_one_arm_lacks_still_ranks_the_others(make_scores):
     rows = make_scores(8).query("dataset != 'd00' or method != 'z'")
-    analysis = analyse(rows)
-    expected = dataset_means(rows).dropna().rank(axis=1).mean()
-    np.testing.assert_allclose(analysis.summary["mean_rank"], expected.sort_values())
+    analysis, means = analyse(rows), dataset_means(rows)
+    expected = {a: 1 + sum((means[a] - means[b]).dropna().gt(0).mean() for b in means) for a in means}
+    assert analysis.ranking.mean_ranks == pytest.approx(expected)
     assert sorted(analysis.pairwise["n_datasets"]) == [7, 7, 8]
-    assert "omits 1 dataset with no fold that every arm has: d00" in said(analysis)
+    assert "allow for the arms that are missing from 1 dataset: d00" in said(analysis)
 
 
 def test_an_arm_that_barely_ran_is_tested_but_not_ranked(make_scores):
@@ -217,5 +217,5 @@ def test_what_changed_since_the_previous_run(make_scores):
     changes = analysis.changes
     assert (changes.added, changes.repaired, changes.changed, changes.lost) == (12, 1, 2, 12)
     assert (changes.new_arms, changes.lost_datasets) == ([("A", "x")], ["d02"])
-    assert "A y ranked first before" in said(analysis)
+    assert "A y had the best mean rank before" in said(analysis)
     assert "No score has changed" in said(analyse(rows, previous=rows[::-1]))

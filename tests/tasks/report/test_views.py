@@ -22,7 +22,7 @@ def test_table_1_counts_wins_and_significant_wins(make_scores):
         assert row["corrected_wins_a"] == (wins & (corrected < 0.05)).sum() < row["paper_wins_a"]
         assert row["mean_nmae_a"] == pytest.approx(pdr.mean() / 7)
         assert row["sem_mae_b"] == pytest.approx(stats.sem(plain.mean(axis=1)))
-    assert "PDR beats its base learner on average for 2 of 2 models" in " ".join(analysis.verdict)
+    assert "PDR ranks above its base learner for 2 of 2 models" in " ".join(analysis.verdict)
 
 
 def test_weightings_are_ranked_on_means_over_models_and_set_against_pdr_full(make_scores):
@@ -32,9 +32,7 @@ def test_weightings_are_ranked_on_means_over_models_and_set_against_pdr_full(mak
     found = {arm.method: rank for arm, rank in analysis.weightings.ranking.mean_ranks.items()}
     assert found == pytest.approx(means.rank(axis=1).mean().to_dict())
     assert set(analysis.contrasts["weighted_vs_pdr"].table["method_a"]) == {"pdr-L2"}
-    assert "loses to pdr-full (no weights, no rows held out) on average for 6 of 6" in " ".join(
-        analysis.verdict
-    )
+    assert "ranks below pdr-full (no weights, no rows held out) for 6 of 6" in " ".join(analysis.verdict)
 
 
 def test_a_large_family_decides_the_ranking_but_not_the_family_view(make_scores):

@@ -65,7 +65,7 @@ def report(make_scores, tmp_path_factory):
     datasets = datasets.assign(n_rows=np.arange(12) + 50, notices="Dropped the column id.")
     datasets.loc[:5, "family"] = "feynman"
     datasets.loc[6:, "family"] = "=1+1"
-    datasets.loc[0, "source"] = "a local stand-in for openml:1"
+    datasets["stand_in"] = datasets.index == 0
     datasets.loc[12, ["dataset", "status", "error"]] = "gone", "failed", "OpenML is unreachable"
     weights = {(NAMES[0], "pdr-L2"): np.linspace(0, 2, 9)}
     analysis = analyse(

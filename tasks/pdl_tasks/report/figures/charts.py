@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from pdl_tasks.report import words
+from pdl_tasks.analysis import words
 from pdl_tasks.report.figures.style import (
     BLUE,
     FONT_SIZE,

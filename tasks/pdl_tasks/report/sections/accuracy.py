@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.analysis.grid import ARM, Arm
+from pdl_tasks.analysis.views import SOLVED_R2
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.figures.style import SERIES
-from pdl_tasks.report.grid import ARM, Arm
 from pdl_tasks.report.sections.blocks import Block, Group, Plot
 from pdl_tasks.report.sections.ranking import MOST_DRAWN
 from pdl_tasks.report.table import Column, Table, arm_columns
-from pdl_tasks.report.views import SOLVED_R2
 
 _MOST_DATASET_COLUMNS = 10
 _MOST_ARM_COLUMNS = 8

@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.phrases import count
-from pdl_core.stats.ranks import indistinct_groups
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.analysis.ranking import Ranking
 from pdl_tasks.report.figures import ranks
-from pdl_tasks.report.ranking import Ranking
 from pdl_tasks.report.sections.blocks import Block, Group, Plot
 from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column, shaded
 
@@ -27,8 +25,11 @@ def overall(analysis: Analysis) -> Iterator[Block]:
     if test := ranking.friedman:
         outcome = "differ" if test.p_value < analysis.settings.alpha else "do not differ"
         rough = " That is rough with so few datasets." if len(ranking.ranks) < 10 else ""
+        name = (
+            "Skillings and Mack's test, which allows for the gaps," if ranking.has_gaps else "Friedman's test"
+        )
         yield (
-            f"By Friedman's test the mean ranks {outcome} significantly: χ²({test.degrees_of_freedom}) = "
+            f"By {name} the mean ranks {outcome} significantly: χ²({test.degrees_of_freedom}) = "
             f"{words.fixed(test.statistic, 1)}, {words.p_phrase(test.p_value)}.{rough}"
         )
     yield ranking_table(ranking, "ranking", "Arms by mean rank")
@@ -59,7 +60,7 @@ def by_model(analysis: Analysis) -> Iterator[Block]:
     diagrams: list[Block] = [
         diagram(ranking, f"critical_difference_model_{index}", f"Methods of {model}")
         for index, (model, ranking) in enumerate(rankings.items(), 1)
-        if index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.too_few_datasets
+        if index <= _MOST_MODEL_DIAGRAMS and not ranking.comparison.untestable
     ]
     if diagrams:
         yield Group(diagrams, f"Critical difference diagrams of {count(len(diagrams), 'model')}")
@@ -101,7 +102,7 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
                 *arm_columns(rows, "_a"),
                 Column("Against", list(rows["method_b"]), kind="name"),
                 effect_column(grid, rows, group="Each dataset once"),
-                p_column(grid, rows["p_holm"], "Each dataset once"),
+                p_column(grid, rows["p_verdict"], "Each dataset once"),
                 effect_column(grid, rows, "family_", "Each family once"),
                 p_column(grid, rows["family_p_holm"], "Each family once"),
             ],
@@ -115,18 +116,15 @@ def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
     figure = ranks.critical_difference(
         words.short_names(ranking.arms)[:n],
         list(ranking.mean_ranks.values())[:n],
-        indistinct_groups(ranking.outcomes()[:n, :n] != 0),
+        ranking.indistinct_groups(n),
         len(ranking.arms),
         f"Mean rank by {words.metric_name(settings.metric)} (1 is best)",
     )
     caption = [
         f"The best {n} of {len(ranking.arms)} arms." if n < len(ranking.arms) else "",
         remark,
-        "Arms with a dot on the same bar do not differ significantly (Wilcoxon, with Holm's correction for "
-        f"{count(comparison.n_tests, 'pair')}, α = {settings.alpha:g}).",
-        f"No pair can differ with fewer than {comparison.datasets_needed} datasets."
-        if comparison.too_few_datasets
-        else "",
+        f"Arms with a dot on the same bar do not differ significantly ({words.test_name(comparison)}).",
+        words.why_untestable(comparison),
     ]
     return Plot(name, title, " ".join(filter(None, caption)), figure)
 
@@ -157,11 +155,21 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
         Column("#", [str(place) for place in summary["mean_rank"].rank(method="min").astype(int)]),
         *arm_columns(summary),
         shaded("Mean rank", summary["mean_rank"]),
-        Column(f"Mean {metric}", [words.number(score) for score in summary["score"]]),
     ]
-    if grid.settings.metric != "nmae" and summary["nmae"].notna().any():
-        columns.append(Column("Mean NMAE", [words.number(score) for score in summary["nmae"]]))
-    caption = f"Over {count(len(ranking.ranks), 'dataset')}; {metric}, {words.direction(grid.settings)}."
+    if measure := ranking.comparable_measure:
+        header = words.measure_header(ranking)
+        columns.append(Column(header, [words.number(score) for score in ranking.comparable_scores]))
+    caption = (
+        f"Arms are ranked by {metric} on each of {count(len(ranking.ranks), 'dataset')}; 1 is best."
+        if len(ranking.ranks) > 1
+        else f"Arms are ranked by their mean {metric} over the folds of {ranking.ranks.index[0]}."
+    )
+    if ranking.has_gaps:
+        columns.append(Column("ranked", [str(n) for n in summary["n_datasets"]], "Datasets"))
+        caption += " Two arms are compared on the datasets that both have."
+        caption += (
+            f" {header} is over the {len(ranking.ranks.dropna())} that have every arm." if measure else ""
+        )
     if len(summary) == 1:
         return Table(name, title, caption, summary, columns)
     first = ranking.against_first()
@@ -175,10 +183,8 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
             against,
         ),
     ]
-    p_holm = first.get("p_corrected_holm", first["p_holm"])
-    for column in (effect_column(grid, first, group=against), p_column(grid, p_holm, against)):
+    for column in (effect_column(grid, first, group=against), p_column(grid, first["p_verdict"], against)):
         columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
-    test = "the corrected t-test's, over the folds" if "p_corrected_holm" in first else "Wilcoxon's"
-    caption += f" p is {test}; Holm's family is all {count(ranking.comparison.n_tests, 'pair')} of arms."
+    caption += f" {words.effect_meaning(ranking.comparison)} p: {words.test_name(ranking.comparison)}."
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
     return Table(name, title, caption, data, columns)

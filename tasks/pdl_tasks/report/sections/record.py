@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from pdl_core.phrases import count, listing
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
+from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.sections.blocks import Block, Plot
 from pdl_tasks.report.table import Column, Table, arm_columns

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-import pandas as pd
-
 from pdl_core.phrases import count
-from pdl_tasks.report import words
-from pdl_tasks.report.analysis import Analysis
-from pdl_tasks.report.compare import Comparison
-from pdl_tasks.report.contrasts import Contrast
+from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.analysis.compare import Comparison
+from pdl_tasks.analysis.contrasts import Contrast
+from pdl_tasks.analysis.grid import Role
+from pdl_tasks.analysis.views import weight_shares_by_method
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.sections.blocks import Block, Group, Plot
 from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram, ranking_table
 from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column
-from pdl_tasks.report.views import WEIGHT_BINS
 
 _MOST_PANELS = 8
 _WINS = {
@@ -35,9 +32,13 @@ def pairs(analysis: Analysis) -> Iterator[Block]:
     if contrast := analysis.contrasts.get("full_vs_plain_full"):
         title = "PDR against its base learner, with no rows held out (pdr-full and plain-full)"
         yield _table(contrast, "pdr_vs_base_full", title, ("PDR", "Base"))
+    if contrast := analysis.contrasts.get("local_vs_full"):
+        title = "Local pairs against all pairs (pdr-local and pdr-full)"
+        yield _table(contrast, "local_vs_full", title, ("Local", "All"))
     costs = analysis.costs.dropna(subset="antisymmetry_error")
-    if costs["method"].isin(["pdr", "pdr-full"]).any():  # the weightings share the pair model of pdr
-        costs = costs[costs["method"].isin(["pdr", "pdr-full"])]
+    is_pdr = costs["method"].isin([arm.method for arm in analysis.grid.arms_in(Role.PDR, Role.PDR_FULL)])
+    if is_pdr.any():  # the weightings share the pair model of pdr
+        costs = costs[is_pdr]
     if len(costs):
         costs = costs[["model", "method", "antisymmetry_error", "antisymmetry_error_max"]]
         table = Table(
@@ -67,7 +68,7 @@ def weighting(analysis: Analysis) -> Iterator[Block]:
         yield Group([table], table.title)
     if contrast := analysis.contrasts.get("weighted_vs_pdr"):
         methods = contrast.table["method_a"].unique()
-        names = (methods[0].removeprefix("pdr-") if len(methods) == 1 else "Weighted", "PDR")
+        names = (analysis.grid.weighting(methods[0]) if len(methods) == 1 else "Weighted", "PDR")
         yield _table(
             contrast, "weighted_vs_pdr", "Weighted against unweighted PDR (the paper's table 2)", names
         )
@@ -100,12 +101,13 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) ->
             values = table[[f"mean_{measure}_{side}", f"sem_{measure}_{side}"]].to_numpy()
             cells = [words.plus_minus(mean, sem, 4 if abs(mean) >= 0.1 else 3) for mean, sem in values]
             columns.append(Column(header, cells, group))
-    columns += [effect_column(grid, table), p_column(grid, table["p_holm"])]
+    columns += [effect_column(grid, table), p_column(grid, table["p_verdict"])]
     n = table["n_datasets"]
     datasets = count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
     caption = (
-        f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them each t-test "
-        "finds significant. Standard errors are over datasets. p is Wilcoxon's; Holm's family is this table."
+        f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them are significant "
+        "by the paired t-test over folds (the paper's) and by its Nadeau–Bengio correction. Standard errors are "
+        f"over datasets. {words.effect_meaning(contrast.comparison)} p: {words.test_name(contrast.comparison)}."
     )
     return Table(name, title, caption, table, columns)
 
@@ -118,21 +120,9 @@ def _unit_free(comparison: Comparison) -> str:
 
 def _scatter(comparison: Comparison, name: str, title: str, names: tuple[str, str]) -> Iterator[Plot]:
     grid, measure = comparison.grid, _unit_free(comparison)
-    a, b = comparison.means(measure)
     challengers = [pair[0] for pair in comparison.pairs]
-    points = {}
-    for index, panel in enumerate(words.short_names(challengers)[:_MOST_PANELS]):
-        frame = pd.DataFrame(
-            {
-                "a": a[:, index],
-                "b": b[:, index],
-                "winner": np.where(comparison.mean_difference[:, index] * grid.sign < 0, "a", "b"),
-                "paper": comparison.p_paper[:, index] < grid.settings.alpha,
-                "corrected": comparison.p_corrected[:, index] < grid.settings.alpha,
-            }
-        ).dropna()
-        if len(frame) > 1:
-            points[panel] = frame
+    panels = zip(words.short_names(challengers)[:_MOST_PANELS], comparison.points(measure), strict=False)
+    points = {panel: frame for panel, frame in panels if len(frame) > 1}
     if points:
         caption = (
             f"A point is a dataset's mean over folds; {'above' if grid.settings.maximise else 'below'} the "
@@ -164,8 +154,7 @@ def _against_full(contrast: Contrast) -> Iterator[Plot]:
 
 def _weights(analysis: Analysis) -> Iterator[Plot]:
     if len(shares := analysis.weight_shares):
-        by_method = shares.groupby("method")[list(WEIGHT_BINS)].mean()
-        by_method = by_method.sort_values(list(WEIGHT_BINS[:2]), kind="stable").head(MOST_DRAWN)
+        by_method = weight_shares_by_method(shares).head(MOST_DRAWN)
         yield Plot(
             "weights",
             "Distribution of anchor weights",

@@ -11,7 +11,7 @@ from pdl_core.data.spec import DataSpec, name_key, with_inline_options
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.report.grid import KEY, describe_key
+from pdl_tasks.analysis.grid import KEY, describe_key
 
 _STATUSES = ("ok", "failed", "skipped")
 _TEXT = ("status", "error", "family", "problem")

@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Self
 
+from pdl_core.phrases import count
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.report.grid import Arm, Grid
+from pdl_tasks.analysis.compare import Comparison
+from pdl_tasks.analysis.grid import Arm, Grid
+from pdl_tasks.analysis.ranking import Ranking
 
 BLANK = "–"
 _METRICS = {
@@ -15,6 +19,18 @@ _METRICS = {
     "rmse": "RMSE",
     "r2": "R²",
 }
+
+
+class Estimate(str):
+    """A value followed by its spread or interval, as text that still knows the two apart."""
+
+    value: str
+    spread: str
+
+    def __new__(cls, value: str, spread: str = "") -> Self:
+        text = super().__new__(cls, f"{value} {spread}" if spread else value)
+        text.value, text.spread = value, spread
+        return text
 
 
 def metric_name(metric: str) -> str:
@@ -44,6 +60,40 @@ def rules(settings: AnalysisSettings) -> str:
         f"Metric: {metric_name(settings.metric)}, {direction(settings)}. α = {settings.alpha:g}. "
         f"Scores {tie} tie: they share their mean rank and count as no win."
     )
+
+
+def test_name(comparison: Comparison) -> str:
+    """The test that decides a comparison, with its correction and its level."""
+    test = "corrected t-test over the folds" if comparison.over_folds else "Wilcoxon's test across datasets"
+    family = f" with Holm's correction for {count(comparison.n_tests, 'pair')}" * (comparison.n_tests > 1)
+    return f"{test}{family}, α = {comparison.grid.settings.alpha:g}"
+
+
+def why_untestable(comparison: Comparison) -> str:
+    """Why no test of this family can be significant; empty if one can."""
+    if not comparison.untestable:
+        return ""
+    if comparison.over_folds:
+        return "No test can be made: one dataset needs several folds, or repeated splits with their sizes."
+    return f"No pair can differ significantly with fewer than {comparison.datasets_needed} datasets."
+
+
+def measure_header(ranking: Ranking) -> str:
+    """The heading of a ranking's ``comparable_measure``."""
+    name = metric_name(ranking.comparable_measure or "")
+    return f"Mean {name}" if len(ranking.ranks) > 1 else capitalised(name)
+
+
+def effect_meaning(comparison: Comparison) -> str:
+    """How the effects of this comparison were found."""
+    grid = comparison.grid
+    kind = "ratio, less 1," if grid.uses_ratios else "difference"
+    if comparison.over_folds:
+        return (
+            f"{effect_name(grid)} is the {kind} of two arms' means, with a {level(grid.settings)} interval."
+        )
+    mean = "geometric mean" if grid.uses_ratios else "mean"
+    return f"{effect_name(grid)} is the {mean} {kind} over datasets, with a {level(grid.settings)} interval."
 
 
 def effect_name(grid: Grid) -> str:
@@ -91,6 +141,11 @@ def percent(share: float, decimals: int = 1) -> str:
     return f"{fixed(100 * share, decimals)}%" if math.isfinite(share) else BLANK
 
 
+def signed_percent(share: float) -> str:
+    """A change as a percentage."""
+    return ("+" if share > 0 else "") + percent(share)
+
+
 def p_value(p: float) -> str:
     """A p-value to three decimals, or to two digits if it is smaller."""
     if math.isnan(p):
@@ -112,22 +167,24 @@ def plus_minus(mean: float, spread: float, digits: int = 4) -> str:
     if not (math.isfinite(mean) and math.isfinite(spread)):
         return text
     if "e" in text or mean == 0:
-        return f"{text} ± {number(spread, 2)}"
-    return f"{text} ± {fixed(spread, len(text.partition('.')[2]))}"
+        return Estimate(text, f"± {number(spread, 2)}")
+    return Estimate(text, f"± {fixed(spread, len(text.partition('.')[2]))}")
 
 
-def effect(grid: Grid, value: float, low: float = math.nan, high: float = math.nan) -> str:
+def effect(
+    grid: Grid, value: float, low: float = math.nan, high: float = math.nan, named: bool = False
+) -> str:
     """A signed effect, with its interval if it has one. A tenfold change is given as a factor."""
 
     def signed(x: float) -> str:
         if grid.uses_ratios and (value >= 9 or high >= 9):
             return f"×{number(1 + x, 3)}"
-        return ("+" if x > 0 else "") + (percent(x) if grid.uses_ratios else number(x, 3))
+        return signed_percent(x) if grid.uses_ratios else ("+" if x > 0 else "") + number(x, 3)
 
-    return interval(signed, value, low, high)
+    return interval(signed, value, low, high, f"{level(grid.settings)} interval " if named else "")
 
 
-def interval(form: Callable[[float], str], value: float, low: float, high: float) -> str:
+def interval(form: Callable[[float], str], value: float, low: float, high: float, name: str = "") -> str:
     """A value in some form, followed by its interval if it has one."""
     has_interval = math.isfinite(low) and math.isfinite(high)
-    return f"{form(value)} ({form(low)} to {form(high)})" if has_interval else form(value)
+    return Estimate(form(value), f"({name}{form(low)} to {form(high)})" if has_interval else "")

@@ -1,7 +1,8 @@
 """Result rows laid out as splits x arms, so that matching folds is matching rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
+from pdl_core.stats.paired import ROUNDING
 
 ARM = ["model", "method"]
 SPLIT = ["dataset", "repeat", "fold"]
@@ -23,6 +26,34 @@ class Arm(NamedTuple):
 
     model: str
     method: str
+
+
+class Role(Enum):
+    """The part that a method plays in the planned comparisons."""
+
+    PLAIN = auto()
+    PLAIN_FULL = auto()
+    PDR = auto()
+    PDR_FULL = auto()
+    LOCAL = auto()
+    WEIGHTED = auto()  # on held-out rows
+    CROSS_FITTED = auto()
+    UNKNOWN = auto()
+
+    @classmethod
+    def of(cls, method: Method | None) -> "Role":
+        if method is None:
+            return cls.UNKNOWN
+        if method.weighting is not None:
+            return cls.CROSS_FITTED if method.full else cls.WEIGHTED
+        if getattr(method, "local", False):
+            return cls.LOCAL
+        if method.pairs:
+            return cls.PDR_FULL if method.full else cls.PDR
+        return cls.PLAIN_FULL if method.full else cls.PLAIN
+
+
+WEIGHTED_ROLES = (Role.WEIGHTED, Role.CROSS_FITTED)
 
 
 def tidy(results: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -73,13 +104,22 @@ class Grid:
     arms: list[Arm]
     datasets: pd.Index
     dataset_of_split: IntArray
-    test_to_train: FloatArray  # (n_datasets,): the corrected t-test's extra variance factor
+    test_to_train: (
+        FloatArray  # (n_datasets,): the corrected t-test's extra variance factor; NaN: by the sizes
+    )
     measures: Mapping[str, FloatArray]
+    methods: Mapping[str, Method]  # what is known of the methods, by name
     families: pd.Series | None = None  # each dataset's family, where some family has several datasets
 
     @classmethod
-    def from_rows(cls, rows: pd.DataFrame, settings: AnalysisSettings) -> Self:
-        """Lay out the rows that ``tidy`` returned."""
+    def from_rows(
+        cls,
+        rows: pd.DataFrame,
+        settings: AnalysisSettings,
+        methods: Mapping[str, Method],
+        own_splits: Collection[str] = (),
+    ) -> Self:
+        """Lay out the rows that ``tidy`` returned. The datasets in ``own_splits`` are no K-fold."""
         by_split = rows.groupby(SPLIT, dropna=False)
         splits = by_split.size().index.to_frame(index=False)
         dataset_of_split, datasets = pd.factorize(splits["dataset"])
@@ -93,8 +133,8 @@ class Grid:
             if name == settings.metric or (name in scored and scored[name].notna().any()):
                 measures[name] = np.full((len(splits), len(arms)), np.nan)
                 measures[name][cells] = scored[name]
-        ratio = _test_to_train(splits, scored, settings.folds).reindex(datasets).to_numpy(float)
-        return cls(settings, arms, datasets, dataset_of_split, ratio, measures)
+        ratio = _k_fold_ratio(splits, settings.folds).reindex(datasets).mask(datasets.isin(own_splits))
+        return cls(settings, arms, datasets, dataset_of_split, ratio.to_numpy(float), measures, methods)
 
     @property
     def scores(self) -> FloatArray:
@@ -111,11 +151,26 @@ class Grid:
         """Whether effects are ratios, which suit errors, rather than differences."""
         return not self.settings.maximise and not (self.scores < 0).any()
 
+    def role(self, method: str) -> Role:
+        """The role of a method."""
+        return Role.of(self.methods.get(method))
+
+    def arms_in(self, *roles: Role) -> list[Arm]:
+        """The arms that have one of these roles."""
+        return [arm for arm in self.arms if self.role(arm.method) in roles]
+
+    def weighting(self, method: str) -> str:
+        """The name of a method's weighting; empty if it has none."""
+        return (self.methods[method].weighting or "") if method in self.methods else ""
+
     def per_dataset(self, values: FloatArray | NDArray[np.bool_], statistic: str = "mean") -> FloatArray:
         """Reduce ``values``, shape (n_splits, n), to (n_datasets, n) by a pandas statistic that skips NaN."""
         if not values.size:
             return np.empty((len(self.datasets), values.shape[1]))
-        return pd.DataFrame(values, copy=False).groupby(self.dataset_of_split).agg(statistic).to_numpy(float)
+        found = pd.DataFrame(values, copy=False).groupby(self.dataset_of_split).agg(statistic).to_numpy(float)
+        if statistic == "mean" and (values < 0).any():  # folds that cancel leave only rounding error
+            return np.where(np.abs(found) <= ROUNDING * self.per_dataset(np.abs(values)), 0.0, found)
+        return found
 
     def table(self, measure: str, statistic: str = "mean") -> pd.DataFrame:
         """A measure's statistic per dataset (rows) and arm (columns); all NaN if it was not recorded."""
@@ -127,23 +182,18 @@ class Grid:
         columns = [self.arms.index(arm) for arm in arms]
         return replace(self, arms=list(arms), measures={k: v[:, columns] for k, v in self.measures.items()})
 
-    def matched(self) -> Self:
-        """The grid with only the splits that every arm has scored."""
-        shared = ~np.isnan(self.scores).any(axis=1, keepdims=True)
-        return replace(self, measures={k: np.where(shared, v, np.nan) for k, v in self.measures.items()})
+    def only(self, cells: NDArray[np.bool_]) -> Self:
+        """The grid without the scores outside ``cells``, shape (n_splits, n_arms)."""
+        return replace(self, measures={k: np.where(cells, v, np.nan) for k, v in self.measures.items()})
 
     def arm_frame(self) -> pd.DataFrame:
         """The columns ``model`` and ``method``, a row per arm."""
         return pd.DataFrame(self.arms, columns=ARM, dtype=str)
 
 
-def _test_to_train(splits: pd.DataFrame, scored: pd.DataFrame, folds: int | None) -> pd.Series:
-    """``1 / (folds - 1)`` per dataset; for repeated hold-outs, the recorded sizes' ratio if there is one."""
+def _k_fold_ratio(splits: pd.DataFrame, folds: int | None) -> pd.Series:
+    """``1 / (folds - 1)`` per dataset; NaN for hold-outs, which have one fold per repeat."""
     counted = splits.groupby(["dataset", "repeat"], dropna=False).size().groupby("dataset").max()
     if folds is not None:
         counted[:] = folds
-    ratio = 1 / (counted - 1).where(counted > 1)
-    if {"n_train", "n_test"} <= set(scored):
-        sizes = scored.groupby("dataset")[["n_train", "n_test"]].mean()
-        ratio = ratio.fillna(sizes["n_test"] / sizes["n_train"])
-    return ratio
+    return 1 / (counted - 1).where(counted > 1)

@@ -7,32 +7,36 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.stats.intervals import bootstrap_interval
-from pdl_tasks.report.contrasts import is_weighted
-from pdl_tasks.report.grid import ARM, Grid
-from pdl_tasks.report.ranking import Ranking
+from pdl_core.stats.ranks import mean_ranks
+from pdl_tasks.analysis.grid import ARM, Grid
+from pdl_tasks.analysis.ranking import Ranking
 
 SOLVED_R2 = 0.999
 WEIGHT_BINS = ("0", "under ½", "½ to 2", "2 to 10", "over 10")
 _WEIGHT_EDGES = (1e-9, 0.5, 2.0, 10.0)
 _TEXT = ("family", "problem", "source", "status", "error", "notices")
 _NUMBERS = ("n_rows", "n_features", "n_nominal", "noise", "train_size")
+_FLAGS = ("stand_in", "own_splits")
 
 
-def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame) -> pd.DataFrame:
     """Every known dataset, indexed by name, with every descriptive column present.
 
-    Without ``datasets``, whatever ``family``, ``problem``, ``noise`` and ``train_size`` the results hold.
+    Without ``datasets``, whatever ``family``, ``problem``, ``noise``, ``train_size`` and ``own_splits`` the
+    results hold.
     """
+    results = results.reindex(columns=["dataset", "family", "problem", "noise", "train_size", "own_splits"])
+    names = pd.Index(results["dataset"].unique()).astype(str).unique()
     if datasets is None or "dataset" not in datasets:
-        datasets = results.reindex(columns=["dataset", "family", "problem", "noise", "train_size"])
+        datasets = results
     given = datasets.drop_duplicates("dataset", keep="last").astype({"dataset": str}).set_index("dataset")
-    given = given.reindex(index=given.index.union(grid.datasets).sort_values(), columns=[*_TEXT, *_NUMBERS])
+    given = given.reindex(index=given.index.union(names).sort_values(), columns=[*_TEXT, *_NUMBERS, *_FLAGS])
     text = given[list(_TEXT)].astype("string").fillna("")
     text["problem"] = text["problem"].mask(text["problem"] == "", text.index.to_series())
     text["family"] = text["family"].mask(text["family"] == "", text["problem"])
     text["status"] = text["status"].replace("", "ok")
     numbers = given[list(_NUMBERS)].apply(pd.to_numeric, errors="coerce").astype(float)
-    return text.join(numbers).rename_axis("dataset")
+    return text.join(numbers).join(given[list(_FLAGS)].isin([True])).rename_axis("dataset")
 
 
 def families(datasets: pd.DataFrame) -> pd.Series | None:
@@ -47,12 +51,13 @@ def family_ranks(ranking: Ranking) -> pd.DataFrame:
     """Mean rank of each arm (rows) when a family counts once, and within each family of several datasets."""
     if ranking.block.families is None or ranking.block.families[ranking.ranks.index].nunique() < 2:
         return pd.DataFrame()
-    by_family = ranking.ranks.groupby(ranking.block.families)
-    means, sizes = by_family.mean(), by_family.size().sort_values(ascending=False, kind="stable")
-    table = ranking.block.arm_frame().assign(mean_rank=ranking.ranks.mean(), family_once=means.mean())
-    columns = {f"{name} ({size})": means.loc[name] for name, size in sizes[sizes > 1].items()}
-    if (single := sizes.index[sizes == 1]).size:
-        columns[f"all other datasets ({single.size})"] = means.loc[single].mean()
+    family, ranks = ranking.block.families[ranking.ranks.index], ranking.ranks.to_numpy()
+    sizes = family.groupby(family).size().sort_values(ascending=False, kind="stable")
+    size = sizes[family].to_numpy()
+    table = ranking.block.arm_frame().assign(mean_rank=ranking.means, family_once=mean_ranks(ranks, 1 / size))
+    columns = {f"{name} ({n})": mean_ranks(ranks[family == name]) for name, n in sizes[sizes > 1].items()}
+    if (single := size == 1).any():
+        columns[f"all other datasets ({single.sum()})"] = mean_ranks(ranks[single])
     return pd.concat([table, pd.DataFrame(columns)], axis=1)
 
 
@@ -115,15 +120,22 @@ def costs(block: Grid) -> pd.DataFrame:
     return table
 
 
-def weight_shares(weights: Mapping[tuple[str, str], FloatArray]) -> pd.DataFrame:
+def weight_shares(weights: Mapping[tuple[str, str], FloatArray], grid: Grid) -> pd.DataFrame:
     """For each weighted arm, the share of anchors in each of ``WEIGHT_BINS`` (1 is the uniform weight)."""
     rows = []
     for arm, sample in weights.items():
         sample = np.asarray(sample, float)
-        if is_weighted(arm[1]) and (sample := sample[np.isfinite(sample)]).size:
+        if grid.weighting(arm[1]) and (sample := sample[np.isfinite(sample)]).size:
             counts = np.bincount(np.digitize(sample, _WEIGHT_EDGES), minlength=len(WEIGHT_BINS))
             rows.append((*arm, *counts / sample.size))
     return pd.DataFrame(rows, columns=[*ARM, *WEIGHT_BINS])
+
+
+def weight_shares_by_method(shares: pd.DataFrame) -> pd.DataFrame:
+    """``weight_shares`` averaged over models, the method that keeps most anchors first."""
+    return (
+        shares.groupby("method")[list(WEIGHT_BINS)].mean().sort_values(list(WEIGHT_BINS[:2]), kind="stable")
+    )
 
 
 def _long(grid: Grid, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pdl_tasks.report.compare import Comparison, compare
-from pdl_tasks.report.grid import Arm, Grid
-from pdl_tasks.report.ranking import Ranking, average_models, rank_arms
+from pdl_tasks.analysis.compare import Comparison, compare
+from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Grid, Role
+from pdl_tasks.analysis.ranking import Ranking, average_models, most_methods, rank_arms
+
+_PAPERS_WEIGHTING = "L2"
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,9 @@ class Weightings:
     models: list[str]
 
 
-def is_weighted(method: str) -> bool:
-    """Whether a method is PDR with learned anchor weights."""
-    return method.startswith("pdr-") and method != "pdr-full"
-
-
 def rank_weightings(grid: Grid) -> Weightings | None:
     """Rank the weightings that hold out validation rows, if some model ran two or more."""
-    by_model: dict[str, list[str]] = {}
-    for model, method in grid.arms:
-        if is_weighted(method) and not method.endswith("-cv"):
-            by_model.setdefault(model, []).append(method)
-    methods = max(by_model.values(), key=len, default=[])
+    methods = most_methods(grid.arms_in(Role.WEIGHTED))
     if len(methods) < 2:
         return None
     averaged, models = average_models(grid, methods)
@@ -49,18 +42,23 @@ def rank_weightings(grid: Grid) -> Weightings | None:
 
 def planned_contrasts(grid: Grid) -> dict[str, Contrast]:
     """The contrasts that the grid's methods allow, by name; each has a row per model or weighted arm."""
-    weighted = [arm for arm in grid.arms if is_weighted(arm.method)]
-    papers_choice = [arm for arm in weighted if arm.method == "pdr-L2"]
+    weighted = grid.arms_in(*WEIGHTED_ROLES)
+    papers_choice = [
+        arm for arm in grid.arms_in(Role.WEIGHTED) if grid.weighting(arm.method) == _PAPERS_WEIGHTING
+    ]
     plans = {
-        "pdr_vs_plain": ([arm for arm in grid.arms if arm.method == "pdr"], "plain"),
-        "full_vs_plain_full": ([arm for arm in grid.arms if arm.method == "pdr-full"], "plain-full"),
-        "weighted_vs_pdr": (papers_choice or weighted, "pdr"),
-        "weighted_vs_full": (weighted, "pdr-full"),
+        "pdr_vs_plain": (grid.arms_in(Role.PDR), Role.PLAIN),
+        "full_vs_plain_full": (grid.arms_in(Role.PDR_FULL), Role.PLAIN_FULL),
+        "local_vs_full": (grid.arms_in(Role.LOCAL), Role.PDR_FULL),
+        "weighted_vs_pdr": (papers_choice or weighted, Role.PDR),
+        "weighted_vs_full": (weighted, Role.PDR_FULL),
     }
     contrasts = {}
-    for name, (challengers, reference) in plans.items():
-        pairs = [(arm, Arm(arm.model, reference)) for arm in challengers]
-        comparison = compare(grid, [pair for pair in pairs if pair[1] in grid.arms])
+    for name, (challengers, role) in plans.items():
+        references = {arm.model: arm for arm in grid.arms_in(role)}
+        comparison = compare(
+            grid, [(arm, references[arm.model]) for arm in challengers if arm.model in references]
+        )
         pairs = [pair for pair, n in zip(comparison.pairs, comparison.table["n_datasets"], strict=True) if n]
         if pairs:
             contrasts[name] = _contrast(compare(grid, pairs))

@@ -7,8 +7,8 @@ import pandas as pd
 
 from pdl_core.phrases import count, listing
 from pdl_core.stats.paired import difference
-from pdl_tasks.report.grid import ARM, KEY, Arm, Grid, tidy
-from pdl_tasks.report.ranking import Ranking, rank_block
+from pdl_tasks.analysis.grid import ARM, KEY, Arm, Grid, tidy
+from pdl_tasks.analysis.ranking import Ranking, rank_block
 
 _LEFT_OUT = ["dataset", *ARM, "status", "reason"]
 
@@ -82,8 +82,8 @@ def changes_since(previous: pd.DataFrame, rows: pd.DataFrame, grid: Grid, rankin
     """Compare the tidy ``rows`` with an earlier results frame, ranked by the same settings."""
     settings, metric = grid.settings, grid.settings.metric
     old_rows = tidy(previous if metric in previous else previous.assign(**{metric: np.nan}), metric)
-    old_grid = Grid.from_rows(old_rows, settings)
-    old_block, old_ranks = rank_block(old_grid)
+    old_grid = Grid.from_rows(old_rows, settings, grid.methods)
+    old_block, _, old_means = rank_block(old_grid)
     now, before = (
         frame[KEY].astype(str).assign(**{name: frame[metric]})
         for name, frame in (("now", rows), ("before", old_rows))
@@ -92,8 +92,8 @@ def changes_since(previous: pd.DataFrame, rows: pd.DataFrame, grid: Grid, rankin
     has_now, had = both["now"].notna(), both["before"].notna()
     moved = difference(both["now"].to_numpy(), both["before"].to_numpy(), settings.tie_tolerance) != 0
     datasets, old_datasets = (set(both.loc[scored, "dataset"].unique()) for scored in (has_now, had))
-    ranks = ranking.block.arm_frame().assign(mean_rank=ranking.ranks.mean())
-    ranks = ranks.merge(old_block.arm_frame().assign(previous_mean_rank=old_ranks.mean()), "outer", ARM)
+    ranks = ranking.block.arm_frame().assign(mean_rank=ranking.means)
+    ranks = ranks.merge(old_block.arm_frame().assign(previous_mean_rank=old_means), "outer", ARM)
     return Changes(
         added=int((has_now & (both["_merge"] == "left_only")).sum()),
         repaired=int((has_now & ~had & (both["_merge"] == "both")).sum()),
