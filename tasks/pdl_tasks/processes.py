@@ -6,8 +6,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
+
+_hooks_would_hang = threading.Event()
 
 
 def python_module(module: str, *arguments: str) -> list[str]:
@@ -18,6 +21,19 @@ def python_module(module: str, *arguments: str) -> list[str]:
 def collect_garbage_rarely() -> None:
     """The libraries make millions of lasting objects on import, which Python would scan again and again."""
     gc.set_threshold(100_000)
+
+
+def skip_exit_hooks() -> None:
+    """Make ``leave`` abrupt, because a library would wait at exit for a server that is gone."""
+    _hooks_would_hang.set()
+
+
+def leave(status: int) -> NoReturn:
+    if _hooks_would_hang.is_set():
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 class GuardedProcess:
