@@ -3,7 +3,6 @@
 import atexit
 import gc
 import signal
-import sys
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -15,7 +14,7 @@ from pdl_flows.cli import data, model, report, run, schedule, status, ui
 from pdl_flows.environment import set_defaults
 from pdl_flows.terminal import error_console, say
 from pdl_tasks.errors import RunAbortedError
-from pdl_tasks.processes import collect_garbage_rarely
+from pdl_tasks.processes import collect_garbage_rarely, leave
 from pdl_tasks.redaction import redact
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -69,9 +68,9 @@ def main() -> NoReturn:
         if not hasattr(error, "format_message"):  # the parser's errors have no public class
             raise
         _fail(error.format_message(), 2)
-    sys.exit(128 + stopped_by[0] if stopped_by and exit_status else exit_status or 0)
+    leave(128 + stopped_by[0] if stopped_by and exit_status else exit_status or 0)
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:
     error_console.print(f"error: {redact(' '.join(message.splitlines()))}", style="red", soft_wrap=True)
-    sys.exit(exit_status)
+    leave(exit_status)
