@@ -6,6 +6,7 @@ from prefect import flow, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
+from pdl_flows.prefect_api import in_background, unless_lost
 from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
@@ -27,3 +28,9 @@ def aggregation_flow(name: str, home: str | None = None, analysis: dict[str, Any
     outcome = _track(experiment, _report(experiment, analysis or {}))
     create_markdown_artifact(outcome.markdown, key="pdlab-summary", description="Ranks and verdict")
     return outcome
+
+
+def aggregate_as_flow(experiment: Experiment, analysis: dict[str, Any] | None = None) -> Outcome:
+    """``aggregation_flow``, or ``PrefectLostError`` in place of a wait for a server that is gone."""
+    home = str(experiment.home.root)
+    return unless_lost(in_background(lambda: aggregation_flow(experiment.name, home, analysis)))

@@ -1,31 +1,32 @@
 """The benchmark flow: a Prefect task per dataset x model, whose folds run on Dask."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextvars import ContextVar
+from typing import Any
 
-from distributed import Client
-from filelock import Timeout
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.futures import PrefectFuture
 from prefect.states import Completed, Failed, State
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from pdl_conf import Config, load_config
-from pdl_core.errors import error_line
-from pdl_flows.aggregation import aggregation_flow
-from pdl_flows.cluster import Room, connect
-from pdl_flows.environment import log_to_file
-from pdl_flows.terminal import FoldProgress, notice, say
+from pdl_conf import load_config
+from pdl_flows.aggregation import aggregate_as_flow
+from pdl_flows.prefect_api import PrefectLostError, in_background, unless_lost
+from pdl_flows.running import MAX_UNITS_AT_ONCE, Run, open_run
+from pdl_flows.terminal import notice
 from pdl_tasks.aggregation import Outcome
-from pdl_tasks.execution.dispatch import Dispatcher
+from pdl_tasks.history import read_history
 from pdl_tasks.home import Home
-from pdl_tasks.plan import Plan, Work, make_plan
+from pdl_tasks.plan import Work
+from pdl_tasks.processes import skip_exit_hooks
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.mirror import Mirror
 
-MAX_PREFECT_TASKS = 256
+STOP_SECONDS = 5
+"""How long a run that is stopped waits for Prefect to record that."""
+_begun: ContextVar[Run] = ContextVar("begun")
+"""The run that the command has planned and begun, while the server started."""
 
 
 class FoldsFailedError(Exception):
@@ -38,7 +39,7 @@ class FoldsFailedError(Exception):
 
 @flow(
     name="pdlab-benchmark",
-    task_runner=ThreadPoolTaskRunner(max_workers=MAX_PREFECT_TASKS),
+    task_runner=ThreadPoolTaskRunner(max_workers=MAX_UNITS_AT_ONCE),
     persist_result=False,
 )
 def benchmark_flow(
@@ -72,115 +73,80 @@ def benchmark_flow(
         name: The experiment's name.
     """
     # The flow takes the config's path and not its content, which Prefect would store, credentials and all.
-    checked = load_config(
-        config,
-        data=data,
-        target=target,
-        models=models,
-        methods=methods,
-        folds=folds,
-        repeats=repeats,
-        seed=seed,
-        workers=workers,
-        scheduler=scheduler,
-        name=name,
-    )
-    experiment = Experiment(Home.at(home).create(), checked.name)
-    log_to_file(experiment.home)
-    with _turn(experiment):
-        plan = make_plan(checked, experiment)
-        _announce(experiment, plan)
-        tracking_error = _compute(checked, experiment, plan)
-        outcome = aggregation_flow(experiment.name, str(experiment.home.root))
-        experiment.end_run()
-    outcome = replace(outcome, tracking_error=tracking_error or outcome.tracking_error)
+    if run := _begun.get(None):
+        outcome = _complete(run)
+    else:
+        checked = load_config(
+            config,
+            data=data,
+            target=target,
+            models=models,
+            methods=methods,
+            folds=folds,
+            repeats=repeats,
+            seed=seed,
+            workers=workers,
+            scheduler=scheduler,
+            name=name,
+        )
+        with open_run(checked, Experiment(Home.at(home).create(), checked.name)) as run:
+            run.begin()
+            outcome = _complete(run)
+            for line in read_history(run.experiment).warning():
+                notice(line)
     if outcome.failures:
         raise FoldsFailedError(outcome)
     return outcome
 
 
-@contextlib.contextmanager
-def _turn(experiment: Experiment) -> Iterator[None]:
-    """One run at a time on a home: two would compete for its cores and memory."""
-    lock = experiment.home.lock("run")
+def complete_as_flow(run: Run, parameters: dict[str, Any]) -> Outcome:
+    """Complete a run that has begun. This thread stays out of Prefect, so it heeds signals and can take over."""
+    _begun.set(run)
+    flow_run = in_background(lambda: benchmark_flow(**parameters))
     try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        notice(f"Another run is using {experiment.home.root}; waiting for it to end")
-        lock.acquire()
-    try:
-        with experiment.running_lock():
-            yield
-    finally:
-        lock.release()
+        with contextlib.suppress(FoldsFailedError):
+            try:
+                unless_lost(flow_run, busy=lambda: run.is_completing, lost=lambda: run.prefect_lost)
+            except PrefectLostError as error:
+                _give_up(run, error)
+        return run.complete()
+    except KeyboardInterrupt:
+        run.stop()
+        if not wait([flow_run], STOP_SECONDS).done:
+            skip_exit_hooks()
+        raise
 
 
-def _announce(experiment: Experiment, plan: Plan) -> None:
+def _complete(run: Run) -> Outcome:
     log = get_run_logger()
-    for text in plan.notices:
-        notice(text)
+    for text in run.plan.notices:
         log.warning("%s", text)
-    line = (
-        f"{experiment.name}: {plan.describe()}; {plan.n_folds - len(plan.jobs)} done, {len(plan.jobs)} to run"
-    )
-    say(line)
-    log.info("%s", line)
+    log.info("%s", run.headline)
+    return run.complete(_submit, lambda: _aggregate(run))
 
 
-def _compute(config: Config, experiment: Experiment, plan: Plan) -> str | None:
-    """Fill the store, with MLflow following behind. Returns why MLflow is still behind, if it is."""
-    with contextlib.ExitStack() as stack:
-        mirror = Mirror(experiment, plan.manifest)
-        stack.callback(mirror.stop)
-        with connect(config.cluster) if plan.jobs else contextlib.nullcontext() as client:
-            experiment.begin_run(plan.manifest)
-            mirror.add(work.unit for work in plan.work if not work.jobs)
-            if client is not None:
-                try:
-                    _fan_out(client, config, experiment, plan, mirror)
-                except BaseException:
-                    with contextlib.suppress(OSError):
-                        experiment.export()
-                    raise
-        if mirror.backlog > 10:
-            say(f"MLflow has {mirror.backlog} datasets x models still to log")
-        return mirror.finish()
-
-
-def _fan_out(client: Client, config: Config, experiment: Experiment, plan: Plan, mirror: Mirror) -> None:
-    progress = FoldProgress(len(plan.jobs), sum(job.seconds for job in plan.jobs))
-    dispatcher = Dispatcher(
-        client, experiment, plan, config.fold_timeout, lambda job, ok: progress.advance(job.seconds, ok)
-    )
-
-    # Prefect copies and inspects a task's arguments, so this one takes a number and closes over the rest.
-    @task(name="dataset-x-model", cache_policy=NO_CACHE)
-    def run_unit(position: int) -> State[None]:
-        work = plan.work[position]
-        try:
-            failed = dispatcher.run(work)
-        except Exception as error:
-            dispatcher.abort(error_line(error))
-            raise
-        mirror.add([work.unit])
+def _submit(work: Work, compute: Callable[[], int]) -> Callable[[], None]:
+    # Prefect copies and inspects a task's arguments, so this one closes over its work.
+    @task(name="dataset-x-model", task_run_name=_title(work), cache_policy=NO_CACHE)
+    def run_unit() -> State[None]:
+        failed = compute()
         return Failed(message=f"{failed} of {len(work.jobs)} folds failed") if failed else Completed()
 
-    room = Room(client, config.cluster)
-    futures: list[PrefectFuture[State[None]]] = []
-    with contextlib.closing(dispatcher):
-        with progress:
-            for position, work in enumerate(plan.work):
-                if work.jobs and dispatcher.reserve(work, room):
-                    futures.append(run_unit.with_options(task_run_name=_title(work)).submit(position))
-            for future in futures:
-                future.wait()
-        if dispatcher.to_retry:
-            notice(f"{len(dispatcher.to_retry)} folds lost their worker; trying each again, alone")
-        for work, job in dispatcher.to_retry:
-            dispatcher.retry(work, job)
-            mirror.add([work.unit])
-    if dispatcher.error:
-        raise dispatcher.error
+    return run_unit.submit().wait
+
+
+def _aggregate(run: Run) -> Outcome | None:
+    try:
+        return aggregate_as_flow(run.experiment)
+    except PrefectLostError as error:
+        _give_up(run, error)
+        return None
+
+
+def _give_up(run: Run, error: PrefectLostError) -> None:
+    if not run.prefect_lost:
+        run.prefect_lost = True
+        notice(f"{error}; the results and the report do not need it")
 
 
 def _title(work: Work) -> str:

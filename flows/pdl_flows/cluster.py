@@ -4,15 +4,16 @@ import contextlib
 import logging
 import os
 import pkgutil
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
 from dask.utils import parse_bytes
-from distributed import Client, LocalCluster, Security
+from distributed import Client, Future, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
 
 from pdl_conf.schema import ClusterConfig
@@ -24,6 +25,8 @@ from pdl_tasks.redaction import redact, with_variables
 
 logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
+QUIET_SECONDS = 4
+"""How long to be without a worker before saying so."""
 _VERSION = "pdl_core:__version__"
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 # A local cluster shares its cores with the folds, and has no dashboard to show what Dask would sample.
@@ -65,7 +68,10 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
     """A client of a cluster whose workers have this pdlab. A cluster that this starts, it also stops."""
     with contextlib.ExitStack() as stack:
         where = f"scheduler {config.scheduler}" if config.scheduler else config.type or "the local cluster"
+        slow_start = threading.Timer(QUIET_SECONDS, notice, [f"Waiting for {where} to start"])
         try:
+            if config.type:  # some classes return only when their machines are up
+                slow_start.start()
             cluster = config.scheduler or stack.enter_context(_start(config))
             client = Client(
                 cluster, security=_security(config), timeout=CONNECT_SECONDS, set_as_default=False
@@ -74,9 +80,37 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
             raise
         except Exception as error:
             raise InputError(redact(f"cannot use {where}: {error_line(error)}")) from None
+        finally:
+            slow_start.cancel()
         stack.callback(_close, client)
-        _check_versions(client, config.wait_seconds)
+        # While its result is held, an adaptive cluster keeps a worker, and does not queue for one again.
+        first_task = client.submit(int, pure=False)
+        _wait_for_worker(first_task, config.wait_seconds)
+        _check_versions(client)
         yield client
+
+
+@contextlib.contextmanager
+def watching_workers(client: Client, config: ClusterConfig, abort: Callable[[str], None]) -> Iterator[None]:
+    """Say so when the cluster has lost every worker, and ``abort`` when none comes back in time."""
+    over = threading.Event()
+
+    def watch() -> None:
+        checks_without = 0
+        while not over.wait(QUIET_SECONDS):
+            with contextlib.suppress(Exception):  # the dispatcher reports a lost scheduler
+                checks_without = 0 if client.nthreads() else checks_without + 1
+                if checks_without == 2:
+                    notice("No Dask worker is left; waiting for one")
+                if (checks_without - 1) * QUIET_SECONDS >= config.wait_seconds:
+                    abort(f"no Dask worker came back within {config.wait_seconds:g} s (cluster.wait_seconds)")
+
+    if config.scheduler or config.type:  # the local cluster replaces its worker by itself
+        threading.Thread(target=watch, name="worker-watch", daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 class Room:
@@ -152,19 +186,21 @@ def _security(config: ClusterConfig) -> Security | None:
     )
 
 
-def _check_versions(client: Client, wait_seconds: float) -> None:
-    """Ask with a function of the standard library, which a process without pdlab can run too."""
-    first_task = client.submit(int, pure=False)  # it also makes an adaptive cluster start a worker
+def _wait_for_worker(first_task: Future, wait_seconds: float) -> None:
     try:
-        first_task.result(timeout=min(5, wait_seconds))
+        first_task.result(timeout=min(QUIET_SECONDS, wait_seconds))
     except TimeoutError:
         notice("Waiting for a Dask worker")
         try:
-            first_task.result(timeout=max(0.1, wait_seconds - 5))
+            first_task.result(timeout=max(0.1, wait_seconds - QUIET_SECONDS))
         except TimeoutError:
             raise InputError(
                 f"no Dask worker joined within {wait_seconds:g} s (cluster.wait_seconds)"
             ) from None
+
+
+def _check_versions(client: Client) -> None:
+    """Ask with a function of the standard library, which a process without pdlab can run too."""
     answers = client.run(pkgutil.resolve_name, _VERSION, on_error="return")
     found = {f"worker {address}": answer for address, answer in answers.items()}
     try:

@@ -2,19 +2,18 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from http.client import HTTPException
 
-import httpx
-
-from pdl_core.errors import InputError, error_line
+from pdl_core.errors import InputError
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.home import Home
 from pdl_tasks.processes import GuardedProcess, python_module
-from pdl_tasks.redaction import redact
 from pdl_tasks.tracking import tracking_uri
 
 HOST = "127.0.0.1"
@@ -43,28 +42,48 @@ def free_port(wanted: int = 0) -> int:
 class Server:
     """A server process that starts in the background, and ends with the ``with`` block."""
 
+    advice = ""
+    """What to try when it does not start."""
+
     def __init__(
         self, home: Home, name: str, command: Sequence[str], port: int, health: str, env: Mapping[str, str]
     ) -> None:
         self.url = f"http://{HOST}:{port}"
         self._name, self._health = name, self.url + health
-        self._log = home.create().logs / f"{name.lower()}-server.log"
-        with self._log.open("wb") as log:
+        self.log = home.create().logs / f"{name.lower()}-server.log"
+        with self.log.open("wb") as log:
             self._child = GuardedProcess(
                 command, env={**os.environ, **env}, stdout=log, stderr=subprocess.STDOUT, cwd=home.root
             )
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + STARTUP_SECONDS
-        while self._child.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError), _direct.open(self._health, timeout=5):
+        while self.alive and time.monotonic() < deadline:
+            if self._answers():
                 return
             time.sleep(0.1)
-        raise RunAbortedError(f"the {self._name} server did not start; see {self._log}")
+        raise RunAbortedError(f"the {self._name} server did not start; see {self.log}{self.advice}")
+
+    @property
+    def alive(self) -> bool:
+        return self._child.process.poll() is None
+
+    def is_lost(self) -> bool:
+        """Whether it has died, or stays silent for half a minute."""
+        for _ in range(6):
+            if not self.alive or self._answers():
+                return not self.alive
+            time.sleep(1)
+        return True
+
+    def _answers(self) -> bool:
+        with contextlib.suppress(OSError, HTTPException), _direct.open(self._health, timeout=5):
+            return True
+        return False
 
     def serve_until_stopped(self) -> None:
         self._child.process.wait()
-        raise RunAbortedError(f"the {self._name} server stopped; see {self._log}")
+        raise RunAbortedError(f"the {self._name} server stopped; see {self.log}")
 
     def __enter__(self) -> "Server":
         return self
@@ -88,7 +107,15 @@ def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Serve
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
     home.prefect.mkdir(parents=True, exist_ok=True)
-    return Server(home, "Prefect", command, port, "/api/health", env)
+    if not any(
+        re.fullmatch("PREFECT_(API|SERVER)_DATABASE_(CONNECTION_URL|DRIVER)", key) for key in os.environ
+    ):
+        # From the server's working folder: in a URL, a "?" in the home's path would end it.
+        database = home.prefect.relative_to(home.root) / "prefect.db"
+        env["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = f"sqlite+aiosqlite:///{database}"
+    server = Server(home, "Prefect", command, port, "/api/health", env)
+    server.advice = f". If its database is damaged, delete {home.prefect}: it holds no results"
+    return server
 
 
 def mlflow_server(home: Home, port: int) -> Server:
@@ -104,66 +131,9 @@ def mlflow_server(home: Home, port: int) -> Server:
     return Server(home, "MLflow", command, port, "/health", env)
 
 
-@contextlib.contextmanager
-def prefect_api(home: Home, port: int = 0, *, with_ui: bool = False) -> Iterator[Callable[[], str]]:
-    """Point Prefect at ``PREFECT_API_URL``, or else at a server of our own. Enter before Prefect is imported.
+def __getattr__(name: str) -> object:
+    from pdl_flows import prefect_api
 
-    Yields a function that waits for the API and returns its address, so that other work overlaps the start.
-    """
-    if os.environ.get("PREFECT_API_URL"):
-        with _explained():
-            yield _reach_configured_api
-        return
-    # Two servers that set up one new database at the same time break it.
-    with contextlib.ExitStack() as starting:
-        starting.enter_context(home.create().lock("prefect"))
-        with prefect_server(home, port, with_ui=with_ui) as server:
-            os.environ.update(PREFECT_HOME=str(home.prefect), PREFECT_API_URL=f"{server.url}/api")
-            os.environ["NO_PROXY"] = ",".join(filter(None, [os.environ.get("NO_PROXY"), HOST]))
-
-            def wait() -> str:
-                try:
-                    server.wait_until_ready()
-                except RunAbortedError as error:
-                    raise RunAbortedError(
-                        f"{error}. If its database is damaged, delete {home.prefect}: it holds no results"
-                    ) from None
-                starting.close()
-                return server.url
-
-            try:
-                with _explained():
-                    yield wait
-            finally:
-                _flush_prefect()
-
-
-@contextlib.contextmanager
-def _explained() -> Iterator[None]:
-    """A Prefect server that fails in the middle of a run, as on a full disk, gets one line."""
-    try:
-        yield
-    except httpx.HTTPError as error:
-        raise RunAbortedError.resumable(f"the Prefect server failed ({error_line(error)[:200]})") from error
-
-
-def _reach_configured_api() -> str:
-    from prefect import get_client
-
-    url = redact(os.environ["PREFECT_API_URL"])
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise InputError(
-                f"cannot reach the Prefect server at {url} (PREFECT_API_URL): {redact(str(error))}"
-            )
-    return url.removesuffix("/").removesuffix("/api")
-
-
-def _flush_prefect() -> None:
-    """Send Prefect's queued events and logs while its server is there, or it waits for one at exit."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-
-    for worker in (EventsWorker, APILogWorker):
-        with contextlib.suppress(TimeoutError):
-            worker.drain_all(timeout=2)
+    if name != "prefect_api":
+        raise AttributeError(name)
+    return prefect_api.prefect_api

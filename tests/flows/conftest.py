@@ -60,7 +60,7 @@ class User:
         self.mark = uuid.uuid4().hex
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT", "MLFLOW", "PDLAB"))}
         self.env = inherited | {"TEST_MARK": self.mark, "FITS": str(self.fits_folder), "COLUMNS": "120"}
-        self.env |= {"MY_TOKEN": "hunter2-hunter2"}
+        self.env |= {"MY_TOKEN": "hunter2-hunter2", "PREFECT_HOME": str(folder / "prefect")}
         self.env.pop("OMP_NUM_THREADS", None)
         (folder / "mine.py").write_text(USER_MODELS)
         (folder / "tasks.py").write_text("raise SystemExit('the user has a tasks.py')")
@@ -134,6 +134,11 @@ class User:
                     found.append(process)
         return found
 
+    def prefect_process(self):
+        """The server that pdlab started for itself."""
+        (server,) = (p for p in self.processes() if "pdl_flows.prefect_process" in p.cmdline())
+        return server
+
     def mlflow_runs(self, name="exp", uri=None):
         from mlflow import MlflowClient
         from mlflow.entities import ViewType
@@ -186,5 +191,5 @@ def prefect_url(tmp_path_factory):
 @pytest.fixture
 def served_user(user, prefect_url):
     """A user with a Prefect server that runs already, which saves starting one for each run."""
-    user.env |= {"PREFECT_API_URL": prefect_url, "PREFECT_HOME": str(user.folder / "prefect")}
+    user.env["PREFECT_API_URL"] = prefect_url
     return user

@@ -4,7 +4,7 @@ import signal
 import pandas as pd
 import pytest
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("faults")]
 NO_MLFLOW = {"enabled": False}
 
 
@@ -20,7 +20,7 @@ def test_a_killed_run_resumes_to_the_same_scores(user, prefect_url):
     user.wait_until(lambda: not user.processes(), 15)
 
     user.release()
-    user.env |= {"PREFECT_API_URL": prefect_url, "PREFECT_HOME": str(user.folder / "prefect")}
+    user.env["PREFECT_API_URL"] = prefect_url
     resumed = user.start("run", "exp.yaml")
     assert "to run" in resumed.stdout.readline()
     with_home_taken = user.start("run", "exp.yaml", "--name", "whole", "--workers", "2")

@@ -11,7 +11,7 @@ from pdl_core.errors import InputError
 from pdl_flows.cluster import connect
 from pdl_flows.servers import free_port
 
-pytestmark = pytest.mark.xdist_group("remote")
+pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("remote")]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

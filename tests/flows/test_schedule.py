@@ -5,7 +5,11 @@ import sys
 import urllib.request
 from pathlib import Path
 
+import pytest
+
 from pdl_flows.servers import free_port
+
+pytestmark = pytest.mark.servers
 
 
 def test_a_schedule_fires_twice_from_an_installed_wheel(user):

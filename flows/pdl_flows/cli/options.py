@@ -62,17 +62,23 @@ class RunArguments:
     ] = None
     home: HomeOption = None
 
-    def check(self) -> "tuple[Config, Experiment]":
-        """Refuse bad input before anything starts."""
+    def load(self) -> "tuple[Config, Experiment]":
         from pdl_conf import load_config
 
         config = load_config(**{key: value for key, value in asdict(self).items() if key != "home"})
 
-        from pdl_tasks.plan import check_user_files
         from pdl_tasks.store import Experiment
 
         experiment = Experiment(Home.at(self.home), config.name)
         experiment.check_format()
+        return config, experiment
+
+    def check(self) -> "tuple[Config, Experiment]":
+        """Refuse bad input before anything starts."""
+        config, experiment = self.load()
+
+        from pdl_tasks.plan import check_user_files
+
         check_user_files(config, experiment)
         return config, experiment
 

@@ -1,6 +1,8 @@
 """``pdlab run`` and ``pdlab plan``."""
 
+import contextlib
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -8,6 +10,10 @@ from pdl_core.phrases import count
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
 from pdl_flows.terminal import console, duration, gigabytes, notice, say
+
+if TYPE_CHECKING:
+    from pdl_flows.running import Run
+    from pdl_tasks.aggregation import Outcome
 
 STARTUP_SECONDS = 25
 """Servers, imports and the report."""
@@ -18,23 +24,21 @@ MEASURED_ENOUGH_SECONDS = 30
 @with_run_arguments
 def run(arguments: RunArguments) -> None:
     """Run an experiment and write its report. Running again computes only what is missing."""
-    config, experiment = arguments.check()
+    config, experiment = arguments.load()
 
-    from pdl_flows.cluster import check_cluster
-    from pdl_flows.environment import log_to_file
-    from pdl_flows.servers import prefect_api
+    from pdl_flows.running import alerting, open_run
+    from pdl_tasks.plan import check_user_files
 
-    check_cluster(config.cluster)
-    log_to_file(experiment.home)
+    # Without an address to tell, bad input leaves no trace in the home.
+    with alerting(config, experiment) if config.alerts.notify else contextlib.nullcontext():
+        check_user_files(config, experiment)
+        if config.cluster.memory or config.cluster.tls or config.cluster.type:  # or Dask need not load
+            from pdl_flows.cluster import check_cluster
+
+            check_cluster(config.cluster)
     try:
-        with prefect_api(experiment.home) as wait_for_api:
-            from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
-
-            wait_for_api()
-            try:
-                outcome = benchmark_flow(**arguments.flow_parameters())
-            except FoldsFailedError as error:
-                outcome = error.outcome
+        with open_run(config, experiment) as opened:
+            outcome = _complete(opened, arguments)
     except KeyboardInterrupt:
         notice("Stopped. Finished folds are kept: run the same command to go on.")
         raise
@@ -42,6 +46,26 @@ def run(arguments: RunArguments) -> None:
     if config.tracking.enabled and not outcome.tracking_error:
         say("MLflow: pdlab ui" + (f" --home {arguments.home}" if arguments.home else ""))
     raise typer.Exit(1 if outcome.failures else 0)
+
+
+def _complete(opened: "Run", arguments: RunArguments) -> "Outcome":
+    """With no fold to fit, a server would take longer to start than all the rest."""
+    from pdl_flows.prefect_api import is_configured, prefect_api
+
+    if not opened.plan.jobs and not is_configured():
+        opened.begin()
+        if not opened.plan.jobs:
+            return opened.complete()
+    with prefect_api(opened.experiment.home) as wait_for_api:
+        if is_configured():
+            say(f"Prefect UI: {wait_for_api()}")
+        opened.begin()
+
+        from pdl_flows.benchmark import complete_as_flow
+
+        if wait_for_api.server:
+            wait_for_api()
+        return complete_as_flow(opened, arguments.flow_parameters())
 
 
 @with_run_arguments

@@ -4,7 +4,8 @@ import contextlib
 import json
 import os
 import re
-from typing import Annotated
+import time
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -14,6 +15,10 @@ from pdl_flows.cli.ui import PREFECT_PORT
 from pdl_flows.terminal import say
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.processes import GuardedProcess, python_module
+
+if TYPE_CHECKING:
+    from pdl_flows.servers import Server
+    from pdl_tasks.store import Experiment
 
 UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
@@ -36,7 +41,8 @@ def schedule(
     config, experiment = arguments.check()
 
     from pdl_flows.cluster import check_cluster
-    from pdl_flows.servers import prefect_api
+    from pdl_flows.prefect_api import prefect_api
+    from pdl_flows.running import alerting
 
     check_cluster(config.cluster)
     job = {
@@ -48,6 +54,7 @@ def schedule(
     }
     with (
         contextlib.suppress(KeyboardInterrupt),
+        alerting(config, experiment) if config.alerts.notify else contextlib.nullcontext(),
         prefect_api(experiment.home, port, with_ui=True) as wait_for_api,
     ):
         url = wait_for_api()
@@ -57,9 +64,21 @@ def schedule(
         try:
             when = f"by cron {cron!r}" if cron else f"every {seconds:g} s"
             say(f"Serving {experiment.name} {when}. Prefect UI: {url} (Ctrl-C stops it)")
-            raise RunAbortedError(f"the schedule's runner stopped with status {runner.process.wait()}")
+            _watch(runner, wait_for_api.server, experiment)
         finally:
             runner.stop(grace_seconds=4)
+
+
+def _watch(runner: GuardedProcess, server: "Server | None", experiment: "Experiment") -> NoReturn:
+    """A schedule without its runner or its server runs nothing, so it must not seem to be alive."""
+    while runner.process.poll() is None and not (server and server.is_lost()):
+        time.sleep(2)
+    reason = f"the schedule's runner stopped with status {runner.process.poll()}"
+    if server and (runner.process.poll() is None or not server.alive):
+        reason = f"the Prefect server was lost, so nothing more can be scheduled; see {server.log}"
+    while experiment.is_running():  # it can write its results and its report without either
+        time.sleep(1)
+    raise RunAbortedError(reason)
 
 
 def _seconds(interval: str) -> float:

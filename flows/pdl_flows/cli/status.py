@@ -10,14 +10,28 @@ from pdl_flows.terminal import console, say
 from pdl_tasks.home import Home
 
 
-def status(name: Annotated[str, typer.Argument(help="The experiment.")], home: HomeOption = None) -> None:
-    """Show an experiment's progress and failures, during or after a run."""
+def status(
+    name: Annotated[str, typer.Argument(help="The experiment.")],
+    home: HomeOption = None,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Exit with 1 while there is a failure or an unaccepted regression."),
+    ] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Take the last finished run's scores as the baseline.")
+    ] = False,
+) -> None:
+    """Show an experiment's progress, failures and regressions, during or after a run."""
+    from pdl_tasks import history
     from pdl_tasks.aggregation import count_failures
     from pdl_tasks.store import Experiment
     from pdl_tasks.store.tables import collect
 
     experiment = Experiment(Home.at(home), name)
     manifest = experiment.manifest()
+    if accept:
+        history.accept(experiment)
+        say("The last finished run's scores are the baseline now.")
     results = collect(manifest, experiment.folds).results
     counts = results.groupby(["model", "status"]).size()
     table = new_table(["Model"], ["Planned", "Ok", "Failed", "Skipped", "To run"])
@@ -33,6 +47,13 @@ def status(name: Annotated[str, typer.Argument(help="The experiment.")], home: H
         f"{name}: {'running' if experiment.is_running() else state}; {n_ok} of {manifest.n_rows} results are done"
     )
     console.print(table)
-    print_failures(count_failures(results))
+    print_failures(failures := count_failures(results))
+    past = history.read_history(experiment)
+    for line in past.warning():
+        say(line)
+    if past.error:
+        say(f"The last run stopped: {past.error}")
     if (experiment.report / "index.html").exists():
         say(f"Report: {experiment.report / 'index.html'}")
+    if check and (failures or past.regressions or past.error):
+        raise typer.Exit(1)
