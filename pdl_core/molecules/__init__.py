@@ -1,0 +1,1 @@
+"""Molecules written as SMILES. Only `chemistry` needs RDKit, and only when it is called."""

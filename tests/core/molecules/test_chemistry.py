@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from rdkit import Chem, DataStructs
+from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+from pdl_core.molecules import chemistry
+from pdl_core.molecules.recognition import looks_like_smiles
+from pdl_core.molecules.similarity import tanimoto
+
+DRUGS = [
+    "CC(=O)Oc1ccccc1C(=O)O",
+    "Cn1cnc2c1c(=O)n(C)c(=O)n2C",
+    "CC(C)Cc1ccc(cc1)[C@H](C)C(=O)O",
+    "CC(=O)Nc1ccc(O)cc1",
+    "CN1CCC[C@H]1c1cccnc1",
+    "CCO",
+    "C/C=C/C(=O)O",
+    "[Na+].CC(=O)[O-]",
+    "CCCCCCCCCCCCCCCC",
+]
+
+
+@pytest.mark.parametrize("smiles", DRUGS)
+def test_a_molecule_has_one_spelling(smiles):
+    molecule = Chem.MolFromSmiles(smiles)
+    spellings = list(Chem.MolToRandomSmilesVect(molecule, 5, randomSeed=1))
+    spellings += [Chem.MolToSmiles(molecule, kekuleSmiles=True), Chem.MolToSmiles(Chem.AddHs(molecule))]
+    for atom in molecule.GetAtoms():
+        atom.SetAtomMapNum(atom.GetIdx() + 1)
+    spellings.append(Chem.MolToSmiles(molecule))
+    assert {chemistry.canonical(text) for text in spellings} == {chemistry.canonical(smiles)}
+
+
+def test_mirror_images_are_two_molecules():
+    left, right = (chemistry.canonical(text) for text in ("N[C@@H](C)C(=O)O", "N[C@H](C)C(=O)O"))
+    assert np.ptp(chemistry.fingerprint([left, right]), axis=0).any()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("c1ccccc", "ring"), ("C(C)(C)(C)(C)C", "valence"), ("CC O", "blank"), ("CCé", "character")],
+)
+def test_a_bad_smiles_has_its_cause(text, cause, capfd):
+    with pytest.raises(chemistry.BadSmilesError, match=cause):
+        chemistry.canonical(text)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_giant_is_refused_unread():
+    with pytest.raises(chemistry.BadSmilesError, match="2,000 characters"):
+        chemistry.canonical("C" * 100_000)
+
+
+def test_ethanols_descriptors():
+    found = dict(zip(chemistry.DESCRIPTORS, chemistry.describe(["CCO"])[0], strict=True))
+    assert found["MolWt"] == pytest.approx(2 * 12.011 + 6 * 1.008 + 15.999)
+    assert (found["HeavyAtomCount"], found["NumHDonors"], found["RingCount"]) == (3, 1, 0)
+
+
+def test_a_scaffold_drops_the_side_chains():
+    assert [chemistry.scaffold(text) for text in (DRUGS[0], DRUGS[2], "CCO")] == ["c1ccccc1", "c1ccccc1", ""]
+
+
+def test_tanimoto_equals_rdkits():
+    maker = GetMorganGenerator(radius=2, fpSize=chemistry.N_BITS, includeChirality=True)
+    theirs = [maker.GetCountFingerprint(Chem.MolFromSmiles(text)) for text in DRUGS]
+    ours = chemistry.fingerprint(DRUGS)[:, : chemistry.N_BITS]
+    expected = [DataStructs.BulkTanimotoSimilarity(one, theirs) for one in theirs[:4]]
+    np.testing.assert_allclose(tanimoto(ours[:4], ours), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "expected"),
+    [
+        ("structure", DRUGS, True),
+        ("structure", [*DRUGS, "oops"], True),
+        ("Canonical SMILES", ["CCO", "CO"], True),
+        ("smiles", ["never", "often", "no"], False),
+        ("solvent", DRUGS[:3], False),
+        ("country", ["CO", "CN", "NO", "SC", "BO", "IN", "IS", "SN", "PF", "CF"], False),
+        ("sample", [f"C{i}" for i in range(100)], False),
+        ("well", [f"C{i}-S{j}" for i in range(4) for j in range(4)], False),
+        ("formula", [f"C{i}H{2 * i + 2}" for i in range(2, 20)], False),
+    ],
+)
+def test_recognition(name, texts, expected):
+    assert looks_like_smiles(name, texts) is expected
