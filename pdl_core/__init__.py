@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from pdl_core.lazy import lazy_getattr
 
 if TYPE_CHECKING:
-    from pdl_core.auto import AutoDifferenceRegressor, load_model, save_model
+    from pdl_core.auto import AutoDifferenceRegressor
     from pdl_core.data import read_table
     from pdl_core.dnnr import DNNRegressor
     from pdl_core.errors import InputError
     from pdl_core.pairwise import PairwiseDifferenceRegressor
+    from pdl_core.saving import load_model, save_model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,9 +34,9 @@ __getattr__ = lazy_getattr(
     DNNRegressor="dnnr",
     InputError="errors",
     PairwiseDifferenceRegressor="pairwise",
-    load_model="auto",
+    load_model="saving",
     read_table="data",
-    save_model="auto",
+    save_model="saving",
 )
 
 

@@ -1,6 +1,6 @@
-"""One blended model with prediction intervals, and its saved file."""
+"""One blended model with prediction intervals."""
 
 from pdl_core.auto.regressor import AutoDifferenceRegressor
-from pdl_core.auto.saved import load_model, save_model
+from pdl_core.saving import load_model, save_model
 
 __all__ = ["AutoDifferenceRegressor", "load_model", "save_model"]

@@ -24,17 +24,28 @@ if TYPE_CHECKING:
     from pdl_core.data.dataset import Dataset
     from pdl_core.data.encoder import TableEncoder
     from pdl_core.data.reading import read_table
-    from pdl_core.data.schema import Schema
+    from pdl_core.data.schema import InputNotice, Schema
     from pdl_core.data.sources import expand, is_user_file, load
     from pdl_core.data.spec import DataSpec
 
-__all__ = ["DataSpec", "Dataset", "Schema", "TableEncoder", "expand", "is_user_file", "load", "read_table"]
+__all__ = [
+    "DataSpec",
+    "Dataset",
+    "InputNotice",
+    "Schema",
+    "TableEncoder",
+    "expand",
+    "is_user_file",
+    "load",
+    "read_table",
+]
 
 
 __getattr__ = lazy_getattr(
     __name__,
     DataSpec="spec",
     Dataset="dataset",
+    InputNotice="schema",
     Schema="schema",
     TableEncoder="encoder",
     expand="sources",

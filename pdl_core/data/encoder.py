@@ -1,23 +1,40 @@
 """From a table to the finite matrix that the models take, with statistics of the training rows only."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pdl_core.arrays import FloatArray
-from pdl_core.data.reading.values import infer_type, label, to_days, to_numbers
-from pdl_core.data.spec import ReadOptions
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.data.column import Column
+from pdl_core.data.encoder_state import VERSION, merged, read_state
+from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
+from pdl_core.data.kinds import KINDS
+from pdl_core.data.reading.cell_error import in_memory
+from pdl_core.data.reading.labels import factorize
+from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
+from pdl_core.phrases import listing
 
-_VERSION = 1
 _LIMIT = 1e15  # on a standardised value, so that its square is finite even in float32
+_MOST_NOTICES = 3  # of missing numbers; more columns share one
+
+
+class Parsed(NamedTuple):
+    """Rows in the training units, before anything is filled or scaled."""
+
+    numbers: FloatArray  # (n, n_numbers), with NaN for a missing value
+    levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels, or -1
+    many: IntArray  # (n, len(many_levels_)): the place among all its levels and then the gap, or -1
+
+    def take(self, rows: Any) -> "Parsed":
+        return Parsed(*(part[rows] for part in self))
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -27,6 +44,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     training did not see, or that is too rare to get a column, is all zeros. The output has the number
     columns first, then the one-hot columns, each in the input's order.
 
+    New rows are brought to the training columns' names, units, date orders and spellings. What that
+    assumes, and each missing number and unseen level, is an `InputNotice` warning.
+
     Parameters
     ----------
     max_levels : int, default=32
@@ -34,105 +54,120 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    schema_ : Schema
+        What each column means. An array's columns are called x0, x1, ...
     feature_sources_ : list of str, of length n_output_features
-        The input column behind each output column. An array's columns are called x0, x1, ...
+        The input column behind each output column.
+    number_kinds_ : list of str
+        The kind of the column behind each standardised output column.
+    fill_, mean_, scale_ : ndarray of shape (len(number_kinds_),)
+    many_levels_ : dict of str to int
+        The columns with more than ``max_levels`` levels, and how many they have, counting the gap.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Set when the input has text column names. Later tables are then matched by name.
+        Set when the input has text column names.
+
+    Examples
+    --------
+    >>> encoder = TableEncoder().fit(pd.DataFrame({"mass": ["1 kg", "3 kg"], "city": ["Oslo", "Rome"]}))
+    >>> encoder.transform([{"city": "rome", "mass": "4 kg"}])
+    array([[2., 0., 1.]])
     """
 
     def __init__(self, max_levels: int = 32) -> None:
         self.max_levels = max_levels
 
-    def fit(self, X: Any, y: Any = None, *, schema: Any = None) -> "TableEncoder":
-        """Learn the types, medians, scales and levels of ``X``, of shape (n_rows, n_features)."""
-        if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
-            raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
-        table = _as_table(X)
-        named = isinstance(table, pd.DataFrame) and all(isinstance(name, str) for name in table.columns)
-        names = list(table.columns) if named else [f"x{j}" for j in range(table.shape[1])]
-        kinds = ["number"] * len(names)
-        levels = {}
-        for j in _not_plain_numbers(table):
-            column = table.iloc[:, j]
-            kind = _convert(infer_type, column).dtype.kind
-            kinds[j] = "number" if kind in "biuf" else "date" if kind == "M" else "nominal"
-            if kinds[j] == "nominal":
-                levels[names[j]] = _frequent_levels(column, self.max_levels)
-        self._set_columns(names, named, kinds, levels)
-        self._fill, self._mean, self._scale = _statistics(self._numbers(table))
-        self.schema_ = schema
+    def fit(self, X: Any, y: Any = None, *, schema: Schema | None = None) -> Self:
+        """Learn the types, units, medians, scales and levels of ``X``, of shape (n_rows, n_features).
+
+        With a `Dataset`'s ``X``, pass its ``schema``: new rows are then read as its source was.
+        """
+        self.fit_parse(X, schema=schema)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, *, schema: Any = None) -> FloatArray:
+    def fit_transform(self, X: Any, y: Any = None, *, schema: Schema | None = None) -> FloatArray:
         """`fit`, and encode the same rows."""
-        return self.fit(X, y, schema=schema)._encode(X)
-
-    def adopt_source(self, schema: Any) -> None:
-        """Read new rows as the source of the training rows was read."""
-        self.schema_ = schema
+        return self.encode(self.fit_parse(X, schema=schema))
 
     def transform(self, X: Any) -> FloatArray:
         """Encode ``X`` as a finite float64 matrix of shape (n_rows, n_output_features)."""
-        check_is_fitted(self)
-        return self._encode(self.schema_.apply(X) if self.schema_ and isinstance(X, pd.DataFrame) else X)
+        return self.encode(self.parse(X))
 
-    def _encode(self, X: Any) -> FloatArray:
-        table = self._in_fitted_order(_as_table(X))
-        numbers = self._numbers(table)
-        encoded = np.zeros((len(table), len(self.feature_sources_)))
+    def fit_parse(self, X: Any, *, schema: Schema | None = None) -> Parsed:
+        """`fit`, and `parse` the same rows."""
+        if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
+            raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
+        schema, values = _training_values(as_table(X), schema)
+        schema = _learned(schema, values)
+        nominal = (column.name for column in schema.features if KINDS[column.role].one_hot)
+        self._adopt(schema, [_frequent_levels(values[name], self.max_levels) for name in nominal])
+        rows = self._parse(values, [])
+        self.fit_statistics(rows.numbers)
+        return rows
+
+    def fit_statistics(self, numbers: FloatArray) -> None:
+        """Learn the fill, mean and scale from some rows' `Parsed.numbers`."""
+        self.fill_, self.mean_, self.scale_ = _statistics(numbers)
+
+    def parse(self, X: Any, *, quiet: bool = False) -> Parsed:
+        """The first half of `transform`, which reads the rows and gives the notices."""
+        check_is_fitted(self)
+        table, schema = as_table(X), self.schema_
+        if isinstance(table, np.ndarray):
+            check_array_input(table, [column.name for column in schema.features], type(self).__name__)
+            table, schema = array_as_frame(table, schema)
+        with in_memory():
+            values, notices = schema.convert(table)
+        rows = self._parse(values, notices)
+        notify([] if quiet else notices)
+        return rows
+
+    def encode(self, rows: Parsed) -> FloatArray:
+        """The second half of `transform`."""
+        encoded = np.zeros((len(rows.numbers), len(self.feature_sources_)))
         with np.errstate(over="ignore"):
-            standard = (np.where(np.isnan(numbers), self._fill, numbers) - self._mean) / self._scale
-        start = numbers.shape[1]
+            standard = (np.where(np.isnan(rows.numbers), self.fill_, rows.numbers) - self.mean_) / self.scale_
+        start = standard.shape[1]
         encoded[:, :start] = np.clip(standard, -_LIMIT, _LIMIT)
-        for name, levels in self._levels.items():
-            codes, labels = _factorize(pd.DataFrame(table).iloc[:, self._names.index(name)])
-            places = {level: start + offset for offset, level in enumerate(levels)}
-            place = np.array([places.get(text, -1) for text in labels])[codes]
-            rows = np.flatnonzero(place >= 0)
-            encoded[rows, place[rows]] = 1.0
+        for places, levels in zip(rows.levels.T, self._levels, strict=True):
+            known = np.flatnonzero(places >= 0)
+            encoded[known, start + places[known]] = 1.0
             start += len(levels)
         return encoded
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The output columns' names: a number column's own, and ``column=level`` for a one-hot column."""
         check_is_fitted(self)
-        shown = dict(zip(self._names, self._names if input_features is None else input_features, strict=True))
-        one_hot = [f"{shown[name]}={level}" for name, levels in self._levels.items() for level in levels]
-        return np.array([*(shown[self._names[j]] for j in self._numeric), *one_hot], dtype=object)
+        names = [column.name for column in self.schema_.features]
+        shown = dict(zip(names, names if input_features is None else input_features, strict=True))
+        numbers = (KINDS[one.role].names(replace(one, name=shown[one.name])) for one in self._numeric)
+        one_hot = zip(self._nominal, self._levels, strict=True)
+        levels = ([f"{shown[column.name]}={level}" for level in levels] for column, levels in one_hot)
+        return np.array([name for some in (*numbers, *levels) for name in some], dtype=object)
+
+    def adopt_source(self, source: Schema | None) -> None:
+        """Read new rows as ``source`` was read, after a `fit` on its dataset's ``X`` that was not told of it."""
+        if source is not None:
+            self._adopt(merged(self.schema_, source), self._levels)
 
     def get_state(self) -> dict[str, Any]:
         """The fitted encoder as plain values, for JSON."""
         check_is_fitted(self)
         return {
-            "version": _VERSION,
+            "version": VERSION,
             "max_levels": int(self.max_levels),
-            "names": list(self._names),
-            "named": hasattr(self, "feature_names_in_"),
-            "kinds": list(self._kinds),
-            "levels": [list(levels) for levels in self._levels.values()],
-            "statistics": [self._fill.tolist(), self._mean.tolist(), self._scale.tolist()],
+            "schema": self.schema_.to_dict(),
+            "levels": [list(levels) for levels in self._levels],
+            "statistics": [self.fill_.tolist(), self.mean_.tolist(), self.scale_.tolist()],
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> "TableEncoder":
-        """Rebuild a fitted encoder from `get_state`."""
-        if state.get("version") != _VERSION:
-            raise InputError(f"the encoder has version {state.get('version')!r}; upgrade pdlab to read it")
-        try:
-            encoder = cls(state["max_levels"])
-            names, kinds = list(state["names"]), list(state["kinds"])
-            nominal = [name for name, kind in zip(names, kinds, strict=True) if kind == "nominal"]
-            encoder._set_columns(
-                names, state["named"], kinds, dict(zip(nominal, state["levels"], strict=True))
-            )
-            statistics = np.array(state["statistics"], dtype=float).reshape(3, len(encoder._numeric))
-            if not np.isfinite(statistics).all() or (statistics[2] <= 0).any():
-                raise ValueError("its statistics are out of range")
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"the saved encoder is damaged ({error})") from None
-        encoder._fill, encoder._mean, encoder._scale = statistics
-        encoder.schema_ = None
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """Rebuild a fitted encoder from `get_state`, of this release or an earlier one."""
+        max_levels, schema, levels, statistics = read_state(state)
+        encoder = cls(max_levels)
+        encoder._adopt(schema, levels)
+        encoder.fill_, encoder.mean_, encoder.scale_ = statistics
         return encoder
 
     def __sklearn_tags__(self) -> Tags:
@@ -140,95 +175,97 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _set_columns(
-        self, names: list[str], named: bool, kinds: list[str], levels: dict[str, list[str]]
-    ) -> None:
-        self._names, self._kinds, self._levels = names, kinds, levels
-        self._numeric = [j for j, kind in enumerate(kinds) if kind != "nominal"]
-        self.n_features_in_ = len(names)
-        self.feature_sources_ = [names[j] for j in self._numeric] + [
-            name for name in levels for _ in levels[name]
+    def _adopt(self, schema: Schema, levels: list[list[str]]) -> None:
+        self.schema_, self._levels = schema, levels
+        self._nominal = [column for column in schema.features if KINDS[column.role].one_hot]
+        self._numeric = [column for column in schema.features if not KINDS[column.role].one_hot]
+        sources = [column for column in self._numeric for _ in KINDS[column.role].names(column)]
+        self.number_kinds_ = [column.role for column in sources]
+        sources += [column for column, own in zip(self._nominal, levels, strict=True) for _ in own]
+        self.feature_sources_ = [column.name for column in sources]
+        self.many_levels_ = {
+            column.name: len(column.levels) + 1
+            for column in self._nominal
+            if len(column.levels) > self.max_levels
+        }
+        self.n_features_in_ = len(schema.features)
+        vars(self).pop("feature_names_in_", None)
+        if schema.labels == "text":
+            self.feature_names_in_ = np.array([column.name for column in schema.features], dtype=object)
+
+    def _parse(self, values: pd.DataFrame, notices: list[str]) -> Parsed:
+        numbers = _numbers(values, self._numeric)
+        notices += _gap_notices(np.isnan(numbers), self.feature_sources_)
+        levels, many = [], []
+        for column, frequent in zip(self._nominal, self._levels, strict=True):
+            codes, labels = factorize(values[column.name])
+            places = among_all = pd.Index(frequent, dtype=object).get_indexer(labels)[codes]
+            if column.name in self.many_levels_:
+                among_all = pd.Index([*column.levels, ""], dtype=object).get_indexer(labels)[codes]
+                many.append(among_all)
+            levels.append(places)
+            if len(new := codes[among_all < 0]):
+                example = repr(labels[new[0]]) if labels[new[0]] else "an empty cell"
+                notices.append(
+                    f"{column.name!r} holds what training saw rarely or never in {len(new):,} of "
+                    f"{len(values):,} rows: {example}."
+                )
+        return Parsed(
+            numbers, *(np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
+        )
+
+
+def _training_values(table: Any, schema: Schema | None) -> tuple[Schema, pd.DataFrame]:
+    if schema is not None:
+        if list(getattr(table, "columns", ())) != [column.name for column in schema.features]:
+            raise InputError("with a schema, X must be the X of that schema's dataset")
+        return schema, table
+    with in_memory():
+        if isinstance(table, pd.DataFrame):
+            return Schema.infer(table)
+        check_array_input(table, [f"x{j}" for j in range(table.shape[1])])
+        schema, values = Schema.infer(pd.DataFrame(table).infer_objects())
+    return replace(schema, labels="none"), values
+
+
+def _learned(schema: Schema, values: pd.DataFrame) -> Schema:
+    """The schema with each feature's levels or range. The ranges are taken in one block, for wide tables."""
+    ranged = values.select_dtypes("number")
+    block = ranged.to_numpy(np.float64)
+    ends = zip(np.fmin.reduce(block).tolist(), np.fmax.reduce(block).tolist(), strict=True)
+    spans = {name: span for name, span in zip(ranged.columns, ends, strict=True) if span[0] <= span[1]}
+
+    def learn(column: Column) -> Column:
+        if column.role in KINDS and column.role != "number":
+            column = KINDS[column.role].learn(values[column.name], column)
+        return replace(column, span=spans.get(column.name))
+
+    return replace(schema, columns=tuple(map(learn, schema.columns)))
+
+
+def _numbers(values: pd.DataFrame, columns: list[Column]) -> FloatArray:
+    if all(column.role == "number" for column in columns):
+        numbers = values[[column.name for column in columns]].to_numpy(np.float64)
+    else:
+        numbers = np.hstack([KINDS[column.role].numbers(values[column.name], column) for column in columns])
+    return np.array(numbers, order="C")  # One memory order, so that sums round the same way for any input.
+
+
+def _gap_notices(gaps: np.ndarray, sources: list[str]) -> list[str]:
+    counts = {sources[j]: int(gaps[:, j].sum()) for j in np.flatnonzero(gaps.any(axis=0))}
+    if len(counts) > _MOST_NOTICES:
+        rows = f"{gaps.any(axis=1).sum():,} of {len(gaps):,} rows"
+        return [
+            f"Values of {listing(map(repr, counts))} are missing in {rows}; the training medians stand in."
         ]
-        if named:
-            self.feature_names_in_ = np.array(names, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
-
-    def _in_fitted_order(self, table: Any) -> Any:
-        if hasattr(self, "feature_names_in_") and isinstance(table, pd.DataFrame):
-            names = list(table.columns)
-            if names != self._names and any(isinstance(name, str) for name in names):
-                if lacking := [name for name in self._names if name not in names]:
-                    raise InputError(f"the table lacks the column {', '.join(map(repr, lacking))}")
-                return table[self._names]
-        if table.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
-            )
-        return table
-
-    def _numbers(self, table: Any) -> FloatArray:
-        """The number and date columns, with NaN for missing values."""
-        if len(self._numeric) < self.n_features_in_:
-            table = pd.DataFrame(table).iloc[:, self._numeric]
-        if _not_plain_numbers(table):
-            converters = [to_days if self._kinds[j] == "date" else to_numbers for j in self._numeric]
-            table = np.column_stack([_convert(to, table.iloc[:, j]) for j, to in enumerate(converters)])
-        # One memory order, so that sums round the same way for a frame and for an array.
-        numbers = np.ascontiguousarray(table, dtype=np.float64)
-        if np.isinf(numbers).any():
-            row, j = np.argwhere(np.isinf(numbers))[0]
-            raise InputError(f"column {self._names[self._numeric[j]]!r} holds infinity at position {row}")
-        return numbers
-
-
-def _as_table(X: Any) -> Any:
-    """A frame, or an array of plain numbers."""
-    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-        X = X.to_pandas()
-    if not isinstance(X, pd.DataFrame):
-        array = check_array(X, dtype=None, ensure_all_finite=False)
-        return array if array.dtype.kind in "biuf" else pd.DataFrame(array).infer_objects()
-    if 0 in X.shape:
-        raise InputError(f"the table has {X.shape[0]} rows and {X.shape[1]} columns")
-    if X.columns.has_duplicates:
-        raise InputError(f"two columns are called {X.columns[X.columns.duplicated()][0]!r}")
-    return X
-
-
-def _convert(converter: Callable[[pd.Series, ReadOptions], pd.Series], column: pd.Series) -> pd.Series:
-    """Convert as a file's column is converted, but with advice that suits a table in memory."""
-    try:
-        return converter(column, ReadOptions())
-    except InputError as error:
-        cause = re.sub(r"; (correct|add ::).*", "", str(error))
-        raise InputError(
-            f"{cause}; correct it, or give the column a number, date or category dtype"
-        ) from None
-
-
-def _not_plain_numbers(table: Any) -> list[int]:
-    if not isinstance(table, pd.DataFrame):
-        return []
     return [
-        j
-        for j, dtype in enumerate(table.dtypes)
-        if not (isinstance(dtype, np.dtype) and dtype.kind in "biuf")
+        f"{name!r} is missing in {n:,} of {len(gaps):,} rows; the training median stands in."
+        for name, n in counts.items()
     ]
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Codes into a list of labels, whose last is "" for a missing value."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, values = column.array.codes, column.array.categories
-    else:
-        codes, values = pd.factorize(column.map(label) if column.dtype == object else column)
-    return np.where(codes < 0, len(values), codes.astype(np.intp)), [*map(label, values.tolist()), ""]
-
-
-def _frequent_levels(column: pd.Series, limit: int) -> list[str]:
-    codes, labels = _factorize(column)
+def _frequent_levels(values: pd.Series, limit: int) -> list[str]:
+    codes, labels = factorize(values)
     counts: Counter[str] = Counter()
     for text, count in zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
         counts[text] += count

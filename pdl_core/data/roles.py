@@ -1,10 +1,12 @@
 """Deciding what each column of a table is for."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from pdl_core.data.kinds import KINDS, role_of
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.schema import Column, Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
@@ -55,6 +57,7 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
         column = declared.get(name) or _column_by_type(values)
         if name not in declared and name not in keep:
             trusted = column.role == "number" and (table.curated or only_feature)
+            trusted |= not KINDS[column.role].may_be_id
             if values.isna().all():
                 column = Column(name, "left out", note="is empty")
                 notices.append(f"Left out {name!r}, which is empty.")
@@ -65,12 +68,8 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
             elif not table.curated and (doubt := _doubt(values, column)):
                 notices.append(doubt)
         columns.append(column)
-    options = table.options
-    missing = tuple(map(label, spec.missing))
-    schema = Schema(
-        tuple(columns), table.has_header, options.decimal, options.date_order, missing, options.delimiter
-    )
-    return schema, notices
+    options = replace(table.options, missing=spec.missing, limits=spec.limits)
+    return Schema.of_source(columns, frame, options, table.has_header), notices
 
 
 def _declared_columns(
@@ -99,7 +98,7 @@ def _column_by_type(values: pd.Series) -> Column:
     name, dtype = str(values.name), values.dtype
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         return Column(name, "ordinal", tuple(map(label, dtype.categories)))
-    return Column(name, "number" if dtype.kind in "biuf" else "date" if dtype.kind == "M" else "nominal")
+    return Column(name, role_of(values))
 
 
 def _doubt(values: pd.Series, column: Column) -> str | None:
@@ -120,7 +119,7 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
 
 
 def _why_no_feature(values: pd.Series, table: Table) -> str | None:
-    if values.dtype.kind in "bM" or getattr(values.dtype, "ordered", False):
+    if values.dtype.kind == "b":
         return None
     if values.dtype.kind in "iuf":
         return "looks like an id" if _is_number_id(values, table.has_header) else None

@@ -1,53 +1,59 @@
-"""The roles of a table's columns, kept so that new rows can be brought to the same form."""
+"""What each column of a table means, kept so that new rows can be brought to the same form."""
 
+import inspect
 import warnings
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from pdl_core.data.reading import in_file, read_cells
-from pdl_core.data.reading.values import (
-    missing_words,
-    to_days,
-    to_labels,
-    to_numbers,
-    to_text,
-    with_conventions,
-)
-from pdl_core.data.spec import ReadOptions, file_spec, find_column, name_key
+from pdl_core.data.column import Column
+from pdl_core.data.kinds import KINDS, Reading, role_of
+from pdl_core.data.matching import column_names, find_columns, lacking_error
+from pdl_core.data.reading import explained_by, in_file, read_cells, with_types
+from pdl_core.data.reading.columns import stated_units
+from pdl_core.data.reading.units import PERCENT
+from pdl_core.data.reading.values import label, to_labels, with_conventions
+from pdl_core.data.reading.written import Written, record, recorded
+from pdl_core.data.spec import ReadOptions, file_spec
+from pdl_core.data.table import Table
 from pdl_core.errors import InputError
 
-_VERSION = 1
-_FEATURE_ROLES = ("number", "date", "ordinal", "nominal")
+__all__ = ["Column", "InputNotice", "Schema", "notify"]
+
+_VERSION = 1  # Keys that `from_dict` gives a default may be absent.
 
 
-@dataclass(frozen=True)
-class Column:
-    """One column of the source.
+class InputNotice(UserWarning):
+    """Something was assumed about a table: a unit was converted, a value is missing, or a level is new."""
 
-    Attributes
-    ----------
-    role
-        For a feature: number, date, ordinal or nominal. Otherwise: target, group or left out.
-    levels
-        An ordinal's levels, lowest first.
-    note
-        Why it is left out.
-    """
 
-    name: str
-    role: str
-    levels: tuple[str, ...] = ()
-    note: str = ""
+def notify(notices: Iterable[str]) -> None:
+    """Warn at the caller's own line, however deep in the libraries the table was read."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("pdl_core.", "sklearn.")):
+        frame, level = frame.f_back, level + 1
+    for notice in notices:
+        warnings.warn(notice, InputNotice, stacklevel=level)
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Every column of a source with its role, and the conventions that the source was written in."""
+    """Every column of a source with its role, and the conventions that the source was written in.
+
+    ``labels`` says what named the columns: "text", "numbers", or "none" for an array.
+
+    Examples
+    --------
+    >>> schema = Schema((Column("mass", "number", unit="kg"), Column("city", "nominal", ("Oslo",))))
+    >>> X, notices = schema.convert(pd.DataFrame({"City": ["oslo"], "mass": ["500 g"]}))
+    >>> X.to_dict("list"), notices
+    ({'mass': [0.5], 'city': ['Oslo']}, ["Converted 'mass' from 'g' to 'kg', its unit in training."])
+    """
 
     columns: tuple[Column, ...] = ()
     has_header: bool = True
@@ -55,26 +61,88 @@ class Schema:
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     missing: tuple[str, ...] = ()
     delimiter: str | None = None
+    limits: Literal["value", "half"] | None = None
+    labels: Literal["text", "numbers", "none"] = "text"
 
-    @property
+    @cached_property
     def features(self) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.role in _FEATURE_ROLES)
+        return tuple(column for column in self.columns if column.role in KINDS)
 
     @property
     def target(self) -> str:
-        return next(column.name for column in self.columns if column.role == "target")
+        """The target's name; "" if the source was a table of features alone."""
+        return next((column.name for column in self.columns if column.role == "target"), "")
 
     @property
     def group(self) -> str | None:
         return next((column.name for column in self.columns if column.role == "group"), None)
 
+    @classmethod
+    def of_source(
+        cls, columns: Iterable[Column], typed: pd.DataFrame, options: ReadOptions, has_header: bool = True
+    ) -> Self:
+        """The schema of a typed table whose columns have their roles, with the units that its cells had."""
+        _, units, orders = recorded(typed)
+        columns = tuple(
+            replace(column, unit=units.get(column.name, ""), date_order=orders.get(column.name))
+            for column in columns
+        )
+        missing = tuple(map(label, options.missing))
+        return cls(
+            columns,
+            has_header,
+            options.decimal,
+            options.date_order,
+            missing,
+            options.delimiter,
+            options.limits,
+        )
+
+    @classmethod
+    def infer(cls, table: pd.DataFrame) -> "tuple[Schema, pd.DataFrame]":
+        """The schema of a table in memory whose columns are all features, and their values."""
+        labels: Any = "text" if all(isinstance(name, str) for name in table.columns) else "numbers"
+        table = table.set_axis(column_names(table.columns), axis=1)
+        options = recorded(table).options
+        if any(not _is_plain(dtype) and dtype != "category" for dtype in table.dtypes):
+            source = with_types(Table(table, options=options), ReadOptions())
+            table, options = source.frame, source.options
+        dtypes = table.dtypes.to_dict()
+        roles = {name: "number" if _is_plain(dtypes[name]) else role_of(table[name]) for name in table}
+        schema = cls.of_source(map(Column, roles, roles.values()), table, options)
+        # The user made these categories, so each is a level as it stands.
+        ready = [name for name in table if roles[name] == "nominal" and dtypes[name] == "category"]
+        return replace(schema, labels=labels), schema._values(table, schema._reading(table), ready)
+
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Bring a table, typed or as text, to the features' columns and types.
 
         Columns are found by name, in any order and letter case; others are ignored. Every row is kept,
-        with its index. Raises `InputError` for a lacking column or a value that does not fit its column.
+        with its index. Raises `InputError` for a lacking column or a value that does not fit its column,
+        and warns with `InputNotice` of what it assumed.
         """
-        return self._convert(table, ReadOptions())
+        X, notices = self.convert(table)
+        notify(notices)
+        return X
+
+    def convert(self, table: pd.DataFrame, source: Table | None = None) -> tuple[pd.DataFrame, list[str]]:
+        """`apply`, returning its notices. ``source`` is the file's table that these cells are from."""
+        notices: list[str] = []
+        table = table.set_axis(self._names_in(table, notices), axis=1)
+        table = table.iloc[:, self._places(list(table))]
+        reading = self._reading(table, source)
+        return self._values(table, reading), [*notices, *reading.notices]
+
+    def show(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Undo `apply`: with dates as dates and ordinals as their levels, these are rows that a model takes."""
+        rows = X.copy()
+        for column in self.features:
+            if column.role != "number":
+                rows[column.name] = KINDS[column.role].show(X[column.name], column)
+        units = {
+            column.name: column.unit for column in self.features if column.unit and column.role == "number"
+        }
+        return record(rows, Written(ReadOptions(), units, {}), any_size=True)
 
     def read(self, path: str | PathLike[str], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Read a file of new rows, with the options of `read_table`.
@@ -87,42 +155,21 @@ class Schema:
             The same rows as `apply` gives them.
         """
         spec = file_spec(path, options)
-        names = [column.name for column in self.columns]
+        expected = [column.name for column in self.columns] if self.has_header else []
         with in_file(spec.source):
-            table = read_cells(spec.source, spec, expected=names if self.has_header else ())
-            frame = table.frame
-            if not table.has_header and not self.has_header and frame.shape[1] == len(names) - 1:
-                frame = frame.set_axis([name for name in names if name != self.target], axis=1)
-            X = self._convert(frame, table.options)
-        for notice in table.notices:
-            warnings.warn(f"{spec.source}: {notice}", stacklevel=2)
+            table = read_cells(spec.source, spec, expected, every_row=True)
+            with explained_by(table.notices):
+                X, notices = self.convert(table.frame, table)
+        notify([*(f"{spec.source}: {notice}" for notice in table.notices), *notices])
+        frame = table.frame.set_axis(self._shifted(list(table.frame)), axis=1)
         cells = pd.DataFrame({name: to_labels(column) for name, column in frame.items()})
         return cells.reset_index(drop=True), X.reset_index(drop=True)
 
-    def _convert(self, table: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-        table = table.rename(columns=str)
-        present = set(map(name_key, table))
-        if lacking := [column.name for column in self.features if name_key(column.name) not in present]:
-            more = f" and {len(lacking) - 5} more" if len(lacking) > 5 else ""
-            plural = "s" if len(lacking) > 1 else ""
-            raise InputError(f"the table lacks the column{plural} {', '.join(map(repr, lacking[:5]))}{more}")
-        if table.columns.has_duplicates:
-            raise InputError(f"two columns are called {table.columns[table.columns.duplicated()][0]!r}")
-        values = {column: table[find_column(column.name, table)] for column in self.features}
-        options = replace(options, missing=(*options.missing, *self.missing))
-        options = with_conventions([values[c] for c in values if c.role in ("number", "date")], options)
-        # The source's conventions settle what the new rows leave open, unless another program wrote these.
-        decimal = self.decimal if options.delimiter in (None, self.delimiter) else None
-        options = replace(
-            options, decimal=options.decimal or decimal, date_order=options.date_order or self.date_order
-        )
-        converted = {column.name: _convert_column(values[column], column, options) for column in values}
-        return pd.DataFrame(converted, index=table.index)
-
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain values, for JSON."""
-        columns = [asdict(column) | {"levels": list(column.levels)} for column in self.columns]
-        return asdict(self) | {"version": _VERSION, "columns": columns, "missing": list(self.missing)}
+        plain = ("has_header", "decimal", "date_order", "delimiter", "limits", "labels")
+        lists = {"columns": [column.to_dict() for column in self.columns], "missing": list(self.missing)}
+        return {"version": _VERSION, **{key: getattr(self, key) for key in plain}, **lists}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Schema":
@@ -132,35 +179,91 @@ class Schema:
                 f"the column schema has version {saved.get('version')!r}; upgrade pdlab to read it"
             )
         try:
-            columns = tuple(Column(**{**item, "levels": tuple(item["levels"])}) for item in saved["columns"])
-            conventions = {key: saved[key] for key in ("has_header", "decimal", "date_order", "delimiter")}
-            return cls(columns, missing=tuple(saved["missing"]), **conventions)
-        except (KeyError, TypeError) as error:
+            columns = tuple(map(Column.from_dict, saved["columns"]))
+            column_names([column.name for column in columns])
+            conventions = {key: saved[key] for key in ("decimal", "date_order", "delimiter")}
+            conventions |= {"missing": tuple(map(label, saved["missing"])), "limits": saved.get("limits")}
+            ReadOptions(**conventions)
+            if (labels := saved.get("labels", "text")) not in ("text", "numbers", "none"):
+                raise ValueError(f"its labels are {labels!r}")
+            return cls(columns, bool(saved["has_header"]), labels=labels, **conventions)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"the column schema is damaged ({error})") from None
 
+    def _shifted(self, names: list[str]) -> list[str]:
+        """Made-up names count the columns, so a table without the target needs the source's."""
+        if self.has_header or names != [f"column_{j + 1}" for j in range(len(self.columns) - 1)]:
+            return names
+        return [column.name for column in self.columns if column.role != "target"] if self.target else names
 
-def _convert_column(values: pd.Series, column: Column, options: ReadOptions) -> pd.Series:
-    if column.role == "number":
-        return to_numbers(values, options)
-    if column.role == "date":
-        return to_days(values, options)
-    if column.role == "nominal":
-        return _whole(to_text(values, options)).astype("category")
-    levels = _whole(pd.Series(column.levels, dtype=str))
-    ranks = {name_key(level): float(rank) for rank, level in enumerate(levels)}
-    if len(ranks) < len(levels):
-        raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
-    labels = _whole(to_labels(values))
-    ranked = labels.map({text: ranks.get(name_key(text), np.nan) for text in labels.unique()}).astype(float)
-    unknown = labels[ranked.isna() & ~labels.str.lower().isin(missing_words(options))]
-    if len(unknown):
-        raise InputError(
-            f"column {column.name!r}, row {unknown.index[0]}: {unknown.iloc[0]!r} is none of its "
-            f"declared levels ({', '.join(column.levels)})"
+    def _names_in(self, table: pd.DataFrame, notices: list[str]) -> list[str]:
+        """The table's column names. Where one side has none to go by, the position decides."""
+        names, wanted = self._shifted(column_names(table.columns)), [column.name for column in self.features]
+        unlabelled = not any(isinstance(name, str) for name in table.columns)
+        if len(names) != len(wanted):
+            return names
+        if self.labels == "none" and unlabelled:
+            return wanted
+        if (self.labels == "text" and not unlabelled) or set(find_columns(wanted, names)) != {None}:
+            return names
+        if names != column_names(range(len(names))):
+            notices.append(
+                "The columns are matched by position, since their names are not those of training."
+            )
+        return wanted
+
+    def _places(self, names: list[str]) -> list[int | None]:
+        wanted = [column.name for column in self.features]
+        places = find_columns(wanted, names)
+        if lacking := [name for name, place in zip(wanted, places, strict=True) if place is None]:
+            raise lacking_error(lacking)
+        return places
+
+    def _reading(self, table: pd.DataFrame, source: Table | None = None) -> Reading:
+        """The source's conventions settle what the new rows leave open, unless another program wrote these."""
+        options, units = ReadOptions(), recorded(table).units
+        if source is not None:
+            options, units = source.options, {**units, **stated_units(source)}
+        options = replace(
+            options, missing=(*options.missing, *self.missing), limits=options.limits or self.limits
         )
-    return ranked
+        kinds = zip(table.columns, table.dtypes, self.features, strict=True)
+        texts = [name for name, dtype, one in kinds if dtype.kind == "O" and one.role in ("number", "date")]
+        stated, options = options, with_conventions((table[name] for name in texts), options)
+        if {"dmy", "mdy"} <= {column.date_order for column in self.features}:  # One says nothing of another.
+            options = replace(options, date_order=stated.date_order)
+        decimal = self.decimal if options.delimiter in (None, self.delimiter) else None
+        options = replace(
+            options, decimal=options.decimal or decimal, date_order=options.date_order or self.date_order
+        )
+        return Reading(options, units)
+
+    def _values(self, table: pd.DataFrame, reading: Reading, ready: Iterable[str] = ()) -> pd.DataFrame:
+        """The values of a table that holds the features in order. Plain numbers pass in one block."""
+        names, ready = [column.name for column in self.features], set(ready)
+        plain = np.array(
+            [
+                column.role == "number"
+                and column.unit != PERCENT
+                and _is_plain(dtype)
+                and name not in reading.units
+                for column, name, dtype in zip(self.features, table.columns, table.dtypes, strict=True)
+            ],
+            dtype=bool,
+        )
+        plain &= not reading.options.missing
+        block = table.loc[:, plain].to_numpy(np.float64)
+        finite = ~np.isinf(block).any(axis=0)
+        plain[plain] = finite
+        others = {}
+        for j in np.flatnonzero(~plain):
+            cells, column = table.iloc[:, j], self.features[j]
+            others[column.name] = (
+                cells if column.name in ready else KINDS[column.role].read(cells, column, reading)
+            ).array
+        X = pd.DataFrame(block[:, finite], table.index, pd.Index(names)[plain])
+        return pd.concat([X, pd.DataFrame(others, table.index)], axis=1)[names] if others else X
 
 
-def _whole(labels: pd.Series) -> pd.Series:
-    """The level 3.0 is the level 3: programs write it so once a column has a gap."""
-    return labels.str.replace(r"^(-?[0-9]+)[.]0$", r"\1", regex=True)
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"

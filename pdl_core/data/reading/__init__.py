@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from pdl_core.data.reading.columns import with_types
 from pdl_core.data.reading.formats import in_file, read_cells
-from pdl_core.data.reading.values import infer_type, to_labels, with_conventions
 from pdl_core.data.spec import ReadOptions, file_spec, find_column
 from pdl_core.data.table import Table, explained_by
 
@@ -24,13 +24,14 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
         The content decides the format, not the name.
     **options
         ``delimiter``, ``decimal``, ``encoding``, ``header``, ``sheet``, ``date_order``, ``missing``,
-        ``nominal`` and ``drop``. They are needed only where a message asks for one.
+        ``limits``, ``nominal`` and ``drop``. They are needed only where a message asks for one.
 
     Returns
     -------
     DataFrame of shape (n_rows, n_columns)
         Columns of numbers, truth values, dates, text or (from ARFF and Parquet) categories.
         Columns without a name are called column_1, column_2, ...
+        Its ``attrs`` record the cells' units and date order, which the models here take into account.
 
     Raises
     ------
@@ -41,6 +42,15 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     -----
     UserWarning
         If a row of totals, notes or units was skipped, or one sheet was chosen among several.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "doses.csv").write_text("dose;share\\n5 mg;12,5%\\n10 mg;20%\\n")
+    ...     read_table(Path(folder, "doses.csv")).to_dict("list")
+    {'dose': [5, 10], 'share': [0.125, 0.2]}
     """
     spec = file_spec(path, options)
     with in_file(spec.source):
@@ -54,18 +64,3 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
 def read_typed(path: str | PathLike[str], options: ReadOptions) -> Table:
     """Read a file and give its columns types."""
     return with_types(read_cells(path, options), options)
-
-
-def with_types(table: Table, options: ReadOptions) -> Table:
-    """Give the columns types, except the nominal and dropped ones, which stay text."""
-    frame = table.frame
-    with explained_by(table.notices):
-        as_text = {find_column(name, frame) for name in (*options.nominal, *options.drop)}
-        typed = (frame[name] for name in frame if name not in as_text)
-        table.options = with_conventions(typed, table.options)
-        columns = {
-            name: to_labels(cells).replace("", None) if name in as_text else infer_type(cells, table.options)
-            for name, cells in frame.items()
-        }
-    table.frame = pd.DataFrame(columns)
-    return table

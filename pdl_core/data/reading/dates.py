@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
+from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.spec import ReadOptions, settle
-from pdl_core.errors import InputError
 
 _MONTH = (
     "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?[.]?"
@@ -44,7 +44,7 @@ def parse(texts: pd.Series, options: ReadOptions) -> pd.Series:
             ~rest, pd.to_datetime(others, format="mixed", errors="coerce", utc=True).dt.as_unit("us")
         )
     if len(wrong := texts[dates.isna()]):
-        raise InputError(f"column {texts.name!r}, row {wrong.index[0]}: there is no date {wrong.iloc[0]!r}")
+        raise CellError.at(wrong, f"there is no date {wrong.iloc[0]!r}")
     return dates.dt.tz_localize(None)
 
 
@@ -56,13 +56,12 @@ def _order(texts: pd.Series, options: ReadOptions) -> str:
         return proven.pop()
     if options.date_order is not None:
         return options.date_order
-    for row, text in texts.drop_duplicates().items():
+    for text in texts.unique():
         match = _PARTS.fullmatch(text)
         if match and match[2] != "." and int(match[1]) != int(match[3]):  # with points, the day is first
             cause = "the column has dates of both orders" if proven else "either number could be the month"
-            raise InputError(
-                f"column {texts.name!r}, row {row}: in {text!r} {cause}; {settle('date_order=dmy', 'date_order=mdy')}"
-            )
+            advice = settle("date_order=dmy", "date_order=mdy")
+            raise CellError.at(texts[texts == text], f"in {text!r} {cause}", advice)
     return "dmy"
 
 

@@ -2,68 +2,63 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdl_core.data.reading import dates, numbers
-from pdl_core.data.spec import ReadOptions, settle
-from pdl_core.errors import InputError
+from pdl_core.data.reading import dates, durations, numbers, units
+from pdl_core.data.reading.cell_error import CellError
+from pdl_core.data.reading.labels import label, to_labels
+from pdl_core.data.reading.missing import gaps_among_numbers, gaps_among_text, missing_words
+from pdl_core.data.spec import ReadOptions, listed, settle
 
-_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n"}
-_MISSING |= {"?", ".", "-", "--", "---", "–", "—", "missing"}
-# A workbook gives its errors as empty cells, so the same sheet saved as CSV does too.
-_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-_NO_NUMBER = {"none", "nil"}  # missing among numbers, but a level among categories
+__all__ = [
+    "Typed",
+    "infer",
+    "infer_type",
+    "label",
+    "missing_words",
+    "read_numbers",
+    "to_days",
+    "to_labels",
+    "to_numbers",
+    "to_text",
+    "with_conventions",
+]
+
 _TRUTH = {"true": 1, "false": 0}
+_FEW_LEVELS = 8  # So few of 5mg, 10mg and placebo are categories, not numbers with a mistake among them.
+_MOST_WORDS, _LONGEST_WORD = 8, 100  # in one piece of advice
 
 
-def label(value: object) -> str:
-    """A value as text, the same for 3 and 3.0; "" for a missing one."""
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else str(value).removesuffix(".0")
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
+class Typed(NamedTuple):
+    """A column's values, and the unit that its cells had."""
 
-
-def to_labels(column: pd.Series) -> pd.Series:
-    """`label` of every cell."""
-    if isinstance(column.dtype, pd.StringDtype):
-        return column.astype(str).fillna("").str.strip()
-    return pd.Series([label(value) for value in column.tolist()], column.index, dtype=str, name=column.name)
-
-
-def missing_words(options: ReadOptions, *, among_text: bool = False) -> set[str]:
-    """The spellings of a missing value, in lower case."""
-    return (
-        _MISSING | {label(word).lower() for word in options.missing} | (set() if among_text else _NO_NUMBER)
-    )
+    values: pd.Series
+    unit: str = ""
 
 
 def to_text(column: pd.Series, options: ReadOptions) -> pd.Series:
     """Labels, with NaN for missing values."""
     labels = to_labels(column)
-    words = missing_words(options, among_text=True) - ({"-", "--"} if (labels == "+").any() else set())
-    return labels.mask(labels.str.lower().isin(words))
+    return labels.mask(gaps_among_text(labels, options))
 
 
 def to_numbers(column: pd.Series, options: ReadOptions) -> pd.Series:
     """A column that must hold numbers, as float64 with NaN for missing values."""
-    if column.dtype.kind in "biufm":
-        values = _typed_numbers(column, options).astype(float)
-    else:
-        texts, present = _present(column, options)
-        found = _as_numbers(texts, options, required=True)
-        assert found is not None
-        values = _scatter(found, present, column, options).astype(float)
-    if len(infinite := values.index[np.isinf(values)]):
-        raise InputError(
-            f"column {column.name!r}, row {infinite[0]}: the value is infinite; correct it, or to treat it as "
-            f"missing {settle('missing=inf,-inf')}"
-        )
-    return values
+    return read_numbers(column, options).values
+
+
+def read_numbers(column: pd.Series, options: ReadOptions) -> Typed:
+    """`to_numbers`, with the unit."""
+    found = _as_numbers(column, options, required=True)
+    assert found is not None
+    values = found.values.astype(float)
+    if (infinite := np.isinf(values.to_numpy())).any():
+        advice = f"correct it, or to treat it as missing {settle('missing=inf,-inf')}"
+        raise CellError.at(values[infinite], "the value is infinite", advice)
+    return Typed(values, found.unit)
 
 
 def to_days(column: pd.Series, options: ReadOptions) -> pd.Series:
@@ -78,20 +73,21 @@ def to_days(column: pd.Series, options: ReadOptions) -> pd.Series:
 
 def infer_type(column: pd.Series, options: ReadOptions) -> pd.Series:
     """Numbers, dates or text, whichever the cells hold. Numbers or dates with a stray word are an error."""
-    if column.dtype.kind in "biufm":
-        return _typed_numbers(column, options)
+    return infer(column, options).values
+
+
+def infer(column: pd.Series, options: ReadOptions) -> Typed:
+    """`infer_type`, with the unit."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.CategoricalDtype):
-        return column
-    plain = _plain(column, options) if isinstance(column.dtype, pd.StringDtype) else None
-    if plain is not None and np.isfinite(plain).all():
-        return _typed_numbers(pd.Series(plain, column.index, name=column.name), options)
-    texts, present = _present(column, options)
-    if texts.empty and (to_labels(column).str.lower().isin(_NO_NUMBER)).any():
-        return to_text(column, options)
-    if (found := _as_numbers(texts, options, required=False)) is not None:
-        return _scatter(found, present, column, options)
+        return Typed(column)
+    found = _as_numbers(column, options, required=False)
+    if found is not None and (column.dtype.kind != "O" or found.values.notna().any()):
+        return found
+    texts = to_text(column, options)
+    if found is not None:
+        return found if texts.isna().all() else Typed(texts)
     times = _as_dates(column, options, required=False)
-    return to_text(column, options) if times is None else times
+    return Typed(texts if times is None else times)
 
 
 def with_conventions(columns: Iterable[pd.Series], options: ReadOptions) -> ReadOptions:
@@ -123,21 +119,12 @@ def with_conventions(columns: Iterable[pd.Series], options: ReadOptions) -> Read
 
 def _present(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, np.ndarray]:
     labels = to_labels(column)
-    present = ~labels.str.lower().isin(missing_words(options)).to_numpy()
+    present = ~gaps_among_numbers(labels, options).to_numpy()
     return labels if present.all() else labels[present], present
-
-
-def _scatter(values: np.ndarray, present: np.ndarray, column: pd.Series, options: ReadOptions) -> pd.Series:
-    if not present.all():
-        values, found = np.full(len(column), np.nan), values
-        values[present] = found
-    return _typed_numbers(pd.Series(values, column.index, name=column.name), options)
 
 
 def _typed_numbers(column: pd.Series, options: ReadOptions) -> pd.Series:
     """A NumPy column, in which the numbers that were declared missing are NaN."""
-    if column.dtype.kind == "m":
-        return column.dt.total_seconds().astype(float)
     if not isinstance(column.dtype, np.dtype):
         column = pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
     codes = [float(word) for word in map(label, options.missing) if _is_float(word)]
@@ -159,18 +146,64 @@ def _plain(texts: pd.Series, options: ReadOptions) -> np.ndarray | None:
     return plain if plain is not None and (point_is_safe or not numbers.could_be_thousands(texts)) else None
 
 
-def _as_numbers(texts: pd.Series, options: ReadOptions, required: bool) -> np.ndarray | None:
+def _as_numbers(column: pd.Series, options: ReadOptions, required: bool) -> Typed | None:
+    if column.dtype.kind == "m":
+        return Typed(column.dt.total_seconds().astype(float), units.SECONDS)
+    if column.dtype.kind in "biuf":
+        return Typed(_typed_numbers(column, options))
+    values, unit = _plain(column, options) if isinstance(column.dtype, pd.StringDtype) else None, ""
+    if values is None or not np.isfinite(values).all():
+        texts, present = _present(column, options)
+        if (found := _parse(texts, options, required)) is None:
+            return None
+        values, unit = found
+        if not present.all():
+            values = np.full(len(column), np.nan)
+            values[present] = found[0]
+    return Typed(_typed_numbers(pd.Series(values, column.index, name=column.name), options), unit)
+
+
+def _parse(texts: pd.Series, options: ReadOptions, required: bool) -> tuple[np.ndarray, str] | None:
+    """The values and the unit of a column's non-missing cells; None if they are no numbers."""
     if (plain := _plain(texts, options)) is not None:
-        return plain
+        return plain, ""
     if (lower := texts.str.lower()).isin(_TRUTH).all():
-        return lower.map(_TRUTH).to_numpy(bool)
+        return lower.map(_TRUTH).to_numpy(bool), ""
+    if texts.str.fullmatch(durations.COMPOUND).any():
+        fits = texts.str.fullmatch(durations.DURATION)
+        if fits.all():
+            return durations.parse(texts), units.SECONDS
+        if fits.mean() >= 0.5 and (required or _are_many(texts, fits)):
+            raise _stray_error(texts, fits, "duration", required)
     numerals = numbers.scan(texts)
-    return numbers.parse(numerals, options) if _all_fit(texts, numerals.valid, "number", required) else None
+    fits = numerals.valid
+    if not (required or _could_be_numbers(numerals, options)):
+        return None
+    if options.limits is None and (limits := numerals.limits).any():
+        raise _limit_error(texts, limits, texts[~fits], required)
+    if not fits.all():
+        raise _stray_error(texts, fits, "number", required)
+    return numbers.parse(numerals, options), numerals.unit
+
+
+def _could_be_numbers(numerals: numbers.Numerals, options: ReadOptions) -> bool:
+    """Whether a column is meant as numbers: all of it, or so much that the other cells are mistakes."""
+    texts, fits = numerals.texts, numerals.valid
+    if not fits.any():
+        return False
+    measured = fits & ~numerals.limits
+    if options.limits is not None and measured.any() and not measured.equals(fits):
+        return _are_most(texts, fits)
+    if measured.all() and (numerals.unit == "" or units.is_known(numerals.unit)):
+        return True
+    return _are_many(texts, measured) or _are_most(texts, fits & numbers.are_plain(texts))
 
 
 def _as_dates(column: pd.Series, options: ReadOptions, required: bool) -> pd.Series | None:
     texts, present = _present(column, options)
-    if not _all_fit(texts, texts.str.fullmatch(dates.DATE), "date", required):
+    if not (fits := texts.str.fullmatch(dates.DATE)).all():
+        if required or _are_most(texts, fits):
+            raise _stray_error(texts, fits, "date", required)
         return None
     times = np.full(len(column), "NaT", "datetime64[us]")
     if len(texts):
@@ -178,19 +211,46 @@ def _as_dates(column: pd.Series, options: ReadOptions, required: bool) -> pd.Ser
     return pd.Series(times, column.index, name=column.name)
 
 
-def _all_fit(texts: pd.Series, fits: pd.Series, kind: str, required: bool) -> bool:
-    """Whether every cell is of the kind. It is an error if half the cells, or most distinct values, are."""
+def _are_most(texts: pd.Series, fits: pd.Series) -> bool:
+    """Whether half the cells fit, or most distinct values."""
+    return bool(fits.mean() >= 0.5 or texts[fits].nunique() > texts[~fits].nunique())
+
+
+def _are_many(texts: pd.Series, fits: pd.Series) -> bool:
+    return bool(texts[fits].nunique() > max(_FEW_LEVELS, 3 * texts[~fits].nunique()))
+
+
+def _stray_error(texts: pd.Series, fits: pd.Series, kind: str, required: bool) -> CellError:
     strays = texts[~fits]
-    if strays.empty:
-        return True
-    mostly = fits.mean() >= 0.5 or texts[fits].nunique() > strays.nunique()
-    if not (required or mostly):
-        return False
     word = strays.iloc[0] if len(strays.iloc[0]) <= 40 else strays.iloc[0][:37] + "..."
-    message = f"column {texts.name!r}, row {strays.index[0]}: {word!r} is not a {kind}"
-    if not mostly:
-        raise InputError(message)
-    options = [f"missing={word}", *([] if required else [f"nominal={texts.name}", f"drop={texts.name}"])]
-    raise InputError(
-        f"{message} like {fits.sum():,} of the {len(texts):,} values there; correct it, or {settle(*options)}"
+    problem = f"{word!r} is not a {kind}"
+    if not _are_most(texts, fits):
+        return CellError.at(strays, problem)
+    if kind == "number" and numbers.is_quantity(word):
+        problem += f" like {texts[fits].iloc[0]!r}: their units do not convert"
+    else:
+        problem += f" like {fits.sum():,} of the {len(texts):,} values there"
+    choices = [_as_missing(strays), *([] if required else _other_roles(texts))]
+    return CellError.at(strays, problem, f"correct it, or {settle(*choices)}")
+
+
+def _limit_error(texts: pd.Series, limits: pd.Series, words: pd.Series, required: bool) -> CellError:
+    also = [_as_missing(words)] if len(words) else []
+    uses = [[f"limits={use}", *also] for use in ("value", "half")]
+    choices = [
+        *uses,
+        _as_missing(pd.concat([texts[limits], words])),
+        *([] if required else _other_roles(texts)),
+    ]
+    problem = f"{texts[limits].iloc[0]!r} is not a number but a limit"
+    return CellError.at(
+        texts[limits], problem, f"to use the limit, half of it or neither, {settle(*choices)}"
     )
+
+
+def _as_missing(cells: pd.Series) -> str:
+    return listed("missing", *(word[:_LONGEST_WORD] for word in cells.unique()[:_MOST_WORDS]))
+
+
+def _other_roles(texts: pd.Series) -> list[str]:
+    return [listed(role, str(texts.name)) for role in ("nominal", "drop")]

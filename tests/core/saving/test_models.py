@@ -55,8 +55,8 @@ def test_round_trip(model, saved, tmp_path):
 
 def test_a_newer_format(saved):
     with zipfile.ZipFile(saved) as archive:
-        manifest = json.loads(archive.read("manifest.json")) | {"format_version": 2}
-    with pytest.raises(InputError, match=r"newer format version 2.*upgrade"):
+        manifest = json.loads(archive.read("manifest.json")) | {"format_version": 3}
+    with pytest.raises(InputError, match=r"newer format version 3.*upgrade"):
         load_model(rewritten(saved, "manifest.json", json.dumps(manifest)))
 
 

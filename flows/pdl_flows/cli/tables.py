@@ -1,0 +1,91 @@
+"""From a file of new rows to a model's input, and from its output to a file."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pdl_core.csv_text import as_text
+from pdl_core.errors import InputError
+from pdl_core.files import atomic_path
+from pdl_flows.terminal import notice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pdl_core.data import Schema
+
+
+def read_rows(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """A file's cells as text, and the same rows as a model with that schema takes them."""
+    cells, X = schema.read(source)
+    return cells, schema.show(X)
+
+
+def beside(cells: "pd.DataFrame", added: "pd.DataFrame") -> "pd.DataFrame":
+    """The cells, then the added columns. A column of the cells that has one of their names is renamed."""
+    import pandas as pd
+
+    for name in added.columns.intersection(cells.columns):
+        free = f"{name}_input"
+        while free in cells:
+            free += "_"
+        cells = cells.rename(columns={name: free})
+        notice(f"The table's own column {name!r} is written as {free!r}.")
+    return pd.concat([cells, added], axis=1)
+
+
+def write_csv(table: "pd.DataFrame", path: Path) -> None:
+    """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def guarded(cell: object) -> object:
+        return as_text(cell) if isinstance(cell, str) else cell
+
+    table = table.apply(lambda column: column.map(guarded) if column.dtype.kind == "O" else column)
+    with atomic_path(path) as scratch:
+        # With CRLF, the writer also quotes a cell that holds a bare carriage return.
+        table.to_csv(scratch, index=False, header=[*map(as_text, table)], lineterminator="\r\n")
+
+
+def check_csv_output(out: Path, *sources: str) -> None:
+    """`check_output` for a table that will be written as CSV."""
+    from pdl_core.saving import is_model_file
+
+    check_output(out, *sources)
+    if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz"):
+        raise InputError(f"--out {out}: predictions are written as CSV, so give it a name that ends in .csv")
+    if is_model_file(out):
+        raise InputError(f"--out {out} would overwrite a model; give another name")
+
+
+def check_output(out: Path, *sources: str) -> None:
+    """Refuse, before any work, a path that cannot be written or that would replace an input."""
+    from pdl_core.data.spec import OPTION_MARK
+
+    if out.exists():
+        if not out.is_file():
+            raise InputError(f"--out {out} is a folder or a device; give a file's name")
+        for source in sources:
+            path = os.path.expanduser(source.split(OPTION_MARK)[0])  # noqa: PTH111 (this never raises)
+            if os.path.exists(path) and out.samefile(path):  # noqa: PTH110 (nor this)
+                raise InputError(f"--out {out} would overwrite an input; give another name")
+    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"--out {out}: {folder} is not a folder that can be written to")
+
+
+@contextmanager
+def warnings_as_notices() -> Iterator[None]:
+    """Print each warning as a notice, once however many calls give it."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            notice(str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield

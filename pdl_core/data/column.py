@@ -1,0 +1,57 @@
+"""What is known about one column."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pdl_core.data.spec import ReadOptions
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the source.
+
+    Attributes
+    ----------
+    role
+        For a feature, its kind: number, date, ordinal or nominal. Otherwise: target, group or left out.
+    levels
+        An ordinal's levels, lowest first. In a fitted model, also a nominal column's, sorted.
+    note
+        Why it is left out.
+    unit
+        The unit of its numbers: "" for none, and None if that is not known. With "%", 80% is 0.8.
+    date_order
+        The order of day and month that its cells proved.
+    span
+        In a fitted model, its lowest and highest number.
+    exact
+        Some levels differ only in letter case or in zeros, so such differences mean something.
+    """
+
+    name: str
+    role: str
+    levels: tuple[str, ...] = ()
+    note: str = ""
+    unit: str | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    span: tuple[float, float] | None = None
+    exact: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """The column as plain values, for JSON."""
+        return vars(self) | {"levels": list(self.levels), "span": self.span and list(self.span)}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
+        """Rebuild a column from `to_dict`; `TypeError` or `ValueError` if it is damaged."""
+        span = saved.get("span")
+        column = cls(**{**saved, "levels": tuple(saved["levels"]), "span": span and (span[0], span[1])})
+        texts = (column.name, column.role, column.note, column.unit or "", *column.levels)
+        if not all(isinstance(text, str) for text in texts) or not isinstance(saved["levels"], list):
+            raise TypeError("a name, a level or a unit is no text")
+        if span is not None and not -math.inf < span[0] <= span[1] < math.inf:
+            raise ValueError(f"the range of {column.name!r} is impossible")
+        ReadOptions(date_order=column.date_order)
+        return column

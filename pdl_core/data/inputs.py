@@ -1,0 +1,58 @@
+"""The forms in which a table comes from Python: a frame, a dict, records or an array."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_array
+
+from pdl_core.data.schema import Schema
+from pdl_core.errors import InputError
+
+
+def as_table(X: Any) -> Any:
+    """A frame, or an array with two dimensions. A dict holds columns, or the cells of one row."""
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if isinstance(X, dict) and not hasattr(X, "shape"):  # A sparse matrix may be a dict too.
+        X = _frame([X] if not any(map(np.ndim, X.values())) else X)
+    elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        X = _frame(list(X))
+    if not isinstance(X, pd.DataFrame):
+        return check_array(X, dtype=None, ensure_all_finite=False)
+    if 0 in X.shape:
+        raise InputError(f"the table has {X.shape[0]} rows and {X.shape[1]} columns")
+    return X
+
+
+def check_array_input(array: np.ndarray, names: Sequence[str], taker: str = "") -> None:
+    """Refuse an array of another width than ``names``, or with an infinite number."""
+    if array.shape[1] != len(names):
+        raise InputError(
+            f"X has {array.shape[1]} features, but {taker} is expecting {len(names)} features as input."
+        )
+    if array.dtype.kind == "f" and np.isinf(array).any():
+        row, j = np.argwhere(np.isinf(array))[0]
+        raise InputError(f"column {names[j]!r} holds infinity at position {row}")
+
+
+def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Schema]:
+    """The array under the features' names, and the schema for it: its numbers are already days and ranks."""
+    frame = pd.DataFrame(array, columns=[column.name for column in schema.features]).infer_objects()
+    numeric = set(frame.select_dtypes("number"))
+    columns = (
+        replace(column, role="number")
+        if column.role in ("date", "ordinal") and column.name in numeric
+        else column
+        for column in schema.features
+    )
+    return frame, replace(schema, columns=tuple(columns))
+
+
+def _frame(content: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(content)
+    except ValueError as error:
+        raise InputError(f"the input is no table: {error}") from None

@@ -1,0 +1,95 @@
+"""Categories: nominal ones as their labels, and ordinal ones as their ranks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.data.column import Column
+from pdl_core.data.kinds.base import Kind, Reading
+from pdl_core.data.reading.cell_error import CellError
+from pdl_core.data.reading.labels import are_distinct, factorize, label_key
+from pdl_core.data.reading.missing import gaps_among_numbers
+from pdl_core.data.reading.units import PERCENT
+from pdl_core.data.reading.values import to_text
+from pdl_core.errors import InputError
+
+_SHORT = 2  # In so few letters the case may mean something, as in Co and CO.
+
+
+class Nominal(Kind):
+    one_hot = may_be_id = True
+
+    def claims(self, values: pd.Series) -> bool:
+        return True
+
+    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
+        """A trained level keeps its meaning, even if it looks like a gap. Other spellings of it become it."""
+        codes, labels = _labels(cells, reading)
+        known = set(column.levels)
+        if new := [text for text in labels if text and text not in known]:
+            plain = _whole(to_text(pd.Series(new, dtype=str), reading.options)).fillna("").tolist()
+            found = (
+                {} if column.exact else _matches([text for text in plain if text not in known], column.levels)
+            )
+            if short := next((text for text in found if len(text) <= _SHORT and text.isalpha()), None):
+                reading.notices.append(f"In {column.name!r}, {short!r} is read as {found[short]!r}.")
+            levels = {text: found.get(level, level) for text, level in zip(new, plain, strict=True)}
+            labels = [levels.get(text, text) for text in labels]
+        used = sorted({labels[code] for code in np.unique(codes)} - {""})
+        categories = pd.Index(used, dtype=str)
+        values = pd.Categorical.from_codes(categories.get_indexer(labels)[codes], categories)
+        return pd.Series(values, cells.index, name=cells.name)
+
+    def learn(self, values: pd.Series, column: Column) -> Column:
+        codes, labels = factorize(values)
+        levels = sorted({labels[code] for code in np.unique(codes)} - {""})
+        return replace(column, levels=tuple(levels), exact=not are_distinct(labels))
+
+
+class Ordinal(Kind):
+    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
+        levels = _whole(pd.Series(column.levels, dtype=str)).tolist()
+        if len({level.casefold() for level in levels}) < len(levels):
+            raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
+        ranks = {level: float(rank) for rank, level in enumerate(levels)}
+        codes, labels = _labels(cells, reading)
+        texts = _whole(pd.Series(labels, dtype=str))
+        found = _matches([text for text in texts if text not in ranks], levels)
+        ranked = np.array([ranks.get(found.get(text, text), np.nan) for text in texts])
+        unknown = (np.isnan(ranked) & ~gaps_among_numbers(texts, reading.options).to_numpy())[codes]
+        if unknown.any():
+            problem = (
+                f"{labels[codes[unknown][0]]!r} is none of its declared levels ({', '.join(column.levels)})"
+            )
+            raise CellError.at(cells[unknown], problem)
+        return pd.Series(ranked[codes], cells.index, name=cells.name)
+
+    def show(self, values: pd.Series, column: Column) -> pd.Series:
+        return values.round().map(dict(enumerate(column.levels)))
+
+
+def _labels(cells: pd.Series, reading: Reading) -> tuple[np.ndarray, list[str]]:
+    """`factorize`, with the unit back on levels that were read as numbers."""
+    codes, labels = factorize(cells)
+    if unit := reading.units.get(cells.name, "") if cells.dtype.kind in "iuf" else "":
+        scale = 100 if unit == PERCENT else 1
+        labels = [text and f"{scale * float(text):.12g} {unit}" for text in labels]
+    return codes, labels
+
+
+def _matches(texts: Sequence[str], levels: Sequence[str]) -> dict[str, str]:
+    """The level that each text is another spelling of, where there is one and only one."""
+    if not any(texts):
+        return {}
+    by_key: dict[str, str] = {}
+    for level in levels:
+        key = label_key(level)
+        by_key[key] = "" if key in by_key else level
+    return {text: level for text in texts if (level := by_key.get(label_key(text), ""))}
+
+
+def _whole(labels: pd.Series) -> pd.Series:
+    """The level 3.0 is the level 3: programs write it so once a column has a gap."""
+    return labels.str.replace(r"^(-?[0-9]+)[.]0$", r"\1", regex=True)

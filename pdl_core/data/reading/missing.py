@@ -1,0 +1,45 @@
+"""Which cells stand for a missing value."""
+
+import re
+
+import pandas as pd
+
+from pdl_core.data.reading.labels import label
+from pdl_core.data.spec import ReadOptions
+
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n"}
+_MISSING |= {"?", ".", "-", "--", "---", "–", "—", "missing"}
+# A workbook gives its errors as empty cells, so the same sheet saved as CSV does too.
+_MISSING |= {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+_NO_NUMBER = {"none", "nil"}  # missing among numbers, but a level among categories
+_NAMES = {"Na", "Nan", "Nat"}  # likewise: no program writes a gap in this case
+# A spreadsheet's errors in any language: #SPILL! and #WERT!, the translations of #N/A, and LibreOffice's.
+_ERROR = "#[^ a-z]{2,}[!?]|#[^ a-z0-9][/.][^ a-z0-9][.]?|#(?:NV|ND|YOK|SAKNAS|GETTING_DATA)|Err:[0-9]{3}"
+
+
+def missing_words(options: ReadOptions, *, among_text: bool = False) -> set[str]:
+    """The spellings of a missing value, in lower case."""
+    return _MISSING | _declared(options) | (set() if among_text else _NO_NUMBER)
+
+
+def gaps_among_numbers(labels: pd.Series, options: ReadOptions) -> pd.Series:
+    """Which cells of a column of numbers or dates are missing."""
+    return labels.str.lower().isin(missing_words(options)) | labels.str.fullmatch(_ERROR)
+
+
+def gaps_among_text(labels: pd.Series, options: ReadOptions) -> pd.Series:
+    """Which cells of a column of categories are missing. A level's company can show that it is one."""
+    lower = labels.str.lower()
+    gaps = lower.isin(missing_words(options, among_text=True)) | labels.str.fullmatch(_ERROR)
+    if not gaps.any():
+        return gaps
+    others, levels = labels[~gaps].unique(), set(_NAMES)
+    if "+" in others:
+        levels |= {"-", "--"}
+    if len(others) and all(re.fullmatch("[A-Z]{2}", other) for other in others):
+        levels.add("NA")  # North America, or Namibia
+    return gaps & (~labels.isin(levels) | lower.isin(_declared(options)))
+
+
+def _declared(options: ReadOptions) -> set[str]:
+    return {label(word).lower() for word in options.missing}

@@ -1,0 +1,70 @@
+"""How a typed table's cells were written: its record travels in ``DataFrame.attrs``.
+
+80 kg and 80 g are both read as 80, so the units must reach a model beside the numbers. pandas carries ``attrs``
+through selections, and also through arithmetic. A unit therefore comes with the magnitudes that it was seen
+with, and is forgotten once the column has left them.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.data.spec import ReadOptions
+
+_KEY = "pdlab"
+_VERSION = 1
+_CONVENTIONS = ("decimal", "date_order", "delimiter", "missing", "limits")
+
+
+class Written(NamedTuple):
+    """A table's conventions, and by column the units and the orders of day and month."""
+
+    options: ReadOptions
+    units: Mapping[str, str]
+    date_orders: Mapping[str, Any]
+
+
+def record(frame: pd.DataFrame, written: Written, *, any_size: bool = False) -> pd.DataFrame:
+    """Attach the record to ``frame``. With ``any_size`` the units hold whatever the values become."""
+    units = {
+        name: [unit, *((0, np.finfo(float).max) if any_size else _magnitudes(frame[name]))]
+        for name, unit in written.units.items()
+    }
+    options = {option: getattr(written.options, option) for option in _CONVENTIONS}
+    options["missing"] = list(map(str, written.options.missing))
+    content = {"version": _VERSION, "options": options, "units": units, "date_orders": written.date_orders}
+    # As text, because pandas copies attrs deeply at every step, and writes them to Parquet as JSON.
+    frame.attrs[_KEY] = json.dumps(content)
+    return frame
+
+
+def recorded(frame: pd.DataFrame) -> Written:
+    """What `record` attached, as far as it still holds."""
+    try:
+        content = json.loads(frame.attrs[_KEY])
+        if content["version"] == _VERSION:
+            units = {
+                name: str(unit)
+                for name, (unit, low, high) in content["units"].items()
+                if name in frame and _within(frame[name], low, high)
+            }
+            return Written(ReadOptions(**content["options"]), units, dict(content["date_orders"]))
+    except (AttributeError, KeyError, TypeError, ValueError):  # No record, or someone else's.
+        pass
+    return Written(ReadOptions(), {}, {})
+
+
+def _magnitudes(values: pd.Series) -> tuple[float, float]:
+    sizes = np.abs(values.to_numpy(float, na_value=np.nan))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    return (float(sizes.min()), float(sizes.max())) if len(sizes) else (np.finfo(float).max, 0.0)
+
+
+def _within(values: pd.Series, low: float, high: float) -> bool:
+    if values.dtype.kind not in "iuf":
+        return False
+    smallest, largest = _magnitudes(values)
+    return smallest >= low * (1 - 1e-6) and largest <= high * (1 + 1e-6)  # float32 rounds
