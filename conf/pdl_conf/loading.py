@@ -37,6 +37,8 @@ def load_config(
 ) -> Config:
     """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``."""
     raw = _read(str(config or DEFAULT_PRESET), Path(), seen=())
+    if config is None and (data or models):
+        raw.pop("methods", None)  # the demo has a list of its own; other data and models get the defaults
     flags: dict[str, Any] = _given(name=name, target=target, data=data or None, methods=methods or None)
     flags["protocol"] = _given(folds=folds, repeats=repeats, seed=seed)
     if folds is not None:
@@ -107,9 +109,24 @@ def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
             raw[key] = [raw[key]]
     if isinstance(raw.get("data"), list):
         raw["data"] = [_beside(entry, path.parent) for entry in raw["data"]]
-    if "extends" in raw:
-        raw = _merge(_read(str(raw.pop("extends")), path.parent, (*seen, path.resolve())), raw)
-    return raw
+    base = _read(str(raw.pop("extends")), path.parent, (*seen, path.resolve())) if "extends" in raw else {}
+    if path.parent != PRESETS:
+        raw["module_folders"] = _module_folders(raw, path.parent) + base.get("module_folders", [])
+    return _merge(base, raw) if base else raw
+
+
+def _module_folders(raw: dict[str, Any], folder: Path) -> list[str]:
+    """Those that the config lists, then its own. ``use: lab/mine.py:f`` is ``mine:f`` in the folder ``lab``."""
+    listed = raw.get("module_folders") or []
+    folders = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
+    weightings = raw["weightings"] if isinstance(raw.get("weightings"), dict) else {}
+    for name, settings in weightings.items():
+        entry = {"use": settings} if isinstance(settings, str) else settings
+        if isinstance(entry, dict) and ".py:" in str(entry.get("use")):
+            file, _, function = str(entry["use"]).rpartition(":")
+            folders.append(str(Path(file).parent))
+            weightings[name] = entry | {"use": f"{Path(file).stem}:{function}"}
+    return [str((folder / Path(name).expanduser()).resolve()) for name in [*folders, "."]]
 
 
 def _beside(entry: Any, folder: Path) -> Any:

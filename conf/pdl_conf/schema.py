@@ -1,15 +1,19 @@
 """The keys of a config file, their types and their defaults."""
 
-from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from pdl_conf.weightings import check_weightings, methods_by_name, own_functions
 from pdl_core.data import DataSpec
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.evaluation.methods import Method, default_methods, find_method
+from pdl_core.evaluation.methods import Method, default_methods, unknown_method
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import SCORES
+from pdl_core.own_code.snapshot import OwnCode
+from pdl_core.pairwise import WEIGHTINGS
 from pdl_core.stats import AnalysisSettings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -56,6 +60,7 @@ class ModelConfig(Section):
     params: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
     methods: list[str] | None = None
+    pair_features: str = "all"
 
     @property
     def title(self) -> str:
@@ -64,7 +69,7 @@ class ModelConfig(Section):
 
     @property
     def model(self) -> Model:
-        return Model(self.name, self.params, self.grid)
+        return Model(self.name, self.params, self.grid, self.pair_features)
 
 
 class ProtocolConfig(Section):
@@ -131,6 +136,17 @@ class AlertsConfig(Section):
     worse_by: Annotated[float, Field(ge=0)] = 0.1
 
 
+class RecordedConfig(Section):
+    """What an experiment's record adds to its settings."""
+
+    pdlab: str
+    data: dict[str, str] = {}
+    """Each dataset's fingerprint."""
+    left_out: list[str] = []
+    modules: Annotated[dict[str, str], Field(repr=False)] = {}
+    """Sources by path, which are used in place of the files."""
+
+
 class Config(Section):
     """One experiment. docs/configuration.md describes every key."""
 
@@ -139,7 +155,7 @@ class Config(Section):
     target: str | None = None
     models: Annotated[list[Annotated[ModelConfig, _text_means("name")]], Field(min_length=1)]
     methods: Annotated[list[str], Field(min_length=1, default_factory=default_methods)]
-    weightings: dict[str, dict[str, Any]] = {}
+    weightings: dict[str, Annotated[dict[str, Any], _text_means("use")]] = {}
     protocol: ProtocolConfig = ProtocolConfig()
     engine: Literal["auto", "native", "sklearn"] = "auto"
     max_pairs: Count | Literal["auto"] | None = "auto"
@@ -148,24 +164,45 @@ class Config(Section):
     tracking: TrackingConfig = TrackingConfig()
     analysis: AnalysisSettings = AnalysisSettings()
     alerts: AlertsConfig = AlertsConfig()
+    keep_per_anchor: bool = False
+    module_folders: Annotated[list[str], BeforeValidator(_listed)] = []
+    recorded: RecordedConfig | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_weightings_run_by_default(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and "methods" not in raw and isinstance(raw.get("weightings"), dict):
+            own = [f"pdr-{name}" for name in raw["weightings"] if name not in WEIGHTINGS]
+            return raw | {"methods": default_methods() + own}
+        return raw
+
+    @cached_property
+    def code(self) -> OwnCode:
+        """The user's modules that it names, as they were when this was first asked for."""
+        named = [name for model in self.models for name in (model.name, model.pair_features) if ":" in name]
+        folders = [str(Path(folder).expanduser().absolute()) for folder in [*self.module_folders, "."]]
+        return OwnCode.load(
+            list(dict.fromkeys(named + own_functions(self.weightings))),
+            list(dict.fromkeys(folders)),
+            self.recorded.modules if self.recorded else {},
+        )
 
     def methods_of(self, model: ModelConfig) -> list[Method]:
-        """The methods that apply to ``model``, each with its weighting's parameters."""
-        methods = [find_method(name) for name in dict.fromkeys(model.methods or self.methods)]
-        return [
-            replace(method, params=self.weightings.get(method.weighting or "", {}))
-            for method in methods
-            if model.model.entry.takes_pairs or not method.pairs
-        ]
+        """The methods that apply to ``model``, each with its weighting's parameters: one for each arm of a sweep."""
+        methods = self._named(model.methods or self.methods)
+        return [method for method in methods if model.model.entry.takes_pairs or not method.pairs]
+
+    def _named(self, names: list[str]) -> list[Method]:
+        table = methods_by_name(self.weightings)
+        if unknown := [name for name in names if name not in table]:
+            raise unknown_method(unknown[0], table)
+        return list({method.name: method for name in names for method in table[name]}.values())
 
     def check_names(self) -> None:
         """Raise ``InputError`` for a model, method, weighting, metric or parameter that does not exist."""
-        from pdl_core.pairwise import check_weighting
-
-        for name in self.methods:
-            find_method(name)
-        for name, params in self.weightings.items():
-            check_weighting(name, params)
+        self._named(self.methods)
+        self.code.activate()
+        check_weightings(self.weightings)
         if self.analysis.metric not in SCORES:
             raise unknown_name("metric", self.analysis.metric, SCORES)
         by_title: dict[str, ModelConfig] = {}
@@ -173,6 +210,8 @@ class Config(Section):
         for model in self.models:
             methods = self.methods_of(model)
             n_methods += len(methods)
+            if model.pair_features != "all" and not model.model.entry.takes_pairs:
+                raise InputError(f"{model.title} takes no pair wrapper, and so no pair_features")
             model.model.check(pair_engine=self.engine if any(method.pairs for method in methods) else None)
             if by_title.setdefault(model.title, model) != model:
                 raise InputError(f"two different models are called {model.title!r}; give each a label")

@@ -8,6 +8,7 @@ import numpy as np
 
 from pdl_core import trees
 from pdl_core.evaluation.fold import GRID_FOLDS, FoldTask
+from pdl_core.evaluation.methods import Method
 from pdl_core.pairwise import pair_count, pair_memory_bytes
 from pdl_core.pairwise.one_pass import INNER_FOLDS
 
@@ -60,6 +61,7 @@ NATIVE_RATES = {
 """Rows are pairs."""
 WEIGHTING_RATE = Rate(0.00576, 0.0016, 1.5, 0.0)
 """The mean of the ten. Rows are anchors x validation rows."""
+LOCAL_PAIRS_PER_ROW = 10
 UNKNOWN_RATE = Rate(0.02, 0.5, 1.0, 1.0)
 
 
@@ -76,14 +78,20 @@ def fold_seconds(task: FoldTask, shape: FoldShape) -> float:
     """On one core."""
     n_points = math.prod(map(len, task.model.grid.values())) if task.model.grid else 0
     total = 0.0
-    for pairs, full, cross_fitted in {method.shared_fit for method in task.methods}:
-        n = shape.n_full if full else shape.n_train
+    for kind in {method.shared_fit: method for method in task.methods}.values():
+        n = shape.n_full if kind.full else shape.n_train
         # Cross-validation with k folds is k fits on (k - 1) / k of the rows.
         fits = [(1, n), (n_points * GRID_FOLDS, n - n // GRID_FOLDS)]
-        fits.append((cross_fitted * INNER_FOLDS, n - n // INNER_FOLDS))
+        fits.append((kind.cross_fitted * INNER_FOLDS, n - n // INNER_FOLDS))
         total += sum(
-            count * _fit_seconds(task, pairs, rows, shape.n_features) for count, rows in fits if count
+            count * _fit_seconds(task, kind, rows, shape.n_features) for count, rows in fits if count
         )
+    return total + weighting_seconds(task, shape)
+
+
+def weighting_seconds(task: FoldTask, shape: FoldShape) -> float:
+    """The part of `fold_seconds` that is left when the per-anchor predictions are kept."""
+    total = 0.0
     for method in task.methods:
         if method.weighting:
             cells = shape.n_full**2 if method.full else shape.n_train * (shape.n_full - shape.n_train)
@@ -91,13 +99,13 @@ def fold_seconds(task: FoldTask, shape: FoldShape) -> float:
     return total
 
 
-def _fit_seconds(task: FoldTask, pairs: bool, n_rows: int, n_features: int) -> float:
+def _fit_seconds(task: FoldTask, kind: Method, n_rows: int, n_features: int) -> float:
     model = task.model
     rate = PLAIN_RATES.get(model.name, UNKNOWN_RATE)
-    if pairs:
-        n_rows = pair_count(n_rows, task.max_pairs)
+    if kind.pairs:
+        n_rows = LOCAL_PAIRS_PER_ROW * n_rows if kind.local else pair_count(n_rows, task.max_pairs)
         compiled = task.engine != "sklearn" and not trees.unsupported_reason(model.build(), np.zeros((2, 1)))
-        if compiled and model.name in NATIVE_RATES:
+        if compiled and ":" not in model.pair_features and model.name in NATIVE_RATES:
             rate = NATIVE_RATES[model.name]
         else:
             n_features *= 3
@@ -110,11 +118,28 @@ def fold_bytes(task: FoldTask, shape: FoldShape) -> int:
     """Of the process that computes it."""
     n_rows = shape.n_full + shape.n_test
     total = PROCESS_BYTES + 10 * 8 * n_rows * shape.n_features
-    pair_methods = [method for method in task.methods if method.pairs]
+    pair_methods = [method for method in task.methods if method.pairs and not method.local]
     if pair_methods:
         n_anchors = shape.n_full if any(method.full for method in pair_methods) else shape.n_train
         total += 4 * 8 * n_anchors * (n_rows - n_anchors)  # per-anchor predictions, in both directions
         total += pair_memory_bytes(
-            task.model.build(), n_anchors, shape.n_features, engine=task.engine, max_pairs=task.max_pairs
+            task.model.build(),
+            n_anchors,
+            shape.n_features,
+            engine=task.engine,
+            max_pairs=task.max_pairs,
+            pair_features=task.model.pair_function,
         )
+    return int(total)
+
+
+def kept_bytes(task: FoldTask, shape: FoldShape) -> int:
+    """Of the files that keep the fold's per-anchor predictions."""
+    n_rows, total = shape.n_full + shape.n_test, 0.0
+    for cross_fitted in {method.cross_fitted for method in task.methods if method.reweighs}:
+        if cross_fitted:
+            cells = shape.n_full * (shape.n_test + shape.n_full * (1 - 1 / INNER_FOLDS) + INNER_FOLDS)
+        else:
+            cells = shape.n_train * (n_rows - shape.n_train) + shape.n_full
+        total += 8 * (cells + n_rows * (shape.n_features + 3)) + 700
     return int(total)

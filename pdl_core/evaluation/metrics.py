@@ -24,10 +24,11 @@ def error_scores(predicted: FloatArray, truth: FloatArray, whole_target: FloatAr
 
 
 def weight_scores(weights: FloatArray) -> dict[str, float]:
-    """How many anchors are kept, and Kish's effective number of them."""
+    """How many anchors are kept, and Kish's effective number of them: the means over the rows of ``weights``."""
+    rows = np.atleast_2d(weights)
     return {
-        "n_anchors": int((weights > NULL_WEIGHT).sum()),
-        "effective_anchors": float(1 / np.square(weights).sum()),
+        "n_anchors": round(float((rows > NULL_WEIGHT).sum(axis=1).mean())),
+        "effective_anchors": float((1 / np.square(rows).sum(axis=1)).mean()),
     }
 
 

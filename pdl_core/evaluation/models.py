@@ -2,13 +2,12 @@
 
 import inspect
 import pkgutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.own_code.snapshot import resolve
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,8 @@ class ModelEntry:
     standardise_target: bool = False
     extra: str | None = None
     """The optional extra that installs it."""
+    revision: int = 1
+    """Raise it when the same inputs would give other scores: this model's results are then computed again."""
 
 
 MODELS: Mapping[str, ModelEntry] = {
@@ -59,6 +60,13 @@ class Model:
     name: str
     params: Mapping[str, Any] = field(default_factory=dict)
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    pair_features: str = "all"
+    """For the ``pdr`` methods: also "difference", "concatenation" or ``module:function``."""
+
+    @property
+    def pair_function(self) -> Any:
+        """``pair_features``, as ``PairwiseDifferenceRegressor`` takes it."""
+        return resolve(self.pair_features) if ":" in self.pair_features else self.pair_features
 
     @property
     def entry(self) -> ModelEntry:
@@ -92,14 +100,14 @@ class Model:
         try:
             estimator = self.build()
             if pair_engine:
-                pair_memory_bytes(estimator, 2, 1, engine=pair_engine)
+                pair_memory_bytes(estimator, 2, 1, engine=pair_engine, pair_features=self.pair_function)
         except Exception as error:
             raise InputError(f"model {self.name!r} cannot be used: {error}") from error
 
     def _load_class(self) -> Any:
         entry = self.entry
-        if ":" in self.name and str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))  # last, so that a user's file shadows no library
+        if ":" in self.name:
+            return resolve(self.name)
         try:
             return pkgutil.resolve_name(entry.path)
         except Exception as error:

@@ -1,11 +1,17 @@
 """What a fold gives back."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pdl_core.arrays import FloatArray
 
+if TYPE_CHECKING:
+    from pdl_core.evaluation.scoring import AnchorPredictions
+
 ALGORITHM_VERSION = 1
 """Part of every result's key. Raise it when the same inputs would give other scores."""
+METHOD_REVISIONS = {"pdr-InverseError-cv": 2}
+"""The same for one method alone. A model's is `ModelEntry.revision`."""
 
 SCORES = (
     "mae",
@@ -45,3 +51,5 @@ class FoldResult:
     """``test_rows`` and their ``truth``."""
     seconds: float = 0.0
     """Time spent computing it."""
+    kept: "dict[bool, AnchorPredictions]" = field(default_factory=dict)
+    """Where the task asks for them: by whether they are cross-fitted."""

@@ -1,28 +1,34 @@
 """Expand a config into dataset x model x fold, and find what the store still lacks."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pdl_conf import Config
 from pdl_conf.schema import ModelConfig
 from pdl_core import __version__
-from pdl_core.data import Dataset, DataSpec, TableEncoder, expand, is_user_file, load
-from pdl_core.errors import InputError, error_line
-from pdl_core.evaluation.cost import FoldShape, fold_bytes, fold_seconds
+from pdl_core.data import DataSpec
+from pdl_core.errors import InputError
+from pdl_core.evaluation.cost import FoldShape, fold_bytes, fold_seconds, kept_bytes, weighting_seconds
 from pdl_core.evaluation.fold import FoldTask
-from pdl_core.evaluation.results import ALGORITHM_VERSION
-from pdl_core.evaluation.splits import Splitter
-from pdl_core.phrases import count
-from pdl_tasks.digest import digest
-from pdl_tasks.redaction import redact, redact_params, remember_secrets_in
-from pdl_tasks.store import DatasetRecord, Experiment, Manifest, Unit
-from pdl_tasks.store.manifest import Variant
+from pdl_core.files import atomic_path
+from pdl_core.phrases import count, listing
+from pdl_tasks.changes import is_unrelated, why_again
+from pdl_tasks.datasets import check_user_files, dataset_specs, relate_copies, splitter_of, versions_of
+from pdl_tasks.keys import unit_of, variants_of
+from pdl_tasks.record import RECORD, departures, earlier_folder, keep_earlier, resolved_config
+from pdl_tasks.redaction import remember_secrets_in
+from pdl_tasks.store import Experiment, Manifest, Unit
+from pdl_tasks.store.anchors import AnchorStore
+
+__all__ = ["Job", "Plan", "Work", "check_user_files", "dataset_specs", "make_plan"]
 
 
 @dataclass(frozen=True)
 class Job:
-    """The missing methods of one fold."""
+    """Missing methods of one fold."""
 
     task: FoldTask
     seconds: float
@@ -35,15 +41,37 @@ class Work:
 
     unit: Unit
     spec: DataSpec
+    shape: FoldShape
+    n_folds: int
     jobs: list[Job] = field(default_factory=list)
+    """Those that fit a model."""
+    rescoring: list[Job] = field(default_factory=list)
+    """Those that only weigh kept per-anchor predictions; each is served by one kept file."""
     spent_seconds: float = 0.0
     """Measured, on the folds that are done."""
     spent_estimate: float = 0.0
     """Estimated, for the same folds."""
+    _costs: dict[tuple[str, ...], tuple[float, int]] = field(default_factory=dict, repr=False)
 
     @property
     def seconds(self) -> float:
         return sum(job.seconds for job in self.jobs)
+
+    @property
+    def n_due(self) -> int:
+        """The folds with anything left to do."""
+        return len({(job.task.repeat, job.task.fold) for job in self.jobs + self.rescoring})
+
+    def fitting(self, task: FoldTask) -> Job:
+        names = tuple(method.name for method in task.methods)
+        if names not in self._costs:
+            self._costs[names] = fold_seconds(task, self.shape), fold_bytes(task, self.shape)
+        return Job(task, *self._costs[names])
+
+    def refit(self, job: Job) -> None:
+        """Fit for a job whose kept predictions turned out to be of no use."""
+        self.rescoring.remove(job)
+        self.jobs.append(self.fitting(job.task))
 
 
 @dataclass(frozen=True)
@@ -52,60 +80,77 @@ class Plan:
     work: list[Work]
     """Costliest dataset first, so that no long fold is left for the end and few datasets are held at once."""
     notices: list[str]
+    record: str = ""
+    """The resolved config."""
+    earlier: Path | None = None
+    """Where the experiment's present report is to be kept, when this run's data is unrelated to it."""
+    bytes_kept: int | None = None
+    """What the per-anchor predictions take now, when the config keeps them."""
 
     @property
     def n_folds(self) -> int:
-        return len(self.work) * len(self.manifest.splits)
+        return sum(work.n_folds for work in self.work)
+
+    @property
+    def n_due(self) -> int:
+        return sum(work.n_due for work in self.work)
 
     @property
     def jobs(self) -> list[Job]:
         return [job for work in self.work for job in work.jobs]
 
+    @property
+    def rescoring(self) -> list[Job]:
+        return [job for work in self.work for job in work.rescoring]
+
+    @property
+    def needs_fitting(self) -> bool:
+        return any(work.jobs for work in self.work)
+
+    @property
+    def replaces(self) -> bool:
+        return self.earlier is not None
+
     def describe(self) -> str:
         """Such as ``8 datasets x 1 model x 5 folds``."""
-        sizes = {
-            "dataset": len({work.unit.dataset for work in self.work}),
-            "model": len({work.unit.model for work in self.work}),
-            "fold": len(self.manifest.splits),
-        }
-        return " x ".join(count(n, noun) for noun, n in sizes.items())
+        datasets = count(len({work.unit.dataset for work in self.work}), "dataset")
+        models = count(len({work.unit.model for work in self.work}), "model")
+        sizes = [work.n_folds for work in self.work] or [len(self.manifest.splits)]
+        fewest = f"{min(sizes):,} to " if min(sizes) < max(sizes) else ""
+        return f"{datasets} x {models} x {fewest}{count(max(sizes), 'fold')}"
+
+    def disk_line(self) -> str | None:
+        """What the per-anchor predictions take, when the config keeps them."""
+        if self.bytes_kept is None:
+            return None
+        more = sum(kept_bytes(job.task, work.shape) for work in self.work for job in work.jobs)
+        line = f"Disk for per-anchor predictions: {_size(self.bytes_kept)} now"
+        return f"{line}, and about {_size(more)} more after this run." if more else f"{line}."
+
+    def begin(self, experiment: Experiment) -> None:
+        """Make this the experiment's plan."""
+        if self.earlier:
+            keep_earlier(experiment, self.earlier)
+        with atomic_path(experiment.folder / RECORD) as scratch:
+            scratch.write_text(self.record, encoding="utf-8")
+        for leftover in AnchorStore(experiment.folder).folder.glob("*/.*.part"):
+            leftover.unlink()
+        experiment.begin_run(self.manifest)
 
 
-def dataset_specs(config: Config, experiment: Experiment) -> list[DataSpec]:
-    """The config's single datasets, each once, in order of name."""
-    by_name: dict[str, DataSpec] = {}
-    for entry in config.data:
-        for spec in expand(replace(entry, target=entry.target or config.target), experiment.home.data_cache):
-            first = by_name.setdefault(str(spec.name), spec)
-            if first != spec:
-                raise InputError(
-                    f"two datasets are called {spec.name!r} ({first.source} and {spec.source}); "
-                    "give one a name in the config"
-                )
-    return [by_name[name] for name in sorted(by_name)]
-
-
-def check_user_files(config: Config, experiment: Experiment) -> None:
-    """Raise ``InputError`` for a bad source, or a file of the user's that cannot be used."""
-    for spec in filter(is_user_file, dataset_specs(config, experiment)):
-        _load_checked(spec, config, experiment)
+def _size(n_bytes: int) -> str:
+    return (
+        f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:.{1 if n_bytes > 1e5 else 2}f} MB"
+    )
 
 
 def make_plan(config: Config, experiment: Experiment) -> Plan:
     """Load every dataset once, and compare the config with the store. Fits nothing, writes no result."""
     experiment.check_format()
-    models = {model.title: model for model in config.models}
-    notices = [
-        f"{title} is left out: it takes no pair wrapper, so its methods are plain and plain-full"
-        for title, model in models.items()
-        if not config.methods_of(model)
-    ]
-    models = {title: model for title, model in sorted(models.items()) if config.methods_of(model)}
-    for model in models.values():
-        remember_secrets_in(model.params)
+    config.code.activate()
     manifest = Manifest(
         pdlab_version=__version__,
-        folds=_splitter(config).folds_per_repeat,
+        folds=splitter_of(config).folds_per_repeat,
         repeats=config.protocol.repeats,
         protocol=config.protocol.model_dump(exclude={"train_sizes"}),
         analysis=dataclasses.asdict(config.analysis),
@@ -113,137 +158,107 @@ def make_plan(config: Config, experiment: Experiment) -> Plan:
         datasets={},
         units=[],
     )
+    notices = list(_unused(config))
+    by_dataset = _fill(manifest, config, experiment, notices)
+    by_dataset.sort(key=lambda works: -max((work.seconds for work in works), default=0))
+    work = [work for works in by_dataset for work in sorted(works, key=lambda work: -work.seconds)]
+    notices += departures(config, manifest)
+    folder = None
+    if (earlier := _earlier_manifest(experiment)) and is_unrelated(earlier, manifest):
+        folder = earlier_folder(experiment)
+        notices.append(
+            f"This run replaces the experiment {experiment.name!r}, which is about other data "
+            f"({listing(earlier.datasets)}); its report is kept in {folder}. Use --name to have both"
+        )
+    elif earlier:
+        notices += why_again(earlier, manifest, ((one.unit, _due_by_method(one)) for one in work))
+    notices += _on_kept(work, config)
+    kept = AnchorStore(experiment.folder).size() if config.keep_per_anchor else None
+    return Plan(manifest, work, notices, resolved_config(config, manifest), folder, kept)
+
+
+def _unused(config: Config) -> Iterator[str]:
+    for title in dict.fromkeys(model.title for model in config.models if not config.methods_of(model)):
+        yield f"{title} is left out: it takes no pair wrapper, so its methods are plain and plain-full"
+    weighted = [method for model in config.models for method in config.methods_of(model) if method.weighting]
+    used = {str(method.weighting).partition(":")[0] for method in weighted}
+    for name in config.weightings:
+        if name not in used and "use" in config.weightings[name]:
+            yield f"No method uses the weighting {name}: add pdr-{name} to methods"
+
+
+def _fill(manifest: Manifest, config: Config, experiment: Experiment, notices: list[str]) -> list[list[Work]]:
+    """Enter the datasets and units in ``manifest``, and give each dataset's work."""
+    titled: dict[str, ModelConfig] = {model.title: model for model in config.models}
+    for model in titled.values():
+        remember_secrets_in(model.params)
+    remember_secrets_in(list(config.weightings.values()))
+    models = [
+        (model, methods, variants_of(model, config))
+        for _, model in sorted(titled.items())
+        if (methods := config.methods_of(model))
+    ]
+    options = {name: getattr(config, name) for name in ("engine", "max_pairs", "code", "keep_per_anchor")}
     by_dataset: list[list[Work]] = []
+    contents: dict[str, str] = {}
     for spec in dataset_specs(config, experiment):
         by_dataset.append([])
-        for record, splitter, shape in _variants(spec, config, experiment, notices):
+        for record, splitter, shape in versions_of(spec, config, experiment, notices, contents):
             manifest.datasets[record.dataset] = record
-            for model in models.values():
-                unit = _unit(record, model, splitter, config)
-                manifest.units.append(unit)
+            splits = manifest.splits_of(record.dataset)
+            for model, methods, variants in models:
+                manifest.units.append(unit := unit_of(record, model, variants, splitter, config))
                 if shape is not None:
-                    methods = config.methods_of(model)
-                    task = FoldTask(model.model, methods, splitter, 0, 0, config.engine, config.max_pairs)
-                    by_dataset[-1].append(_find_work(Work(unit, spec), task, shape, manifest, experiment))
-    notices.extend(_relate_copies(manifest.datasets.values()))
-    by_dataset.sort(key=lambda works: -max((work.seconds for work in works), default=0))
-    ordered = [work for works in by_dataset for work in sorted(works, key=lambda work: -work.seconds)]
-    return Plan(manifest, ordered, notices)
+                    by_dataset[-1].append(work := Work(unit, spec, shape, len(splits)))
+                    _find_jobs(work, FoldTask(model.model, methods, splitter, **options), splits, experiment)
+    notices += relate_copies(manifest.datasets, contents)
+    return by_dataset
 
 
-def _splitter(config: Config) -> Splitter:
-    return Splitter(**config.protocol.model_dump(exclude={"repeats", "train_sizes"}))
-
-
-def _load_checked(spec: DataSpec, config: Config, experiment: Experiment) -> Dataset:
-    dataset = load(spec, experiment.home.data_cache)
-    try:
-        _splitter(config).check(len(dataset.y), dataset.groups)
-    except InputError as error:
-        raise InputError(f"{dataset.name}: {error}") from error
-    return dataset
-
-
-def _variants(
-    spec: DataSpec, config: Config, experiment: Experiment, notices: list[str]
-) -> Iterator[tuple[DatasetRecord, Splitter, FoldShape | None]]:
-    """The dataset, once for each training size of a sweep; without a shape when it is unusable."""
-    name, splitter = str(spec.name), _splitter(config)
-    try:
-        dataset = _load_checked(spec, config, experiment)
-        n_features = TableEncoder().fit(dataset.X).transform(dataset.X.iloc[:1]).shape[1]
-        available = len(splitter.check(len(dataset.y), dataset.groups).full)
-        sizes = sorted({size for size in config.protocol.train_sizes if size <= available})
-        if config.protocol.train_sizes and not sizes:
-            raise InputError(
-                f"{name}: its {available} training rows are fewer than every size in train_sizes"
-            )
-    except Exception as error:
-        if is_user_file(spec):
-            raise
-        reason = redact(str(error) if isinstance(error, InputError) else error_line(error))
-        notices.append(f"skipped {name}: {reason.removeprefix(name + ': ')}")
-        source = redact(spec.source)
-        failed = DatasetRecord(
-            dataset=name, family=name, problem=name, source=source, status="failed", error=reason
-        )
-        yield failed, splitter, None
-        return
-    if len(sizes) < len(set(config.protocol.train_sizes)):
-        notices.append(f"{name}: sizes above its {available} training rows are left out")
-    if is_user_file(spec):
-        notices.extend(f"{name}: {notice}" for notice in dataset.notices)
-    for size in sizes or [None]:  # type: ignore[list-item]
-        sized = replace(splitter, train_size=size)
-        split = sized.check(len(dataset.y), dataset.groups)
-        record = DatasetRecord(
-            dataset=name if size is None else f"{name}@{size}",
-            family=dataset.family,
-            problem=dataset.problem,
-            source=redact(dataset.source),
-            fingerprint=dataset.fingerprint,
-            n_rows=len(dataset.y),
-            n_features=dataset.X.shape[1],
-            n_nominal=int((dataset.X.dtypes == "category").sum()),
-            noise=dataset.noise,
-            train_size=size,
-            notices="; ".join(dataset.notices),
-        )
-        yield record, sized, FoldShape(len(split.train), len(split.full), len(split.test), n_features)
-
-
-def _relate_copies(records: Iterable[DatasetRecord]) -> list[str]:
-    """Give datasets with the same content one family, so that they are no independent evidence."""
-    originals: dict[str, DatasetRecord] = {}
-    notices = []
-    for record in records:
-        original = originals.setdefault(record.fingerprint, record) if record.fingerprint else record
-        if record.family != original.family:
-            notices.append(f"{record.dataset} has the same data as {original.dataset}; they are one family")
-            record.family = original.family
-    return notices
-
-
-def _unit(record: DatasetRecord, model: ModelConfig, splitter: Splitter, config: Config) -> Unit:
-    params = {**model.model.entry.defaults, **model.params}
-    key = digest(
-        ALGORITHM_VERSION, record.fingerprint, model.name, params, model.grid, dataclasses.asdict(splitter)
-    )
-    variants = {}
-    for method in config.methods_of(model):
-        settings = {"engine": config.engine, "max_pairs": config.max_pairs} if method.pairs else {}
-        settings |= method.params
-        variants[method.name] = Variant(
-            key=digest(method.name, settings), weighting=method.weighting, params=redact_params(settings)
-        )
-    return Unit(
-        dataset=record.dataset,
-        model=model.title,
-        key=key if record.fingerprint else None,
-        params=redact_params(params | {f"grid.{name}": values for name, values in model.grid.items()}),
-        methods=variants,
-    )
-
-
-def _find_work(
-    work: Work, whole: FoldTask, shape: FoldShape, manifest: Manifest, experiment: Experiment
-) -> Work:
-    costs: dict[tuple[str, ...], tuple[float, int]] = {}
-
-    def cost(task: FoldTask) -> tuple[float, int]:
-        names = tuple(method.name for method in task.methods)
-        if names not in costs:
-            costs[names] = fold_seconds(task, shape), fold_bytes(task, shape)
-        return costs[names]
-
-    for repeat, fold in manifest.splits:
+def _find_jobs(work: Work, whole: FoldTask, splits: list[tuple[int, int]], experiment: Experiment) -> None:
+    anchors = AnchorStore(experiment.folder)
+    for repeat, fold in splits:
         stored = experiment.folds.read(work.unit, repeat, fold)
         done = {name for name, result in stored.methods.items() if not result.error}
         missing = [method for method in whole.methods if method.name not in done]
-        if missing:
-            task = replace(whole, methods=missing, repeat=repeat, fold=fold)
-            work.jobs.append(Job(task, *cost(task)))
-        else:
+        if not missing:
             work.spent_seconds += stored.seconds
-            work.spent_estimate += cost(whole)[0]
-    return work
+            work.spent_estimate += work.fitting(whole).seconds
+            continue
+        task = replace(whole, repeat=repeat, fold=fold)
+        kept = [method for method in missing if anchors.has(work.unit, method.name, repeat, fold)]
+        for full in sorted({method.full for method in kept}):
+            part = replace(task, methods=[method for method in kept if method.full == full])
+            work.rescoring.append(
+                Job(part, weighting_seconds(part, work.shape), kept_bytes(part, work.shape))
+            )
+        if len(kept) < len(missing):
+            names = {method.name for method in kept}
+            work.jobs.append(work.fitting(replace(task, methods=[m for m in missing if m.name not in names])))
+
+
+def _earlier_manifest(experiment: Experiment) -> Manifest | None:
+    try:
+        return experiment.manifest()
+    except InputError:  # there is none, or it is damaged and this run restores it
+        return None
+
+
+def _due_by_method(work: Work) -> Counter[str]:
+    return Counter(method.name for job in work.jobs + work.rescoring for method in job.task.methods)
+
+
+def _on_kept(works: list[Work], config: Config) -> Iterator[str]:
+    """What kept predictions save, or would have saved."""
+    if kept := Counter(
+        method.name for work in works for job in work.rescoring for method in job.task.methods
+    ):
+        results = count(kept.total(), "result")
+        yield f"Scoring {results} of {listing(sorted(kept))} from the kept per-anchor predictions, with no fit"
+    refits = (
+        all(method.own for method in job.task.methods) and len(job.task.methods) < len(work.unit.methods)
+        for work in works
+        for job in work.jobs
+    )
+    if not config.keep_per_anchor and any(refits):
+        yield "With keep_per_anchor: true in the config, the next new or edited weighting would need no fit"

@@ -6,6 +6,8 @@ import yaml
 from pdl_conf import load_config
 from pdl_core.data import load
 from pdl_core.evaluation.fold import evaluate_fold
+from pdl_tasks.execution.outcomes import store_outcome
+from pdl_tasks.execution.rescoring import rescore
 from pdl_tasks.home import Home
 from pdl_tasks.plan import make_plan
 from pdl_tasks.store import Experiment
@@ -35,11 +37,13 @@ class Lab:
 
     def run(self, first_folds=None, **changes):
         plan, experiment = self.plan(**changes), self.experiment(changes.get("name", "lab"))
-        experiment.begin_run(plan.manifest)
+        plan.begin(experiment)
+        if plan.rescoring:
+            rescore(experiment, plan, fold_timeout=60, workers=1)
         for work in plan.work:
             for job in work.jobs[:first_folds]:
                 result = evaluate_fold(load(work.spec, self.home.data_cache), job.task)
-                experiment.folds.add(work.unit, job.task.repeat, job.task.fold, result)
+                store_outcome(experiment, work.unit, job.task, result)
         return plan
 
 

@@ -61,11 +61,11 @@ def test_a_newer_format_is_refused_and_left_alone(lab):
     lab.run()
     fold = next(lab.experiment().folds.folder.glob("*/0-0.zip"))
     with zipfile.ZipFile(fold, "w") as archive:
-        archive.writestr("fold.json", json.dumps({"format_version": 2}))
-    with pytest.raises(InputError, match=r"0-0\.zip has store format 2"):
+        archive.writestr("fold.json", json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match=r"0-0\.zip has store format 99"):
         lab.plan()
-    (lab.experiment().folder / "plan.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match=r"plan\.json has store format 2"):
+    (lab.experiment().folder / "plan.json").write_text('{"format_version": 99}')
+    with pytest.raises(InputError, match=r"plan\.json has store format 99"):
         lab.plan()
 
 

@@ -21,6 +21,10 @@ class InnerPredictions:
     folds: list[tuple[IntArray, IntArray, FloatArray]]  # training rows, held-out rows, per-anchor predictions
     seed: int
 
+    def in_units_of(self, unit: float) -> "InnerPredictions":
+        folds = [(train, held, per_anchor / unit) for train, held, per_anchor in self.folds]
+        return InnerPredictions(self.X, self.y / unit, folds, self.seed)
+
     def weights(self, name: str | Function, params: Mapping[str, Any], anchors: IntArray) -> Weights:
         """The weights of the rows ``anchors``."""
         X, y = self.X, self.y

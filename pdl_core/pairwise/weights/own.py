@@ -1,20 +1,18 @@
 """A user's own weighting function: calling it, and checking what it returns."""
 
 import inspect
-import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, error_line, unknown_name
-from pdl_core.own_code.places import is_library_file
+from pdl_core.own_code.places import place, place_of
 from pdl_core.pairwise.weights.evidence import Evidence
 
 Function = Callable[..., Any]
@@ -84,9 +82,7 @@ def _call(function: Function, argument: Any, /, **params: Any) -> Any:
     try:
         return function(deepcopy(argument), **deepcopy(params))
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if not is_library_file(frame.filename)]
-        where = _place(own[-1].filename, own[-1].lineno) if own else _definition(function)
+        where = place_of(error) or _definition(function)
         raise WeightingError(f"{where}: {_name(function)} raised {error_line(error)}") from error
 
 
@@ -128,8 +124,4 @@ def _name(function: Function) -> str:
 
 def _definition(function: Function) -> str:
     code = getattr(_innermost(function), "__code__", None)
-    return _place(code.co_filename, code.co_firstlineno) if code else "the weighting"
-
-
-def _place(file: str, line: int | None) -> str:
-    return f"{Path(file).name}, line {line}"
+    return place(code.co_filename, code.co_firstlineno) if code else "the weighting"

@@ -25,6 +25,8 @@ class Weighting:
     function: Callable[..., FloatArray]
     defaults: Mapping[str, Any] = field(default_factory=dict)
     needs_validation: bool = True
+    scale_free: bool = True
+    """Whether the target's units make no difference to it."""
 
 
 def optimised(evidence: Evidence, *, solver: str, formulation: str, **penalties: float) -> FloatArray:
@@ -99,7 +101,7 @@ WEIGHTINGS: Mapping[str, Weighting] = MappingProxyType(
         "ExtremeWeightPruning": Weighting(
             extreme_pruning, {"l1": 0.8, "max_null_share": 0.9, "min_l1": 1e-4, **_SOLVING}
         ),
-        "InverseError": Weighting(inverse_error, {"epsilon": 1e-4}),
+        "InverseError": Weighting(inverse_error, {"epsilon": 1e-4}, scale_free=False),
         "NegativeError": Weighting(negative_error),
         "OrderedVoting": Weighting(ordered_voting),
         "KMeansClusterCenters": Weighting(

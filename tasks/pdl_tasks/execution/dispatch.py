@@ -14,9 +14,11 @@ from distributed import Client, Future, KilledWorker
 
 from pdl_core.data import load
 from pdl_core.errors import error_line
-from pdl_core.evaluation.results import FoldResult, MethodResult
+from pdl_core.evaluation.results import FoldResult
 from pdl_tasks.errors import RunAbortedError
-from pdl_tasks.execution.worker import Failure, Limits, run_fold, stop_idle_processes
+from pdl_tasks.execution.child import Failure
+from pdl_tasks.execution.outcomes import store_outcome
+from pdl_tasks.execution.worker import Limits, run_fold, stop_idle_processes
 from pdl_tasks.plan import Job, Plan, Work
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment
@@ -169,13 +171,8 @@ class Dispatcher:
 
     def _store(self, work: Work, job: Job, outcome: FoldResult | Failure) -> bool:
         """Write the fold; say whether every method succeeded."""
-        if isinstance(outcome, Failure):
-            outcome = FoldResult({m.name: MethodResult(error=outcome.reason) for m in job.task.methods})
-        errors = [result for result in outcome.methods.values() if result.error]
-        for result in errors:
-            result.error = redact(str(result.error))
         try:
-            self._experiment.folds.add(work.unit, job.task.repeat, job.task.fold, outcome)
+            return store_outcome(self._experiment, work.unit, job.task, outcome)
         except OSError as error:
             self.abort(f"cannot write to {self._experiment.folder}: {error.strerror}")
-        return not errors
+            return False

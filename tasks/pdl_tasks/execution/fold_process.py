@@ -1,6 +1,7 @@
-"""The process that computes folds, one after another, for a worker."""
+"""The process that computes folds, one after another: each is a pickled task, and the data that it takes."""
 
 import gc
+import importlib
 import os
 import pickle
 import sys
@@ -10,21 +11,20 @@ from multiprocessing.connection import Connection
 from pdl_tasks.processes import collect_garbage_rarely
 
 
-def serve(connection: Connection) -> None:
+def serve(connection: Connection, task_module: str) -> None:
     collect_garbage_rarely()
-    from pdl_core.evaluation.fold import evaluate_fold
-
+    importlib.import_module(task_module)
     gc.freeze()
     gc.set_threshold(700)  # a fold's few cycles may hold large arrays
     warnings.simplefilter("ignore")
     connection.send_bytes(b"ready")
     while True:
-        dataset = pickle.loads(connection.recv_bytes())
+        data = pickle.loads(connection.recv_bytes())
         task = pickle.loads(connection.recv_bytes())
-        connection.send_bytes(pickle.dumps(evaluate_fold(dataset, task)))
+        connection.send_bytes(pickle.dumps(task.evaluate(data)))
 
 
 if __name__ == "__main__":
     descriptor = int(sys.argv[1])
     os.set_inheritable(descriptor, False)
-    serve(Connection(descriptor))
+    serve(Connection(descriptor), sys.argv[2])

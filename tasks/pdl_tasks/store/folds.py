@@ -22,7 +22,7 @@ from pdl_core.files import atomic_path
 from pdl_tasks.store.manifest import FORMAT_VERSION, Unit, check_format
 
 logger = logging.getLogger(__name__)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 _merging = threading.Lock()
 
 
@@ -84,7 +84,7 @@ def _read(path: Path) -> FoldResult:
         raise
     except FileNotFoundError:
         return FoldResult({})
-    except _DAMAGE as error:
+    except DAMAGE as error:
         logger.warning("%s is damaged (%s); its fold counts as missing", path, error)
         return FoldResult({})
 

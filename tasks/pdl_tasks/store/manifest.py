@@ -1,13 +1,14 @@
 """What an experiment is meant to hold: ``plan.json``."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from pdl_core.errors import InputError
+from pdl_core.evaluation.methods import Method, find_method
 
-FORMAT_VERSION = 1
-"""Of ``plan.json``, the fold files and the Parquet tables."""
+FORMAT_VERSION = 2
+"""Of ``plan.json``, the files of folds and anchors, and the Parquet tables."""
 
 
 def check_format(version: int, what: object) -> None:
@@ -31,6 +32,17 @@ class DatasetRecord(BaseModel):
     status: str = "ok"
     error: str | None = None
     notices: str = ""
+    target: str | None = None
+    stand_in: bool = False
+    """Whether it stands in for a dataset that could not be had."""
+    split_kind: str = "random"
+    """Or "given", or "time"."""
+    own_folds: list[int] | None = None
+    """The number of folds in each repeat, where the protocol does not decide it."""
+
+    @property
+    def own_splits(self) -> bool:
+        return self.split_kind != "random"
 
 
 class Variant(BaseModel):
@@ -39,6 +51,20 @@ class Variant(BaseModel):
     key: str
     weighting: str | None = None
     params: dict[str, str] = {}
+    """All that are in effect, defaults too."""
+    pairs: bool = False
+    full: bool = False
+    local: bool = False
+    use: str | None = None
+    source: str | None = None
+    """A hash of the user's code in it."""
+    revision: int = 1
+    fit: str | None = None
+    """The key of its pair model's per-anchor predictions, where those can be kept."""
+
+    @property
+    def cross_fitted(self) -> bool:
+        return self.full and self.weighting is not None
 
 
 class Unit(BaseModel):
@@ -50,6 +76,9 @@ class Unit(BaseModel):
     """Hashes the data's content, the model and the split. ``None`` when the dataset is unusable."""
     params: dict[str, str] = {}
     methods: dict[str, Variant]
+    source: str | None = None
+    """A hash of the model's code, where that is the user's."""
+    revision: int = 1
 
 
 class Manifest(BaseModel):
@@ -64,11 +93,40 @@ class Manifest(BaseModel):
     datasets: dict[str, DatasetRecord]
     units: list[Unit]
 
+    @model_validator(mode="after")
+    def _complete_format_1(self) -> Self:
+        """It had built-in methods only, and left to their names and to prose what is now data."""
+        if self.format_version == 1:
+            for record in self.datasets.values():
+                record.stand_in = "stand-in" in record.source
+            methods = {name: find_method(name) for name in {n for unit in self.units for n in unit.methods}}
+            for name, variant in (item for unit in self.units for item in unit.methods.items()):
+                method = methods[name]
+                variant.pairs, variant.full, variant.use = method.pairs, method.full, method.use
+                defaults = {key: str(value) for key, value in method.effective_params.items()}
+                variant.params = defaults | variant.params
+        return self
+
     @property
     def splits(self) -> list[tuple[int, int]]:
-        """Every (repeat, fold)."""
-        return [(repeat, fold) for repeat in range(self.repeats) for fold in range(self.folds)]
+        """Every (repeat, fold) of the protocol. A dataset may have its own: see `splits_of`."""
+        return _places([self.folds] * self.repeats)
+
+    def splits_of(self, dataset: str) -> list[tuple[int, int]]:
+        return _places(self.datasets[dataset].own_folds or [self.folds] * self.repeats)
 
     @property
     def n_rows(self) -> int:
-        return self.repeats * self.folds * sum(len(unit.methods) for unit in self.units)
+        return sum(len(self.splits_of(unit.dataset)) * len(unit.methods) for unit in self.units)
+
+    def methods(self) -> dict[str, Method]:
+        """What kind of method each name is. The parameters are in the units."""
+        variants = {name: variant for unit in self.units for name, variant in unit.methods.items()}
+        return {
+            name: Method(name, v.pairs, v.full, v.weighting, local=v.local, use=v.use)
+            for name, v in variants.items()
+        }
+
+
+def _places(folds_by_repeat: list[int]) -> list[tuple[int, int]]:
+    return [(repeat, fold) for repeat, folds in enumerate(folds_by_repeat) for fold in range(folds)]

@@ -41,7 +41,7 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
     weights = defaultdict(list)
     for unit in sorted(manifest.units, key=lambda unit: (unit.dataset, unit.model)):
         rows = []
-        for repeat, fold in manifest.splits:
+        for repeat, fold in manifest.splits_of(unit.dataset):
             if unit.key is None:
                 unusable = MethodResult(error=manifest.datasets[unit.dataset].error)
                 rows += [_row(unit, name, repeat, fold, unusable) for name in unit.methods]
@@ -52,8 +52,11 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
         rows.sort(key=lambda row: row["method"])
         parts.append(pa.Table.from_pylist(rows, schema=RESULT_SCHEMA))
     datasets = pd.DataFrame(
-        [record.model_dump() for _, record in sorted(manifest.datasets.items())],
-        columns=list(DatasetRecord.model_fields),
+        [
+            record.model_dump() | {"own_splits": record.own_splits}
+            for _, record in sorted(manifest.datasets.items())
+        ],
+        columns=[*(name for name in DatasetRecord.model_fields if name != "own_folds"), "own_splits"],
     )
     return Tables(
         pa.concat_tables(parts).combine_chunks().to_pandas(),

@@ -1,0 +1,127 @@
+"""From a fit's predictions to each method's result. Nothing here fits, or needs scikit-learn."""
+
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.errors import error_line
+from pdl_core.evaluation.methods import Method
+from pdl_core.evaluation.metrics import error_scores, weight_scores
+from pdl_core.evaluation.results import FoldResult, MethodResult
+from pdl_core.own_code.snapshot import OwnCode
+from pdl_core.pairwise.weights import WEIGHTINGS, Evidence, UniformWeightsWarning, Weights, weigh
+from pdl_core.pairwise.weights.crossed import InnerPredictions
+
+
+@dataclass(frozen=True)
+class Grader:
+    """Scores the test predictions of a model that was fitted to ``(target - centre) / scale``."""
+
+    target: FloatArray
+    """Of every row of the dataset."""
+    train_rows: IntArray
+    test_rows: IntArray
+    centre: float
+    scale: float
+    search_seconds: float
+    grid_note: str | None
+
+    def unscale(self, predicted: Any) -> FloatArray:
+        return np.asarray(predicted, dtype=float) * self.scale + self.centre
+
+    def result(
+        self, predicted: Any, fit_seconds: float, predict_seconds: float, notes: Sequence[str] = ()
+    ) -> MethodResult:
+        predictions = self.unscale(predicted).reshape(len(self.test_rows))
+        scores = error_scores(predictions, self.target[self.test_rows], self.target) | {
+            "n_train": len(self.train_rows),
+            "n_test": len(self.test_rows),
+            "fit_seconds": fit_seconds + self.search_seconds,
+            "predict_seconds": predict_seconds,
+        }
+        note = "; ".join(filter(None, [*notes, self.grid_note]))
+        return MethodResult(scores, {"predictions": predictions}, note=note or None)
+
+
+@dataclass(frozen=True)
+class AnchorPredictions:
+    """What one pair model's anchors predict: all that any weighting of them needs."""
+
+    grader: Grader
+    queries: FloatArray
+    on_test: FloatArray
+    """Of shape (n_test, n_anchors)."""
+    held_out: InnerPredictions
+    """Its rows start with the anchors. It has one fold for the validation rows, or those of cross-fitting."""
+    unit: float
+    """The training target's standard deviation. The paper's constants, such as epsilon, assume that it is 1."""
+    engine: str
+    notes: list[str]
+    antisymmetry_error: float
+    fit_seconds: float
+    predict_seconds: float
+
+    def score(self, method: Method) -> MethodResult:
+        started = time.perf_counter()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UniformWeightsWarning)
+            weights = self._weights(method)
+            if callable(weights):
+                by_query = weights(self.queries)
+                predicted, weights = (self.on_test * by_query).sum(axis=1), by_query.mean(axis=0)
+            else:
+                predicted, by_query = self.on_test @ weights, weights[None]
+        notes = self.notes + sorted({str(w.message) for w in caught if w.category is UniformWeightsWarning})
+        fit_seconds = self.fit_seconds + time.perf_counter() - started
+        result = self.grader.result(predicted, fit_seconds, self.predict_seconds, notes)
+        result.scores |= weight_scores(by_query) | {"antisymmetry_error": self.antisymmetry_error}
+        result.arrays |= {"weights": weights, "anchor_rows": self.grader.train_rows.astype(float)}
+        result.engine = self.engine
+        return result
+
+    def _weights(self, method: Method) -> Weights:
+        function, inner, n_anchors = method.function, self.held_out, self.on_test.shape[1]
+        if function is None:
+            return np.full(n_anchors, 1 / n_anchors)
+        # Dividing changes the rounding, and rounding breaks ties: where it is needless, stored scores would move.
+        if not method.cross_fitted or callable(function) or not WEIGHTINGS[function].scale_free:
+            inner = inner.in_units_of(self.unit)
+        if method.cross_fitted:
+            return inner.weights(function, method.params, np.arange(n_anchors))
+        ((rows, held, per_anchor),) = inner.folds
+        evidence = Evidence.of(
+            inner.X[rows], inner.y[rows], inner.X[held], inner.y[held], per_anchor, inner.seed
+        )
+        return weigh(function, evidence, method.params)
+
+
+def score_each(methods: Sequence[Method], score: Callable[[Method], MethodResult]) -> dict[str, MethodResult]:
+    """A method that raises is recorded with its reason; the others go on."""
+    results = {}
+    for method in methods:
+        try:
+            results[method.name] = score(method)
+        except Exception as error:
+            results[method.name] = MethodResult(error=error_line(error))
+    return results
+
+
+@dataclass(frozen=True)
+class Reweighing:
+    """The task of scoring methods from the predictions that their fit left."""
+
+    methods: Sequence[Method]
+    code: OwnCode = field(default_factory=OwnCode)
+
+    def evaluate(self, kept: AnchorPredictions) -> FoldResult:
+        started = time.perf_counter()
+        self.code.activate()
+        results = score_each(self.methods, kept.score)
+        rows = kept.grader.test_rows
+        arrays = {"test_rows": rows.astype(float), "truth": kept.grader.target[rows]}
+        return FoldResult(results, arrays, time.perf_counter() - started)

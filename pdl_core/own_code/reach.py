@@ -1,0 +1,228 @@
+"""The top-level statements that a function or class depends on, in its module and in the user's others.
+
+Where the source leaves a doubt, a statement counts: a needless recomputation is better than a stale score.
+"""
+
+import ast
+import hashlib
+import json
+import symtable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from pdl_core.own_code.modules import Module, imported_by_call, with_parents
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_SEES_EVERYTHING = {"globals", "locals", "vars", "eval", "exec"}
+
+Chain = tuple[str, ...]
+"""A dotted name."""
+
+
+@dataclass(eq=False)
+class _Statement:
+    module: Module
+    node: ast.stmt
+    position: int
+
+
+@dataclass
+class _Outline:
+    """A module's statements: those that only bind names, by name, and those that may do anything."""
+
+    statements: list[_Statement] = field(default_factory=list)
+    bindings: dict[str, list[_Statement]] = field(default_factory=lambda: defaultdict(list))
+    effects: list[_Statement] = field(default_factory=list)
+
+
+class Reach:
+    """Answers for one snapshot of the modules."""
+
+    def __init__(self, locate: Callable[[str], Module | None]) -> None:
+        self.locate = locate
+        self._outlines: dict[str, _Outline] = {}
+
+    def fingerprint(self, name: str) -> str | None:
+        """A hash of what the dotted ``name`` depends on. Comments, layout and paths do not count."""
+        walk = _Walk(self)
+        walk.follow(tuple(name.split(".")))
+        while registrations := [s for s in walk.unreached() if self._may_register(s, walk.reached)]:
+            for statement in registrations:
+                walk.include(statement)
+        if not walk.reached:
+            return None
+        in_order = sorted(walk.reached, key=lambda s: (s.module.name, s.position))
+        texts = [(s.module.name, ast.unparse(s.node)) for s in in_order]
+        return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:24]
+
+    def outline(self, module: Module) -> _Outline:
+        if module.name not in self._outlines:
+            outline = self._outlines[module.name] = _Outline()
+            for position, node in enumerate(_top_level(module.parse())):
+                outline.statements.append(statement := _Statement(module, node, position))
+                names = _bound_names(node)
+                for name in names:
+                    outline.bindings[name].append(statement)
+                if not names:
+                    outline.effects.append(statement)
+        return self._outlines[module.name]
+
+    def _may_register(self, statement: _Statement, reached: set[_Statement]) -> bool:
+        """Whether its decorators or calls, which run on import, can change a variable in ``reached``."""
+        node = statement.node
+        if isinstance(node, _DEFINITIONS):
+            run = [*node.decorator_list, *getattr(node, "bases", ())]
+        else:
+            run = [call for call in ast.walk(node) if isinstance(call, ast.Call)]
+        walk = _Walk(self, effects=False)
+        for chain in (chain for expression in run for chain in _chains(expression)):
+            walk.use(statement.module, chain)
+        rebinds = any(isinstance(part, ast.Global) for s in walk.reached for part in ast.walk(s.node))
+        return any(rebinds or _is_mutable(shared.node) for shared in walk.reached & reached)
+
+
+class _Walk:
+    def __init__(self, reach: Reach, effects: bool = True) -> None:
+        self._reach, self._effects = reach, effects
+        self.reached: set[_Statement] = set()
+        self._entered: dict[str, _Outline] = {}
+        self._used: set[tuple[str, Chain]] = set()
+
+    def unreached(self) -> list[_Statement]:
+        return [s for outline in self._entered.values() for s in outline.statements if s not in self.reached]
+
+    def follow(self, chain: Chain) -> None:
+        """Reach an absolute dotted name, through each package on the way."""
+        for depth, name in enumerate(with_parents(".".join(chain)), 1):
+            if (module := self._enter(name)) is None:
+                return
+            self.use(module, chain[depth:])
+
+    def use(self, module: Module, chain: Chain) -> None:
+        """Reach a dotted name of ``module``; an empty one stands for all that it has."""
+        if (module.name, chain) in self._used:
+            return
+        self._used.add((module.name, chain))
+        outline = self._reach.outline(module)
+        if not chain or chain[0] in _SEES_EVERYTHING:
+            for statement in outline.statements:
+                self.include(statement)
+            return
+        for statement in [*outline.bindings.get(chain[0], ()), *outline.bindings.get("__getattr__", ())]:
+            if _is_import(statement.node):
+                self.reached.add(statement)
+                for _, target in _imports(module, statement.node):
+                    self.follow(target + chain[1:])
+            else:
+                self.include(statement)
+
+    def include(self, statement: _Statement) -> None:
+        if statement in self.reached and not _is_import(statement.node):
+            return
+        self.reached.add(statement)
+        module, node = statement.module, statement.node
+        chains, outer = set(_chains(node)), _global_names(node)
+        for chain in chains:
+            if chain[0] in outer:
+                self.use(module, chain)
+        for name, target in _imports(module, node):
+            uses = [chain[1:] for chain in chains if chain[0] == name]
+            # Outside a function, the name may be used anywhere in the module.
+            for rest in uses if name and isinstance(node, _DEFINITIONS) else [()]:
+                self.follow(target + rest)
+        for imported in module.imported(node):
+            self._enter(imported)
+
+    def _enter(self, name: str) -> Module | None:
+        """What importing the module runs."""
+        module = self._reach.locate(name)
+        if module and name not in self._entered and self._effects:
+            outline = self._entered[name] = self._reach.outline(module)
+            for statement in outline.effects:
+                self.include(statement)
+            for statement in outline.statements:
+                if _is_import(statement.node):
+                    for imported in module.imported(statement.node):
+                        self._enter(imported)
+        return module
+
+
+def _top_level(tree: ast.Module) -> Iterator[ast.stmt]:
+    """Without what an import does not run, and with a statement for each imported name."""
+    for node in tree.body:
+        if isinstance(node, ast.Import):
+            yield from (ast.Import([alias]) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (ast.ImportFrom(node.module, [alias], node.level) for alias in node.names)
+        elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
+            yield from node.orelse
+        elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            yield node
+
+
+def _is_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _bound_names(node: ast.stmt) -> list[str]:
+    """None, if it may do more than bind names."""
+    if isinstance(node, _DEFINITIONS):
+        return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [(alias.asname or alias.name).split(".")[0] for alias in node.names if alias.name != "*"]
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        parts = [part for target in targets for part in ast.walk(target)]
+        if not any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts):
+            return [part.id for part in parts if isinstance(part, ast.Name)]
+    return []
+
+
+def _is_mutable(node: ast.stmt) -> bool:
+    """A variable that is no plain constant, or what a decorator such as ``singledispatch`` made."""
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        return not isinstance(node.value, ast.Constant | ast.UnaryOp)
+    decorators = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
+    return "dispatch" in decorators
+
+
+def _imports(module: Module, tree: ast.AST) -> Iterator[tuple[str, Chain]]:
+    """Each name that an import in ``tree`` binds, and the absolute name that it stands for."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                parts = tuple(alias.name.split("."))
+                yield (alias.asname, parts) if alias.asname else (parts[0], parts[:1])
+        elif isinstance(node, ast.ImportFrom):
+            base = tuple(module.absolute(node).split("."))
+            for alias in node.names:
+                yield alias.asname or alias.name, base if alias.name == "*" else (*base, alias.name)
+        elif name := imported_by_call(node):
+            yield "", tuple(name.split("."))
+
+
+def _chains(node: ast.AST) -> Iterator[Chain]:
+    """Each dotted name in ``node``, at its full length."""
+    attributes: list[str] = []
+    while isinstance(node, ast.Attribute):
+        attributes.insert(0, node.attr)
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node.id, *attributes
+    for child in ast.iter_child_nodes(node):
+        yield from _chains(child)
+
+
+def _global_names(node: ast.stmt) -> set[str]:
+    """The module's names that it may touch: not its functions' own variables."""
+    names: set[str] = set()
+    tables = [symtable.symtable(ast.unparse(node), "statement", "exec")]
+    while tables:
+        table = tables.pop()
+        in_function = isinstance(table, symtable.Function)
+        names |= {
+            symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() or not in_function
+        }
+        tables += table.get_children()
+    return names
