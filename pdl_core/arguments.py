@@ -4,7 +4,6 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 
 def is_count(value: object) -> bool:
@@ -19,4 +18,6 @@ def is_non_negative(value: object) -> bool:
 
 def draw_seed(random_state: Any) -> int:
     """One integer seed from anything that scikit-learn takes as a ``random_state``."""
+    from sklearn.utils import check_random_state  # slow to import, and weighting alone has no use for it
+
     return int(check_random_state(random_state).randint(2**31 - 1))

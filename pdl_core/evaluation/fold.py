@@ -111,7 +111,7 @@ class _Training:
 
     def features(self, rows: IntArray) -> Any:
         table = self.dataset.X.iloc[rows]
-        return table if self.encoder is None else self.encoder.transform(table)
+        return table if self.encoder is None else self.encoder.encode(self.encoder.parse(table, quiet=True))
 
     def target(self, rows: IntArray) -> FloatArray:
         return (self.dataset.y[rows] - self.centre) / self.scale
