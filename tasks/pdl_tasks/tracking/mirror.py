@@ -4,15 +4,12 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from pdl_core.errors import error_line
-from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment, Manifest, Unit
-from pdl_tasks.tracking.connection import open_experiment
-
-if TYPE_CHECKING:
-    from pdl_tasks.tracking.ledger import Ledger
+from pdl_tasks.tracking.connection import Tracked
+from pdl_tasks.tracking.ledger import Ledger
+from pdl_tasks.tracking.runs import unit_runs
+from pdl_tasks.tracking.trouble import TrackingError, reason, tell
 
 logger = logging.getLogger(__name__)
 PAUSE_SECONDS = (2, 60)
@@ -68,10 +65,11 @@ class Mirror:
                 self._drain()
             except Exception as error:
                 self._ledger = None  # MLflow may hold more than we saw it accept
-                self._error = redact(error_line(error))
-                logger.warning("MLflow is behind the store: %s", self._error)
+                self._note(error)
                 self._backlog.rotate(-1)  # one unit that MLflow refuses must not hold up the others
                 last_tries += finishing and self.backlog == before
+                if self._finishing.is_set() and isinstance(error, TrackingError) and error.lasting:
+                    return
                 self._finishing.wait(pause)
                 pause = min(2 * pause, PAUSE_SECONDS[1])
                 continue
@@ -80,14 +78,16 @@ class Mirror:
                 return
             self._added.wait()
 
-    def _drain(self) -> None:
-        from pdl_tasks.tracking.ledger import Ledger
-        from pdl_tasks.tracking.runs import unit_runs
+    def _note(self, error: Exception) -> None:
+        first = self._error is None
+        self._error = reason(error)
+        logger.warning("MLflow is behind the store: %s", self._error, exc_info=first)
+        if first and not self._finishing.is_set():
+            tell(f"{self._error}. The run goes on, and keeps trying.")
 
+    def _drain(self) -> None:
         if self._ledger is None:
-            self._ledger = Ledger(
-                *open_experiment(self._experiment.home, self._experiment.name), kind="result"
-            )
+            self._ledger = Ledger(Tracked(self._experiment, self._manifest), kind="result")
         while self._backlog and not self._stopped:
             for content in unit_runs(self._experiment, self._manifest, self._backlog[0]):
                 self._ledger.write(content)

@@ -17,6 +17,7 @@ from pdl_core.evaluation.results import SCORES, FoldResult
 from pdl_tasks.digest import digest
 from pdl_tasks.store import Experiment, Manifest, Unit
 from pdl_tasks.tracking.ledger import RunContent
+from pdl_tasks.tracking.weights_picture import weights_picture
 
 PER_FOLD = ("mae", "nmae", "mse", "r2", "coverage")
 """Logged fold by fold, and with a standard error. Every score has a mean."""
@@ -37,9 +38,15 @@ def weighting_label(method: str, weighting: str | None) -> str:
     return weighting or ("uniform" if method.startswith("pdr") else "none")
 
 
+def short_name(method: str, weighting: str | None) -> str:
+    """A method's name with what sets it apart first, since the UI cuts names at their end."""
+    return method.removeprefix("pdr-") if weighting else "unweighted" if method == "pdr" else method
+
+
 def unit_runs(experiment: Experiment, manifest: Manifest, unit: Unit) -> Iterator[RunContent]:
     """A run for each of the unit's methods that has results in the store."""
-    stored = {split: experiment.folds.read(unit, *split) for split in manifest.splits}
+    splits = manifest.splits_of(unit.dataset)
+    stored = {split: experiment.folds.read(unit, *split) for split in splits}
     record = manifest.datasets[unit.dataset]
     for method, variant in unit.methods.items():
         present = {split: fold for split, fold in stored.items() if method in fold.methods}
@@ -58,31 +65,38 @@ def unit_runs(experiment: Experiment, manifest: Manifest, unit: Unit) -> Iterato
             "train_size": record.train_size,
             "data_hash": record.fingerprint,
             **manifest.protocol,
-            "folds": manifest.folds,
+            "folds": sum(repeat == 0 for repeat, _ in splits),
+            "repeats": splits[-1][0] + 1,
+            "split": record.split_kind,
+            "target": record.target,
+            "model_source": unit.source,
+            "method_source": variant.source,
             **{f"model.{name}": value for name, value in unit.params.items()},
             **{f"method.{name}": value for name, value in variant.params.items()},
         }
         with_artifacts = bool(ok) and manifest.tracking["artifacts"]
+        title = f"{short_name(method, variant.weighting)} / {unit.model} / {unit.dataset}"
+        write = partial(_write_artifacts, ok, method, title, variant.weighting is not None)
         yield RunContent(
-            name=f"{unit.dataset} / {unit.model} / {method}",
+            name=title,
             slot=digest(unit.dataset, unit.model, method),
             key=digest(unit.key, variant.key, manifest.repeats, manifest.tracking["artifacts"]),
             params={name: value for name, value in params.items() if value is not None},
-            metrics=list(_metrics(ok, method, manifest.folds)),
+            metrics=list(_metrics(ok, method, splits)),
             tags=versions() | ({"error": errors[0]} if errors else {}),
             failed=bool(errors),
-            write_artifacts=partial(_write_artifacts, ok, method) if with_artifacts else None,
+            write_artifacts=write if with_artifacts else None,
+            dataset=record,
         )
 
 
-def _metrics(folds: Folds, method: str, folds_per_repeat: int) -> Iterator[tuple[str, float, int]]:
+def _metrics(folds: Folds, method: str, splits: list[tuple[int, int]]) -> Iterator[tuple[str, float, int]]:
     """A mean's step is the number of folds in it, so that a fuller mean is always the latest."""
+    scores = {
+        step: folds[split].methods[method].scores for step, split in enumerate(splits) if split in folds
+    }
     for name in SCORES:
-        by_step = {
-            repeat * folds_per_repeat + fold: value
-            for (repeat, fold), result in folds.items()
-            if math.isfinite(value := result.methods[method].scores.get(name, math.nan))
-        }
+        by_step = {step: one[name] for step, one in scores.items() if math.isfinite(one.get(name, math.nan))}
         if not by_step:
             continue
         values = np.array(list(by_step.values()), dtype=float)
@@ -93,7 +107,7 @@ def _metrics(folds: Folds, method: str, folds_per_repeat: int) -> Iterator[tuple
                 yield f"{name}_sem", float(values.std(ddof=1) / math.sqrt(len(values))), len(values)
 
 
-def _write_artifacts(folds: Folds, method: str, folder: Path) -> None:
+def _write_artifacts(folds: Folds, method: str, title: str, weighted: bool, folder: Path) -> None:
     predictions: list[dict[str, Any]] = []
     weights: list[dict[str, Any]] = []
     scales = []
@@ -120,5 +134,8 @@ def _write_artifacts(folds: Folds, method: str, folder: Path) -> None:
                 pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
             else:
                 pd.DataFrame(columns).to_parquet(folder / f"{name}.parquet")
+    if weighted and weights:
+        picture = weights_picture(title, [(part["row"], part["weight"]) for part in weights])
+        (folder / "anchor_weights.svg").write_text(picture, encoding="utf-8")
     if scales:
         (folder / "feature_scales.json").write_text(json.dumps(scales, indent=1), encoding="utf-8")
