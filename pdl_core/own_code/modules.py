@@ -13,6 +13,7 @@ from pdl_core.errors import InputError
 from pdl_core.own_code.places import is_library_file
 
 _OURS = {"pdl_core", "pdl_conf", "pdl_tasks", "pdl_flows"}
+_NUMERICAL = {"numba", "numpy", "pandas", "scipy", "sklearn"}
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Locator:
             return None
         else:
             spec = elsewhere = _ordinary_spec(name)
-            if not (spec and is_library_file(_file(spec))):
+            if not (spec and _is_installed(spec, self._folders)):
                 spec = PathFinder.find_spec(name, self._folders)
                 if spec is None or (not spec.origin and elsewhere):  # a bare folder is a last resort
                     spec = elsewhere
@@ -130,6 +131,14 @@ def _ordinary_spec(name: str) -> ModuleSpec | None:
     """Where Python itself would find it now, whatever was imported under this name before."""
     finders = (finder for finder in sys.meta_path if not type(finder).__module__.startswith(__package__))
     return next(filter(None, (finder.find_spec(name, None) for finder in finders)), None)
+
+
+def _is_installed(spec: ModuleSpec, own_folders: Sequence[str]) -> bool:
+    """Also by ``pip install --target``; and a development copy of a library that pdlab has loaded itself."""
+    file = Path(_file(spec))
+    root = file.parents[file.name == "__init__.py"]
+    by_pip = str(root) not in own_folders and any(root.glob("*.dist-info"))
+    return is_library_file(str(file)) or spec.name in _NUMERICAL or by_pip
 
 
 def _file(spec: ModuleSpec) -> str:

@@ -1,7 +1,7 @@
 """How a plan differs from the experiment's last one: what is computed again and why, and whether it is replaced."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from pdl_core.phrases import count, listing
 from pdl_tasks.store import DatasetRecord, Manifest, Unit
@@ -79,5 +79,5 @@ def _method_change(old: Unit, new: Unit, method: str) -> str:
     return _RELEASE if before.revision != now.revision else "its settings changed"
 
 
-def _differing(old: dict[str, str], new: dict[str, str]) -> str:
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> str:
     return listing(name for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name))

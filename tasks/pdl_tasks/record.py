@@ -122,7 +122,9 @@ def _without_secrets(value: Any, where: str, left_out: list[str]) -> Any:
 
 
 def _is_secret(name: object, value: Any) -> bool:
-    return is_secret_name(name) and isinstance(value, str | list | dict)
+    """A switch or a small number, as in ``n_pass: 3``, is none."""
+    harmless = value is None or (isinstance(value, int | float) and len(str(value)) < 6)
+    return is_secret_name(name) and not harmless
 
 
 def _holds_a_secret(module: Module) -> bool:

@@ -98,7 +98,7 @@ def _to_weights(function: Function, returned: Any, shape: dict[str, int]) -> Flo
         raise refusal(f"{'None' if returned is None else type(returned).__name__}, not real numbers")
     if scores.shape != tuple(shape.values()):
         raise refusal(f"the shape {scores.shape}, not ({', '.join(shape)}) = {tuple(shape.values())}")
-    values = np.asarray(scores.astype(np.float64).filled(np.nan))
+    values = np.ma.filled(scores.astype(np.float64), np.nan)
     for what, wrong in (("NaN", np.isnan(values)), ("infinite", np.isinf(values)), ("negative", values < 0)):
         if wrong.any():
             raise refusal(f"{what} scores; each must be finite and at least 0")

@@ -131,3 +131,10 @@ def test_an_installed_package_of_the_users_is_fingerprinted(tmp_path):
     sys.path.append(str(installed := tmp_path / "site-packages"))
     codes = [load(installed, {"fitted_in.py": f"def f(): return {n}"}, "fitted_in:f") for n in (1, 2)]
     assert codes[0].fingerprints != codes[1].fingerprints and not codes[0].modules
+
+
+def test_what_pip_put_in_a_folder_of_its_own_is_a_library(tmp_path):
+    (tmp_path / "target" / "tool-1.0.dist-info").mkdir(parents=True)
+    (tmp_path / "target" / "tool.py").write_text("g = int")
+    sys.path.append(str(tmp_path / "target"))
+    assert list(load(tmp_path, {"idea.py": "from tool import g as f"}).modules) == ["idea"]
