@@ -32,9 +32,10 @@ class Parsed(NamedTuple):
     numbers: FloatArray  # (n, n_numbers), with NaN for a missing value
     levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels, or -1
     many: IntArray  # (n, len(many_levels_)): the place among all its levels and then the gap, or -1
+    values: pd.DataFrame  # in the form of `Dataset.X`
 
     def take(self, rows: Any) -> "Parsed":
-        return Parsed(*(part[rows] for part in self))
+        return Parsed(self.numbers[rows], self.levels[rows], self.many[rows], self.values.iloc[rows])
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -210,9 +211,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     f"{column.name!r} holds what training saw rarely or never in {len(new):,} of "
                     f"{len(values):,} rows: {example}."
                 )
-        return Parsed(
-            numbers, *(np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
-        )
+        places, many_places = (np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
+        return Parsed(numbers, places, many_places, values)
 
 
 def _training_values(table: Any, schema: Schema | None) -> tuple[Schema, pd.DataFrame]:

@@ -75,6 +75,8 @@ def _doubt(cells: pd.Series, typed: Typed) -> str | None:
 
     as_categories = settle(listed("nominal", name))
     if (padded := labels.str.fullmatch("0[0-9]+")).any() and labels.str.fullmatch("[0-9]+").all():
+        if not labels.duplicated().any():  # They would make no categories.
+            return None
         return f"{example(padded)}; if these are codes, {as_categories}."
     if (timed := labels.str.fullmatch(durations.COMPOUND)).any():
         return f"{example(timed)}; if these are no durations, {as_categories}."
