@@ -1,6 +1,5 @@
 """From a table to the finite matrix that the models take, with statistics of the training rows only."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -13,9 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.column import Column
+from pdl_core.data.encoder_fitting import (
+    frequent_levels,
+    number_block,
+    statistics,
+    training_values,
+    with_what_was_seen,
+)
 from pdl_core.data.encoder_state import VERSION, merged, read_state
 from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
 from pdl_core.data.kinds import KINDS
+from pdl_core.data.kinds.levels import MAX_LEVELS
 from pdl_core.data.reading.cell_error import in_memory
 from pdl_core.data.reading.labels import factorize
 from pdl_core.data.schema import Schema, notify
@@ -32,10 +39,9 @@ class Parsed(NamedTuple):
     numbers: FloatArray  # (n, n_numbers), with NaN for a missing value
     levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels, or -1
     many: IntArray  # (n, len(many_levels_)): the place among all its levels and then the gap, or -1
-    values: pd.DataFrame  # in the form of `Dataset.X`
 
     def take(self, rows: Any) -> "Parsed":
-        return Parsed(self.numbers[rows], self.levels[rows], self.many[rows], self.values.iloc[rows])
+        return Parsed(*(part[rows] for part in self))
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -75,7 +81,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     array([[2., 0., 1.]])
     """
 
-    def __init__(self, max_levels: int = 32) -> None:
+    def __init__(self, max_levels: int = MAX_LEVELS) -> None:
         self.max_levels = max_levels
 
     def fit(self, X: Any, y: Any = None, *, schema: Schema | None = None) -> Self:
@@ -98,17 +104,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """`fit`, and `parse` the same rows."""
         if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
             raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
-        schema, values = _training_values(as_table(X), schema)
-        schema = _learned(schema, values)
+        schema, values = training_values(as_table(X), schema)
+        schema = with_what_was_seen(schema, values)
         nominal = (column.name for column in schema.features if KINDS[column.role].one_hot)
-        self._adopt(schema, [_frequent_levels(values[name], self.max_levels) for name in nominal])
+        self._adopt(schema, [frequent_levels(values[name], self.max_levels) for name in nominal])
         rows = self._parse(values, [])
         self.fit_statistics(rows.numbers)
         return rows
 
     def fit_statistics(self, numbers: FloatArray) -> None:
         """Learn the fill, mean and scale from some rows' `Parsed.numbers`."""
-        self.fill_, self.mean_, self.scale_ = _statistics(numbers)
+        self.fill_, self.mean_, self.scale_ = statistics(numbers)
 
     def parse(self, X: Any, *, quiet: bool = False) -> Parsed:
         """The first half of `transform`, which reads the rows and gives the notices."""
@@ -165,10 +171,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """Rebuild a fitted encoder from `get_state`, of this release or an earlier one."""
-        max_levels, schema, levels, statistics = read_state(state)
+        max_levels, schema, levels, saved = read_state(state)
         encoder = cls(max_levels)
         encoder._adopt(schema, levels)
-        encoder.fill_, encoder.mean_, encoder.scale_ = statistics
+        encoder.fill_, encoder.mean_, encoder.scale_ = saved
         return encoder
 
     def __sklearn_tags__(self) -> Tags:
@@ -200,9 +206,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         levels, many = [], []
         for column, frequent in zip(self._nominal, self._levels, strict=True):
             codes, labels = factorize(values[column.name])
-            places = among_all = pd.Index(frequent, dtype=object).get_indexer(labels)[codes]
+            places = among_all = _places(labels, frequent)[codes]
             if column.name in self.many_levels_:
-                among_all = pd.Index([*column.levels, ""], dtype=object).get_indexer(labels)[codes]
+                among_all = _places(labels, [*column.levels, ""])[codes]
                 many.append(among_all)
             levels.append(places)
             if len(new := codes[among_all < 0]):
@@ -212,40 +218,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     f"{len(values):,} rows: {example}."
                 )
         places, many_places = (np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
-        return Parsed(numbers, places, many_places, values)
-
-
-def _training_values(table: Any, schema: Schema | None) -> tuple[Schema, pd.DataFrame]:
-    if schema is not None:
-        if list(getattr(table, "columns", ())) != [column.name for column in schema.features]:
-            raise InputError("with a schema, X must be the X of that schema's dataset")
-        return schema, table
-    with in_memory():
-        if isinstance(table, pd.DataFrame):
-            return Schema.infer(table)
-        check_array_input(table, [f"x{j}" for j in range(table.shape[1])])
-        schema, values = Schema.infer(pd.DataFrame(table).infer_objects())
-    return replace(schema, labels="none"), values
-
-
-def _learned(schema: Schema, values: pd.DataFrame) -> Schema:
-    """The schema with each feature's levels or range. The ranges are taken in one block, for wide tables."""
-    ranged = values.select_dtypes("number")
-    block = ranged.to_numpy(np.float64)
-    ends = zip(np.fmin.reduce(block).tolist(), np.fmax.reduce(block).tolist(), strict=True)
-    spans = {name: span for name, span in zip(ranged.columns, ends, strict=True) if span[0] <= span[1]}
-
-    def learn(column: Column) -> Column:
-        if column.role in KINDS and column.role != "number":
-            column = KINDS[column.role].learn(values[column.name], column)
-        return replace(column, span=spans.get(column.name))
-
-    return replace(schema, columns=tuple(map(learn, schema.columns)))
+        return Parsed(numbers, places, many_places)
 
 
 def _numbers(values: pd.DataFrame, columns: list[Column]) -> FloatArray:
     if all(column.role == "number" for column in columns):
-        numbers = values[[column.name for column in columns]].to_numpy(np.float64)
+        names = {column.name for column in columns}
+        numbers = number_block(values, [j for j, name in enumerate(values.columns.tolist()) if name in names])
     else:
         numbers = np.hstack([KINDS[column.role].numbers(values[column.name], column) for column in columns])
     return np.array(numbers, order="C")  # One memory order, so that sums round the same way for any input.
@@ -264,22 +243,6 @@ def _gap_notices(gaps: np.ndarray, sources: list[str]) -> list[str]:
     ]
 
 
-def _frequent_levels(values: pd.Series, limit: int) -> list[str]:
-    codes, labels = factorize(values)
-    counts: Counter[str] = Counter()
-    for text, count in zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True):
-        counts[text] += count
-    return sorted(sorted(+counts, key=lambda text: (-counts[text], text))[:limit])
-
-
-def _statistics(numbers: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Each column's median, and its mean and standard deviation once that median fills the gaps."""
-    ordered = np.sort(numbers, axis=0)  # NaN sorts last
-    present = (~np.isnan(numbers)).sum(axis=0)
-    columns = np.arange(numbers.shape[1])
-    median = np.nan_to_num(ordered[(present - 1) // 2, columns] / 2 + ordered[present // 2, columns] / 2)
-    filled = np.where(np.isnan(numbers), median, numbers)
-    unit = np.ldexp(0.5, np.frexp(np.abs(filled).max(axis=0))[1])  # a power of two: exact, and no overflow
-    filled /= unit
-    spread = filled.std(axis=0)
-    return median, filled.mean(axis=0) * unit, np.where(spread > 1e-14, spread * unit, np.maximum(unit, 1.0))
+def _places(labels: list[str], levels: list[str]) -> IntArray:
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([places.get(text, -1) for text in labels])

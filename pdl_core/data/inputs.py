@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from pdl_core.data.schema import Schema
+from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
 
 
@@ -40,7 +40,10 @@ def check_array_input(array: np.ndarray, names: Sequence[str], taker: str = "") 
 
 def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Schema]:
     """The array under the features' names, and the schema for it: its numbers are already days and ranks."""
-    frame = pd.DataFrame(array, columns=[column.name for column in schema.features]).infer_objects()
+    frame = pd.DataFrame(array, columns=[column.name for column in schema.features])
+    frame = frame.infer_objects() if array.dtype == object else frame
+    if not any(column.role in ("date", "ordinal") for column in schema.features):
+        return frame, schema
     numeric = set(frame.select_dtypes("number"))
     columns = (
         replace(column, role="number")
@@ -49,6 +52,17 @@ def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Sch
         for column in schema.features
     )
     return frame, replace(schema, columns=tuple(columns))
+
+
+def beside(cells: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    """The cells, then the added columns. A column of the cells that has one of their names is renamed."""
+    for name in added.columns.intersection(cells.columns):
+        free = f"{name}_input"
+        while free in cells:
+            free += "_"
+        cells = cells.rename(columns={name: free})
+        notify([f"The table's own column {name!r} is written as {free!r}."])
+    return pd.concat([cells, added.set_axis(cells.index)], axis=1)
 
 
 def _frame(content: Any) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.kinds import KINDS, role_of
+from pdl_core.data.kinds.levels import MAX_LEVELS
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.schema import Column, Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
@@ -113,8 +114,13 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
     if column.role == "nominal":
         spellings: dict[str, str] = {}
         for level in map(label, values.dropna().unique()):
-            if len(level) > 2 and (other := spellings.setdefault(name_key(level), level)) != level:
+            if (other := spellings.setdefault(name_key(level), level)) != level and len(level) > 2:
                 return f"{column.name!r} has both {other!r} and {level!r}, which count as different levels."
+        if len(spellings) > MAX_LEVELS:
+            return (
+                f"{column.name!r} has {len(spellings):,} levels. Auto learns from all of them; "
+                f"other models see the {MAX_LEVELS} most frequent."
+            )
     return None
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
@@ -101,18 +101,18 @@ class Schema:
     @classmethod
     def infer(cls, table: pd.DataFrame) -> "tuple[Schema, pd.DataFrame]":
         """The schema of a table in memory whose columns are all features, and their values."""
-        labels: Any = "text" if all(isinstance(name, str) for name in table.columns) else "numbers"
-        table = table.set_axis(column_names(table.columns), axis=1)
-        options = recorded(table).options
-        if any(not _is_plain(dtype) and dtype != "category" for dtype in table.dtypes):
+        given, options = table.columns.tolist(), recorded(table).options
+        labels: Any = "text" if (names := column_names(given)) == given else "numbers"
+        table = table if labels == "text" else table.set_axis(names, axis=1)
+        before = dict(zip(names, table.dtypes.tolist(), strict=True))
+        if any(not _is_plain(dtype) and dtype != "category" for dtype in before.values()):
             source = with_types(Table(table, options=options), ReadOptions())
             table, options = source.frame, source.options
-        dtypes = table.dtypes.to_dict()
-        roles = {name: "number" if _is_plain(dtypes[name]) else role_of(table[name]) for name in table}
-        schema = cls.of_source(map(Column, roles, roles.values()), table, options)
+        roles = {name: "number" if _is_plain(before[name]) else role_of(table[name]) for name in names}
+        schema = replace(cls.of_source(map(Column, roles, roles.values()), table, options), labels=labels)
         # The user made these categories, so each is a level as it stands.
-        ready = [name for name in table if roles[name] == "nominal" and dtypes[name] == "category"]
-        return replace(schema, labels=labels), schema._values(table, schema._reading(table), ready)
+        ready = {name for name in names if roles[name] == "nominal" and before[name] == "category"}
+        return schema, schema._values(table, schema._reading(table), ready)
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Bring a table, typed or as text, to the features' columns and types.
@@ -128,8 +128,9 @@ class Schema:
     def convert(self, table: pd.DataFrame, source: Table | None = None) -> tuple[pd.DataFrame, list[str]]:
         """`apply`, returning its notices. ``source`` is the file's table that these cells are from."""
         notices: list[str] = []
-        table = table.set_axis(self._names_in(table, notices), axis=1)
-        table = table.iloc[:, self._places(list(table))]
+        if table.columns.tolist() != self._names.tolist():
+            table = table.set_axis(self._names_in(table, notices), axis=1)
+            table = table.iloc[:, self._places(list(table))]
         reading = self._reading(table, source)
         return self._values(table, reading), [*notices, *reading.notices]
 
@@ -227,7 +228,7 @@ class Schema:
         options = replace(
             options, missing=(*options.missing, *self.missing), limits=options.limits or self.limits
         )
-        kinds = zip(table.columns, table.dtypes, self.features, strict=True)
+        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), self.features, strict=True)
         texts = [name for name, dtype, one in kinds if dtype.kind == "O" and one.role in ("number", "date")]
         stated, options = options, with_conventions((table[name] for name in texts), options)
         if {"dmy", "mdy"} <= {column.date_order for column in self.features}:  # One says nothing of another.
@@ -238,31 +239,32 @@ class Schema:
         )
         return Reading(options, units)
 
-    def _values(self, table: pd.DataFrame, reading: Reading, ready: Iterable[str] = ()) -> pd.DataFrame:
+    def _values(self, table: pd.DataFrame, reading: Reading, ready: Container[str] = ()) -> pd.DataFrame:
         """The values of a table that holds the features in order. Plain numbers pass in one block."""
-        names, ready = [column.name for column in self.features], set(ready)
-        plain = np.array(
-            [
-                column.role == "number"
-                and column.unit != PERCENT
-                and _is_plain(dtype)
-                and name not in reading.units
-                for column, name, dtype in zip(self.features, table.columns, table.dtypes, strict=True)
-            ],
-            dtype=bool,
-        )
-        plain &= not reading.options.missing
-        block = table.loc[:, plain].to_numpy(np.float64)
+        columns = zip(self.features, table.columns.tolist(), table.dtypes.tolist(), strict=True)
+        plain = [
+            j
+            for j, (column, name, dtype) in enumerate(columns)
+            if column.role == "number" and column.unit != PERCENT and _is_plain(dtype)
+            if name not in reading.units and not reading.options.missing
+        ]
+        whole = len(plain) == len(self.features)
+        block = (table if whole else table.take(plain, axis=1)).to_numpy(np.float64, copy=True)
         finite = ~np.isinf(block).any(axis=0)
-        plain[plain] = finite
-        others = {}
-        for j in np.flatnonzero(~plain):
-            cells, column = table.iloc[:, j], self.features[j]
-            others[column.name] = (
-                cells if column.name in ready else KINDS[column.role].read(cells, column, reading)
-            ).array
-        X = pd.DataFrame(block[:, finite], table.index, pd.Index(names)[plain])
-        return pd.concat([X, pd.DataFrame(others, table.index)], axis=1)[names] if others else X
+        if whole and finite.all():
+            return pd.DataFrame(block, table.index, self._names, copy=False)
+        done = {j: values for j, values, usable in zip(plain, block.T, finite, strict=True) if usable}
+        for j, column in enumerate(self.features):
+            if j not in done:
+                cells = table.iloc[:, j]
+                done[j] = (
+                    cells if column.name in ready else KINDS[column.role].read(cells, column, reading)
+                ).array
+        return pd.DataFrame(dict(sorted(done.items())), table.index, copy=False).set_axis(self._names, axis=1)
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([column.name for column in self.features])
 
 
 def _is_plain(dtype: Any) -> bool:

@@ -83,11 +83,15 @@ def _parts(item: Any, n_features: int, seen: set[tuple[int, int]]) -> Iterator[t
         yield from _parts(one, n_features, seen)
 
 
-def _is_tree(left: np.ndarray, right: np.ndarray, features: np.ndarray, splits: np.ndarray, width: int) -> bool:
+def _is_tree(
+    left: np.ndarray, right: np.ndarray, features: np.ndarray, splits: np.ndarray, width: int
+) -> bool:
     """Whether each split uses a column that exists, and leads to later nodes that exist."""
     at, children = np.flatnonzero(splits), np.stack([left[splits], right[splits]]).astype(np.int64)
     used = features[splits]
-    return bool(len(splits) and ((at < children) & (children < len(splits)) & (used >= 0) & (used < width)).all())
+    return bool(
+        len(splits) and ((at < children) & (children < len(splits)) & (used >= 0) & (used < width)).all()
+    )
 
 
 def _tree_is_sound(tree: Any, n_features: int) -> bool:

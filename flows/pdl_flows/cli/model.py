@@ -10,7 +10,9 @@ from pdl_core.phrases import count
 from pdl_flows.cli.fit_summary import print_summary
 from pdl_flows.cli.options import HomeOption
 from pdl_flows.cli.tables import (
-    beside,
+    CoverageOption,
+    CsvOutOption,
+    ModelArgument,
     check_csv_output,
     check_output,
     read_rows,
@@ -74,13 +76,10 @@ def fit(
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file that pdlab fit wrote.")],
+    model: ModelArgument,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")],
-    out: Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")],
-    coverage: Annotated[
-        float,
-        typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold."),
-    ] = 0.9,
+    out: CsvOutOption,
+    coverage: CoverageOption = 0.9,
     explain: Annotated[
         bool,
         typer.Option("--explain", help="Add a column with each row's anchors: its nearest training rows."),
@@ -88,6 +87,7 @@ def predict(
 ) -> None:
     """Write a table's own columns, then prediction, lower and upper, for every row in order."""
     from pdl_core.auto.intervals import check_coverage
+    from pdl_core.data.inputs import beside
     from pdl_core.saving import load_model
 
     check_coverage(coverage)
@@ -99,5 +99,5 @@ def predict(
         if explain:
             anchors = loaded.explain(rows)
             added["anchors"] = (anchors["anchor"] + 1).astype(str).groupby(anchors["query"]).agg(" ".join)
-    write_csv(beside(cells, added), out)
+        write_csv(beside(cells, added), out)
     say(f"Wrote {count(len(added), 'prediction')} with {coverage * 100:g}% intervals to {out}.")

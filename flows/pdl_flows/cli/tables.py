@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from pdl_core.csv_text import as_text
 from pdl_core.errors import InputError
@@ -17,24 +19,17 @@ if TYPE_CHECKING:
 
     from pdl_core.data import Schema
 
+ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that pdlab fit wrote.")]
+CsvOutOption = Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")]
+CoverageOption = Annotated[
+    float, typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold.")
+]
+
 
 def read_rows(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
     """A file's cells as text, and the same rows as a model with that schema takes them."""
     cells, X = schema.read(source)
     return cells, schema.show(X)
-
-
-def beside(cells: "pd.DataFrame", added: "pd.DataFrame") -> "pd.DataFrame":
-    """The cells, then the added columns. A column of the cells that has one of their names is renamed."""
-    import pandas as pd
-
-    for name in added.columns.intersection(cells.columns):
-        free = f"{name}_input"
-        while free in cells:
-            free += "_"
-        cells = cells.rename(columns={name: free})
-        notice(f"The table's own column {name!r} is written as {free!r}.")
-    return pd.concat([cells, added], axis=1)
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
@@ -55,7 +50,7 @@ def check_csv_output(out: Path, *sources: str) -> None:
 
     check_output(out, *sources)
     if out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".tsv", ".gz"):
-        raise InputError(f"--out {out}: predictions are written as CSV, so give it a name that ends in .csv")
+        raise InputError(f"--out {out}: the table is written as CSV, so give it a name that ends in .csv")
     if is_model_file(out):
         raise InputError(f"--out {out} would overwrite a model; give another name")
 

@@ -15,6 +15,7 @@ from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.reading.values import to_text
 from pdl_core.errors import InputError
 
+MAX_LEVELS = 32  # that get a one-hot column, by default
 _SHORT = 2  # In so few letters the case may mean something, as in Co and CO.
 
 
@@ -28,6 +29,8 @@ class Nominal(Kind):
         """A trained level keeps its meaning, even if it looks like a gap. Other spellings of it become it."""
         codes, labels = _labels(cells, reading)
         known = set(column.levels)
+        if cells.dtype == "category" and known and known.issuperset(cells.array.categories.tolist()):
+            return cells
         if new := [text for text in labels if text and text not in known]:
             plain = _whole(to_text(pd.Series(new, dtype=str), reading.options)).fillna("").tolist()
             found = (

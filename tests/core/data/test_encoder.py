@@ -16,6 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from pdl_core import InputError
 from pdl_core.data import TableEncoder
 
+pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 RAW = pd.DataFrame(
     {
         "town": ["b", "a", None, "a"],
