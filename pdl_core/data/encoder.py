@@ -196,7 +196,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if len(column.levels) > self.max_levels
         }
         self.n_features_in_ = len(schema.features)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.labels == "text":
             self.feature_names_in_ = np.array([column.name for column in schema.features], dtype=object)
 

@@ -26,19 +26,20 @@ from pdl_core.errors import InputError
 __all__ = ["Column", "InputNotice", "Schema", "notify"]
 
 _VERSION = 1  # Keys that `from_dict` gives a default may be absent.
+_LIBRARIES = ("pdl_core.", "sklearn.", "contextlib")
 
 
 class InputNotice(UserWarning):
     """Something was assumed about a table: a unit was converted, a value is missing, or a level is new."""
 
 
-def notify(notices: Iterable[str]) -> None:
+def notify(notices: Iterable[str], category: type[Warning] = InputNotice) -> None:
     """Warn at the caller's own line, however deep in the libraries the table was read."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith(("pdl_core.", "sklearn.")):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_LIBRARIES):
         frame, level = frame.f_back, level + 1
     for notice in notices:
-        warnings.warn(notice, InputNotice, stacklevel=level)
+        warnings.warn(notice, category, stacklevel=level)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that pdlab fit wrote.")]
 CsvOutOption = Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")]
 CoverageOption = Annotated[
-    float, typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold.")
+    float,
+    typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold."),
 ]
 
 
