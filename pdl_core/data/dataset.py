@@ -60,6 +60,8 @@ class Dataset:
         Splits that came with the data: the fold that tests each row, or a part from `own_splits`.
     times : ndarray of shape (n_rows,), or None
         Each row's time, for folds that go forward in it.
+    stand_in
+        The rows are a substitute for those that were asked for.
     """
 
     name: str
@@ -77,6 +79,7 @@ class Dataset:
     ids: pd.Series | None = None
     folds: IntArray | None = None
     times: FloatArray | None = None
+    stand_in: bool = False
 
     def row_name(self, position: int) -> str:
         """A row of ``X`` as its owner would look it up, such as ``row 17 (sample S16)``."""
@@ -169,6 +172,7 @@ def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, fami
         lines=np.asarray(frame.index, dtype=np.int64) + (table.frame.index[0] == 0),  # an array counts from 0
         ids=_ids(frame, schema),
         folds=folds,
+        stand_in=table.stand_in,
         times=None if time is None else time_values(time, table.options),
     )
 

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -40,6 +40,11 @@ class ReadOptions:
         Columns to leave out.
     limits
         How to read a detection limit such as <0.05: as its ``"value"``, or as ``"half"`` of it.
+    skip
+        Lines to leave out, such as ``26``, ``"30-40"`` or ``"51-"``. With ``"none"`` among them, nothing is
+        left out for looking like a summary or a note.
+    smiles
+        Columns that hold molecules.
     """
 
     delimiter: str | None = None
@@ -52,6 +57,8 @@ class ReadOptions:
     nominal: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     limits: Literal["value", "half"] | None = None
+    skip: tuple[str | int, ...] = ()
+    smiles: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -76,6 +83,20 @@ class ReadOptions:
                 "".encode(codecs.lookup(self.encoding).name)
             except LookupError:
                 raise InputError(f"unknown encoding {self.encoding!r}") from None
+        for item in self.skip:
+            if not re.fullmatch("none|[0-9]{1,9}(-[0-9]{0,9})?", str(item)):
+                raise InputError(f"skip takes lines such as 26, 30-40 or 51-, or none, not {item!r}")
+
+    @property
+    def finds_extras(self) -> bool:
+        """Whether summaries and notes are looked for."""
+        return "none" not in self.skip
+
+    def skipped(self, lines: Iterable[int]) -> list[int]:
+        """Those of ``lines`` that ``skip`` names."""
+        parts = [str(item).partition("-") for item in self.skip if item != "none"]
+        spans = [(int(first), float(last or "inf") if dash else int(first)) for first, dash, last in parts]
+        return [line for first, last in spans for line in lines if first <= line <= last]
 
 
 @dataclass(frozen=True)
@@ -170,7 +191,7 @@ def _ordinal(text: str) -> dict[str, tuple[str, ...]]:
     return {column: _items(levels)}
 
 
-_ADDED_UP = ("missing", "nominal", "drop", "keep")
+_ADDED_UP = ("missing", "nominal", "drop", "keep", "skip", "smiles")
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["header", "rows", "seed", "min_rows", "max_rows", "min_features", "max_features"], int),
     **dict.fromkeys([*_ADDED_UP, "match", "exclude"], _items),
@@ -210,8 +231,11 @@ def file_spec(path: object, options: Mapping[str, Any]) -> DataSpec:
     return with_inline_options(DataSpec(str(path), **options))
 
 
-def settle(*options: str) -> str:
-    """Word the end of a message about something ambiguous: the options, any one of which settles it."""
+def settle(*options: str | Sequence[str]) -> str:
+    """Word the end of a message about something ambiguous: the options, any one of which settles it.
+
+    A sequence holds options that go together. Each can be pasted into a shell as it stands.
+    """
     return f"add {' or '.join(map(_for_a_shell, options))} after the file's name"
 
 
@@ -220,7 +244,9 @@ def listed(key: str, *items: object) -> str:
     return f"{key}=" + ",".join(str(item).replace(",", "\\,") for item in items)
 
 
-def _for_a_shell(option: str) -> str:
+def _for_a_shell(option: str | Sequence[str]) -> str:
+    if not isinstance(option, str):
+        return "".join(map(_for_a_shell, option))
     key, _, value = option.partition("=")
     return f"{OPTION_MARK}{key}={shlex.quote(value)}"
 

@@ -39,6 +39,10 @@ class Table:
         The source's official splits, as in `Dataset`.
     units
         What a row of units under the header gives, by column.
+    summaries
+        The lines of rows that sum up others, where every row was asked for.
+    stand_in
+        The rows are a substitute for those that were asked for.
     """
 
     frame: pd.DataFrame
@@ -52,6 +56,8 @@ class Table:
     notices: list[str] = field(default_factory=list)
     folds: IntArray | None = None
     units: dict[str, str] = field(default_factory=dict)
+    summaries: tuple[int, ...] = ()
+    stand_in: bool = False
 
 
 @contextmanager

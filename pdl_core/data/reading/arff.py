@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pdl_core.data.reading.arff_dates import iso_dates
 from pdl_core.data.reading.grid import Row, collect
 from pdl_core.data.spec import ReadOptions
 from pdl_core.data.table import Table
@@ -33,6 +34,7 @@ class _Attribute(NamedTuple):
     name: str
     kind: str  # numeric, nominal, string or date
     zero: str  # what a sparse row means by leaving it out
+    date_format: str = ""
 
 
 def read_arff(text: bytes, options: ReadOptions) -> Table:
@@ -55,7 +57,9 @@ def read_arff(text: bytes, options: ReadOptions) -> Table:
     if frame.empty:
         raise InputError("the ARFF file has no rows after an @data line")
     frame = frame.set_axis(list(attributes), axis=1)
-    for name, kind, _ in attributes.values():
+    for name, kind, _, date_format in attributes.values():
+        if date_format:
+            frame[name] = iso_dates(frame[name], date_format, options)
         if kind in ("nominal", "string") and not (kind == "string" and _holds_values(frame[name])):
             frame[name] = pd.Categorical(frame[name].mask(frame[name] == "?"))
     return Table(frame, target=target, options=replace(options, decimal=options.decimal or "."))
@@ -79,9 +83,13 @@ def _attribute(number: int, line: str) -> _Attribute:
     name = _unquote(match[1]).strip()
     if kind[0] == "{":
         return _Attribute(name, "nominal", next(iter(_tokens(match[2][1:].rpartition("}")[0])), "?"))
-    return (
-        _Attribute(name, kind[0], "?") if kind[0] in ("string", "date") else _Attribute(name, "numeric", "0")
-    )
+    if kind[0] == "date":
+        declared = match[2][len("date") :].strip()
+        quoted = re.match(_QUOTED, declared)
+        return _Attribute(
+            name, "date", "?", _unquote(quoted[0]) if quoted else declared.split("%")[0].strip()
+        )
+    return _Attribute(name, "string", "?") if kind[0] == "string" else _Attribute(name, "numeric", "0")
 
 
 def _rows(lines: Iterator[tuple[int, str]], zeros: list[str]) -> Iterator[Row]:

@@ -1,7 +1,6 @@
 """A file's bytes: the limits on size, decompression, and the text encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -12,6 +11,8 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
+
+import chardet
 
 from pdl_core.data.spec import settle
 from pdl_core.errors import InputError
@@ -25,13 +26,12 @@ _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"BZh[1-9]1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_MARKS = {  # UTF-32 comes first: its little-endian mark starts with that of UTF-16
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp932", "gb18030"),  # each further one makes these more often mistaken
+)
+_NAME_IT = f"name the encoding: for Central European text, {settle('encoding=cp1250')}"
+_NUMBERS = re.compile(rb"[0-9.,;\t\r\n\x1a]{2,}")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1b]")
 
 
@@ -88,34 +88,30 @@ def _unzip(content: bytes) -> bytes:
     return archive.read(names[0])
 
 
-def as_utf8(content: bytes, encoding: str | None) -> bytes:
-    """Text in UTF-8 with ``\\n`` line ends and no byte-order mark."""
+def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
+    """Text in UTF-8 with ``\\n`` line ends and no byte-order mark; and a notice if its encoding is a guess."""
+    name = encoding or _detect(content)
     try:
-        text = content.decode(encoding) if encoding else _decode(content)
+        text = content.decode(name).rstrip("\x00\x1a") if name else None
     except UnicodeError as error:
-        raise InputError(f"the text cannot be decoded ({error}); {settle('encoding=NAME')}") from None
-    text = text.rstrip("\x00\x1a")
-    if _CONTROL.search(text, 0, 2**16) or "\x00" in text:
+        raise InputError(f"the text cannot be decoded ({error}); {_NAME_IT}") from None
+    if text is None or _CONTROL.search(text, 0, 2**16) or "\x00" in text:
         raise InputError("this is a binary file, not a table in text, Excel, Parquet or ARFF form")
+    notices = []
+    if encoding is None and "utf" not in str(name) and (letter := re.search("[^\x00-\x7f]", text)):
+        before = re.split(r"[\s,;]", text[max(0, letter.start() - 15) : letter.start()])[-1]
+        word = before + re.split("[ \t\r\n,;]", text[letter.start() :][:15])[0]
+        notices.append(f"Guessed the encoding {name}, which gives {word!r}; if that is wrong, {_NAME_IT}.")
     text = text.replace("\ufeff", "").replace("\u200b", "")
     if not text or text.isspace():
         raise InputError("the file is empty")
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return text.encode()
+    return text.encode(), notices
 
 
-def _decode(content: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
-            return content.decode(encoding)
-    head = content[:2000]
-    for encoding, high, low in (("utf-16-le", head[1::2], head[::2]), ("utf-16-be", head[::2], head[1::2])):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
-            return content.decode(encoding)
-    for encoding in ("utf-8", "cp1252"):
-        try:
-            return content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    return content.decode("latin-1")
+def _detect(content: bytes) -> str | None:
+    """None for a binary file. chardet sees the words: among a table's numbers it takes café for Cyrillic."""
+    words = _NUMBERS.sub(b" ", content)
+    found = chardet.detect(words, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"]

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from pdl_core.data.reading.content import check_shape
 from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Row, collect
-from pdl_core.data.reading.layout import find_table
+from pdl_core.data.reading.layout import Purpose, find_table
+from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_number
-from pdl_core.data.reading.values import missing_words
 from pdl_core.data.spec import ReadOptions
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
@@ -27,17 +27,17 @@ _MAX_TITLE_ROWS = 10
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
 
 
-def read_delimited(text: bytes, options: ReadOptions, expected: Sequence[str]) -> Table:
+def read_delimited(text: bytes, options: ReadOptions, purpose: Purpose) -> Table:
     """Read UTF-8 text whose cells are separated by a character or by blanks."""
     if re.match(rb'\s*(<[?!a-zA-Z][^\n,;]*>\s*[<\n]|\[\s*[\[{]|\{\s*")', text[:1000]):
         raise InputError("this is HTML, XML or JSON, not a table; save it as CSV")
     delimiter = "\t" if options.delimiter == "tab" else options.delimiter
     if hint := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=\n)', text):  # Excel's own first line
         delimiter, text = delimiter or hint[1].decode(), text[hint.end() :]
-    delimiter = delimiter or _find_delimiter(text, expected)
+    delimiter = delimiter or _find_delimiter(text, purpose.expected)
     if delimiter != "space":
         check_shape(text.count(delimiter.encode()), 1)
-    return find_table(collect(_split(text, delimiter)), replace(options, delimiter=delimiter), expected)
+    return find_table(collect(_split(text, delimiter)), replace(options, delimiter=delimiter), purpose)
 
 
 def _lines(text: bytes) -> Iterable[str]:

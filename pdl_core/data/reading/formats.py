@@ -5,29 +5,44 @@ from contextlib import contextmanager
 from os import PathLike
 
 from pdl_core.data.reading.arff import is_arff, read_arff
-from pdl_core.data.reading.binary import PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, read_parquet, read_workbook
 from pdl_core.data.reading.content import as_utf8, read_bytes
 from pdl_core.data.reading.delimited import read_delimited
+from pdl_core.data.reading.layout import Purpose
+from pdl_core.data.reading.parquet import PARQUET_SIGNATURE, read_parquet
+from pdl_core.data.reading.workbook import WORKBOOK_SIGNATURES, read_workbook
 from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table
+from pdl_core.data.table import Table, explained_by
 from pdl_core.errors import InputError
 
 
 def read_cells(
     path: str | PathLike[str], options: ReadOptions, expected: Sequence[str] = (), *, every_row: bool = False
 ) -> Table:
-    """Read a file's cells as they are. ``expected`` column names help to find the header."""
-    content = read_bytes(path)
-    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
-        table = read_parquet(content, options)
-    elif content.startswith(WORKBOOK_SIGNATURES):
-        table = read_workbook(content, options, expected)
-    else:
-        content = as_utf8(content, options.encoding)
-        table = (
-            read_arff(content, options) if is_arff(content) else read_delimited(content, options, expected)
-        )
+    """Read a file's cells as they are. ``expected`` and ``every_row`` are as in `Purpose`."""
+    table = parse_cells(read_bytes(path), options, Purpose(expected, every_row))
     table.origin = str(path)
+    return table
+
+
+def parse_cells(content: bytes, options: ReadOptions, purpose: Purpose) -> Table:
+    """The cells of a file's content, which decides the format."""
+    if content.startswith(WORKBOOK_SIGNATURES):
+        return read_workbook(content, options, purpose)
+    if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
+        return _skipping(read_parquet(content, options))
+    text, notices = as_utf8(content, options.encoding)
+    with explained_by(notices):
+        table = (
+            _skipping(read_arff(text, options)) if is_arff(text) else read_delimited(text, options, purpose)
+        )
+    table.notices[:0] = notices
+    return table
+
+
+def _skipping(table: Table) -> Table:
+    table.frame = table.frame.drop(index=table.options.skipped(table.frame.index))
+    if table.frame.empty:
+        raise InputError("no row is left by the option skip")
     return table
 
 

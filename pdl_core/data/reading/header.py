@@ -9,16 +9,26 @@ import pandas as pd
 
 from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Grid
-from pdl_core.data.reading.numbers import is_number
-from pdl_core.data.reading.values import missing_words
+from pdl_core.data.reading.missing import missing_words
+from pdl_core.data.reading.numbers import is_number, is_quantity
 from pdl_core.data.spec import ReadOptions, name_key, settle
 from pdl_core.errors import InputError
 
 RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
 _SAMPLE_ROWS = 100
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[%°$€£].?|.{1,4}/.{1,4}|[kmcµn]?[gmslLAVWNJK][23²³]?|[kM]?(Pa|Hz|Wh)|min|h|USD|EUR|years|days"
+    r"[(\[].*[)\]]|.{0,5}[%‰°$€£].?|.{1,5}/.{1,6}|deg.*|[kmcµμunp]?(?:[gmslLAVWNJKM]|mol|bar)[23²³]?"
+    r"|[kMGh]?(?:Pa|Hz|Wh|eV|J|W)|pp[mbt]|rpm|psi|atm|percent|min|sec|h|hrs?|USD|EUR|years|days"
 )
+
+
+def is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def is_unit(cell: str) -> bool:
+    """Whether a cell is surely a unit. Other units are known by their place."""
+    return _UNIT.fullmatch(cell) is not None and cell.lower() not in ("n/a", "#n/a", "(null)")
 
 
 class TopRows:
@@ -36,16 +46,16 @@ class TopRows:
         The choices that could have gone another way.
     """
 
-    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+    def __init__(self, grid: Grid, options: ReadOptions, notices: list[str]) -> None:
         sample = grid.cells.iloc[: _SAMPLE_ROWS + (options.header or 0)]
         self.options = options
-        self.notices: list[str] = []
+        self.notices = notices
         self.lines: list[int] = sample.index.tolist()
         self.rows: list[list[str]] = sample.to_numpy().tolist()
         self.widths: list[int] = grid.widths.iloc[: len(sample)].tolist()
         blanks = missing_words(options)
         self.filled = np.array([[bool(cell) for cell in row] for row in self.rows])
-        self.values = np.array([[is_number(cell) or is_date(cell) for cell in row] for row in self.rows])
+        self.values = np.array([list(map(is_value, row)) for row in self.rows])
         self.words = (
             np.array([[cell.lower() not in blanks for cell in row] for row in self.rows]) & ~self.values
         )
@@ -56,7 +66,7 @@ class TopRows:
         self.misplaced = self.words & self.numeric
 
     def locate(self, expected: Sequence[str]) -> tuple[int | None, int]:
-        """The header, if there is one, and the first row of data."""
+        """The header's row, if there is one, and the first row that may be data."""
         rows = range(len(self.rows))
         if self.options.header == 0:
             return None, next((row for row in rows if not self._is_title(row)), 0)
@@ -67,12 +77,7 @@ class TopRows:
                 header = next((row for row in rows if not self._is_title(row)), 0)
             elif (header := self._header_above(first_data)) is None:
                 return None, next(row for row in rows if not self._is_title(row))
-        start = header + 1
-        while start < len(self.rows) - 1 and (self._is_rule(start) or self._is_units(start)):
-            if not self._is_rule(start):
-                self.notices.append(f"Skipped row {self.lines[start]}, which looks like units.")
-            start += 1
-        return header, start
+        return header, header + 1
 
     def names(self, row: int) -> list[str]:
         names = [" ".join(cell.split()) for cell in self.rows[row][: self.widths[row]]]
@@ -100,28 +105,21 @@ class TopRows:
         if above:  # words above text columns only
             return above[0] if self.words[above[0]].sum() == self.used.sum() else None
         last = first_data - 1
-        if (
-            last >= 0
-            and self.filled[last].sum() > 1
-            and self._adjoins(last)
-            and self.rows[last][0][:1] != "#"
-        ):
+        if last >= 0 and self.filled[last].sum() > 1 and self.adjoins(last) and self.rows[last][0][:1] != "#":
             raise InputError(
                 f"row {self.lines[last]} has {self.filled[last].sum()} names and the rows below have "
-                f"{self.width} cells; correct it, or {settle('delimiter=CHARACTER', 'header=0')}"
+                f"{self.width} cells; correct it, give the option delimiter, or {settle('header=0')}"
             )
         return None
 
     def _choose_names(self, full: list[int]) -> int:
         """Of the rows of words above the data: the last, unless it holds units or is data with stray words."""
         *earlier, last = full
-        if not earlier or not self._adjoins(earlier[-1]):
+        if not earlier or not self.adjoins(earlier[-1]):
             return last
-        upper, below = earlier[-1], self.rows[last + 1 :]
-        recurs = any(
-            cell == row[j] for j, cell in enumerate(self.rows[last]) if self.words[last, j] for row in below
-        )
-        if self.used.sum() == 1 or recurs or (self._is_units(last) and ":" not in self.rows[upper][0]):
+        upper = earlier[-1]
+        is_key = ":" in self.rows[upper][0]
+        if self.used.sum() == 1 or self._repeats_below(last) or (self._is_units(last, upper) and not is_key):
             return upper
         if self.filled[upper].sum() >= self.filled[last].sum():
             advice = settle(f"header={self.lines[upper]}")
@@ -143,8 +141,8 @@ class TopRows:
 
     def _is_title(self, row: int) -> bool:
         """A rule, a comment, or words that fill less of the row than the table does."""
-        if self._is_rule(row) or not self.words[row].any():
-            return self._is_rule(row)
+        if self.is_rule(row) or not self.words[row].any():
+            return self.is_rule(row)
         cells, needed = self.filled[row].sum(), self.used.sum()
         first = self.rows[row][int(self.filled[row].argmax())]
         if first == "#" and self.options.delimiter == "space":
@@ -169,13 +167,31 @@ class TopRows:
     def _is_names(self, row: int) -> bool:
         return not self._is_title(row) and bool(self.words[row, self.numeric].all())
 
-    def _is_rule(self, row: int) -> bool:
+    def is_rule(self, row: int) -> bool:
         return all(RULE.fullmatch(cell) for cell in self.rows[row] if cell)
 
-    def _is_units(self, row: int) -> bool:
-        cells = [cell for cell, numeric in zip(self.rows[row], self.numeric, strict=True) if numeric and cell]
-        some = any(_UNIT.fullmatch(cell) and cell.lower() not in ("n/a", "#n/a", "(null)") for cell in cells)
-        return some and not self.values[row].any() and all(len(cell) <= 20 for cell in cells)
+    def is_more_header(self, row: int) -> bool:
+        """Whether a row below the header has words above the values, and none that its column has again."""
+        cells = self.rows[row]
+        words = [cells[j] for j in np.flatnonzero(self.misplaced[row])]
+        if not words or any(map(is_quantity, words)) or self._repeats_below(row):
+            return False
+        values = set(self._values_in(row))
+        if values or any(map(is_unit, words)):
+            return values <= {"1"} and any(map(is_unit, words))  # 1 is the unit of a ratio
+        has_id = any(re.search("[0-9]", cells[j]) for j in np.flatnonzero(self.words[row] & ~self.numeric))
+        return self.used.sum() > 1 and not has_id and not cells[0].startswith("#")
+
+    def _is_units(self, row: int, names: int) -> bool:
+        """Whether a row of words says less than the row of ``names`` above it, or holds a known unit."""
+        cells = [cell for cell, word in zip(self.rows[row], self.words[row], strict=True) if word]
+        incomplete = (self.words[names] & self.used & ~self.words[row]).any() or len(set(cells)) < len(cells)
+        known = any(is_unit(self.rows[row][j]) for j in np.flatnonzero(self.misplaced[row]))
+        return self.is_more_header(row) and bool(known or incomplete)
+
+    def _repeats_below(self, row: int) -> bool:
+        words = np.flatnonzero(self.words[row])
+        return any(later[j] == self.rows[row][j] for j in words for later in self.rows[row + 1 :])
 
     def _counts_up(self, row: int) -> bool:
         """Column names that are numbers, unlike those below them: 0, 1, 2, ... or a run of years."""
@@ -196,7 +212,7 @@ class TopRows:
         column = int(self.filled[row].argmax())
         return any(later[column] == self.rows[row][column] for later in self.rows[row + 1 :])
 
-    def _adjoins(self, row: int) -> bool:
+    def adjoins(self, row: int) -> bool:
         """Whether no empty line follows the row."""
         return self.lines[row] + 1 == self.lines[row + 1]
 

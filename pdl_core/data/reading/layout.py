@@ -1,51 +1,99 @@
 """From a grid of cells to a table: named columns, and rows of data without the totals and notes around them."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 
-import numpy as np
 import pandas as pd
 
-from pdl_core.data.reading.dates import is_date
+from pdl_core.data.reading.body import Body
 from pdl_core.data.reading.grid import Grid
-from pdl_core.data.reading.header import RULE, TopRows
+from pdl_core.data.reading.header import TopRows
+from pdl_core.data.reading.names import Header, read_header
+from pdl_core.data.reading.notes import closing_notes, side_boxes, unnamed_notes
 from pdl_core.data.reading.numbers import is_number
-from pdl_core.data.reading.values import missing_words
-from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table
+from pdl_core.data.reading.summaries import find_summaries
+from pdl_core.data.spec import ReadOptions, settle
+from pdl_core.data.table import Table, explained_by
 from pdl_core.errors import InputError
-
-_MAX_CLOSING_ROWS = 20
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average):?")
+from pdl_core.phrases import listing
 
 
-def find_table(grid: Grid, options: ReadOptions, expected: Sequence[str] = ()) -> Table:
-    """Name the columns, and keep the rows of data. A row that holds ``expected`` names is the header."""
+@dataclass(frozen=True)
+class Purpose:
+    """What is known of a table before it is read.
+
+    Attributes
+    ----------
+    expected
+        Column names, which help to find the header and the sheet.
+    every_row
+        Summary rows stay in the table, and are only reported.
+    """
+
+    expected: Sequence[str] = ()
+    every_row: bool = False
+
+
+def find_table(grid: Grid, options: ReadOptions, purpose: Purpose, totals: Collection[int] = ()) -> Table:
+    """Name the columns, and keep the rows of data. ``totals`` are lines that the file declares as such."""
+    grid = _without(grid, options.skipped(grid.cells.index))
     if grid.cells.empty:
-        raise InputError("the file is empty")
-    top = TopRows(grid, options)
-    header, start = top.locate(expected)
-    names = [] if header is None else top.names(header)
-    body = Grid(grid.cells.iloc[start:], grid.widths.iloc[start:])
-    body = _without_extras(body, names, top)
-    if body.cells.empty:
-        raise InputError("the table has a header and no rows")
+        raise InputError("the file is empty" if not options.skip else "no row is left by the option skip")
+    table = Table(pd.DataFrame(), options=options)
+    if options.finds_extras:
+        grid = _without_columns(grid, side_boxes(grid), table.notices)
+    top = TopRows(grid, options, table.notices)
+    with explained_by(table.notices):
+        header = read_header(top, purpose.expected)
+        body = _without_comments(Grid(*(part.iloc[header.start :] for part in grid)), header.names, top)
+        if options.finds_extras and not body.cells.empty:
+            body = _without_columns(body, unnamed_notes(body, header.names, top), table.notices)
+            body = _without_closing_rows(body, top, table, purpose, totals)
+        if body.cells.empty:
+            raise InputError("the table has a header and no rows")
+        _name_columns(table, body, header, top)
+    return table
+
+
+def _name_columns(table: Table, body: Grid, header: Header, top: TopRows) -> None:
+    names, units = header.names, header.units
     filled = (body.cells != "").any().to_numpy()
-    if header is not None and _has_row_names(names, body, options):
-        names = ["row name", *names]
+    if names and _has_row_names(names, body, top.options):
+        names, units = ["row name", *names], ["", *units]
     _check_widths(body, names, top.width)
-    names += [""] * (len(filled) - len(names))
-    kept = [j for j, name in enumerate(names) if name or filled[j]]
-    named = [names[j] or f"column_{place}" for place, j in enumerate(kept, 1)]
+    names = names + [""] * (len(filled) - len(names))
+    kept = {j: name for j, name in enumerate(names) if name or filled[j]}
+    named = [name or f"column_{place}" for place, name in enumerate(kept.values(), 1)]
     if len(set(named)) < len(named):
         twice = next(name for name in named if named.count(name) > 1)
-        raise InputError(f"row {top.lines[header or 0]}: two columns are called {twice!r}; rename one")
-    frame = body.cells.iloc[:, kept].set_axis(named, axis=1)
-    return Table(frame, has_header=header is not None, options=options, notices=top.notices)
+        raise InputError(f"row {header.line}: two columns are called {twice!r}; rename one")
+    table.frame = body.cells.iloc[:, list(kept)].set_axis(named, axis=1)
+    table.has_header = bool(header.names)
+    table.units = {name: unit for name, unit in zip(names, units, strict=False) if name and unit}
 
 
-def _without_extras(body: Grid, names: list[str], top: TopRows) -> Grid:
-    """Drop comments, repeats of the header, and the totals and notes below the table."""
+def _without(grid: Grid, lines: Iterable[int]) -> Grid:
+    gone = grid.cells.index.isin(list(lines))
+    return Grid(grid.cells[~gone], grid.widths[~gone]) if gone.any() else grid
+
+
+def _without_columns(grid: Grid, columns: list[int], notices: list[str]) -> Grid:
+    """Empty the columns of notes beside the table, and drop the rows that held nothing else."""
+    if not columns:
+        return grid
+    example = next(cell for cell in grid.cells.iloc[:, columns].to_numpy().ravel() if cell)
+    notices.append(
+        f"Left out {_numbered('column', [j + 1 for j in columns])} ({example[:30]!r}, ...), as notes beside the "
+        f"table; if that is data, {settle('skip=none')}."
+    )
+    cells = grid.cells.copy()
+    cells.iloc[:, columns] = ""
+    return _without(Grid(cells, grid.widths), cells.index[(cells == "").all(axis=1)])
+
+
+def _without_comments(body: Grid, names: list[str], top: TopRows) -> Grid:
+    """Drop comments, and repeats of the header."""
     cells, widths = body
     column = int(top.used.argmax())
     first = cells.iloc[:, column]
@@ -53,38 +101,44 @@ def _without_extras(body: Grid, names: list[str], top: TopRows) -> Grid:
     extra = comment & ((widths != top.width) | bool(top.numeric[column]))
     if len(names) > max(1, column) and len(again := cells[first == names[column]]):
         extra[again.index[(again.iloc[:, : len(names)] == names).all(axis=1)]] = True
-    if extra.any():
-        cells, widths = cells[~extra], widths[~extra]
-    for _ in range(min(_MAX_CLOSING_ROWS, len(cells) - 1)):
-        if (what := _closing_row(cells, int(widths.iloc[-1]), top)) is None:
-            break
-        top.notices.append(f"Skipped row {cells.index[-1]}, which looks like {what}.")
-        cells, widths = cells.iloc[:-1], widths.iloc[:-1]
-    return Grid(cells, widths)
+    return _without(body, cells.index[extra])
 
 
-def _closing_row(cells: pd.DataFrame, width: int, top: TopRows) -> str | None:
-    """What the last row is, if it is not data."""
-    row = cells.iloc[-1].tolist()
-    filled = [j for j, cell in enumerate(row) if cell]
-    column, text = filled[0], row[filled[0]]
-    if all(RULE.fullmatch(row[j]) for j in filled):
-        return "a rule"
-    if is_number(text) or is_date(text) or text.lower() in missing_words(top.options) or top.used.sum() == 1:
-        return None
-    if (cells.iloc[:-1, column] == text).any():  # a level
-        return None
-    if _TOTAL.fullmatch(text) and len(filled) > 1:
-        return "a total"
-    if any(is_number(row[j]) for j in filled) and not text.endswith(":") and top.options.delimiter != "space":
-        return None
-    gaps = np.diff(cells.index[-_MAX_CLOSING_ROWS:]) > 1
-    set_apart = gaps.any() and not gaps.all() and (gaps[-1] or (len(filled) == 1 and width != top.width))
-    prose = " " in text or len(filled) > 1
-    if width != top.width:
-        values = sum(is_number(row[j]) for j in filled)
-        return "a note" if (prose or set_apart) and values < len(filled) / 2 else None
-    return "a note" if len(filled) == 1 and (set_apart or (prose and top.numeric[column])) else None
+def _without_closing_rows(
+    body: Grid, top: TopRows, table: Table, purpose: Purpose, totals: Collection[int]
+) -> Grid:
+    """Drop the summaries, and then the notes that are left at the end."""
+    summaries = {line: "declared by the workbook" for line in totals if line in body.cells.index[1:]}
+    found, doubts = find_summaries(Body.of(_without(body, summaries).cells, top.options))
+    summaries = dict(sorted((summaries | found).items()))
+    notes = closing_notes(_without(body, summaries), top)
+    if summaries and purpose.every_row:
+        table.summaries = tuple(summaries)
+        table.notices.append(f"Kept {_numbered('row', summaries)}, which may only sum up other rows.")
+    elif summaries:
+        what = listing(filter(None, dict.fromkeys(summaries.values())), most=6)
+        table.notices.append(_skipped(summaries, f"a total or summary of other rows ({what})"))
+    if notes:
+        table.notices.append(_skipped(notes, "a note" if len(notes) == 1 else "notes"))
+    for line, what in doubts.items():
+        if line not in notes and not purpose.every_row:
+            table.notices.append(
+                f"Row {line} is used, although it resembles the {what} of the rows above; if it is no data, "
+                f"{settle(f'skip={line}')}."
+            )
+    return _without(body, notes if purpose.every_row else [*summaries, *notes])
+
+
+def _skipped(lines: Collection[int], what: str) -> str:
+    looks = "looks" if len(lines) == 1 else "look"
+    return f"Skipped {_numbered('row', lines)}, which {looks} like {what}; if that is data, {settle('skip=none')}."
+
+
+def _numbered(noun: str, places: Collection[int]) -> str:
+    """``row 8``, or ``rows 8, 20 and 28 to 31``."""
+    stretches = [[place for _, place in run] for _, run in groupby(enumerate(places), lambda p: p[1] - p[0])]
+    parts = [[f"{run[0]} to {run[-1]}"] if len(run) > 2 else map(str, run) for run in stretches]
+    return f"{noun}{'s' * (len(places) > 1)} {listing((text for part in parts for text in part), most=8)}"
 
 
 def _has_row_names(names: list[str], body: Grid, options: ReadOptions) -> bool:

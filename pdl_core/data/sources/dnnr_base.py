@@ -186,6 +186,7 @@ def load_dnnr(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
     table = Table(_read(entry, files), f"dnnr:{key} (local copy)", entry.target, entry.ignored, curated=True)
     if files[0].name == _SARCOS_TEST:
         table.origin = f"dnnr:{key} (local copy of the test split, as a stand-in)"
+        table.stand_in = True
         table.notices.append(f"The folder has no {entry.files[0]}, so this is the test split only.")
     return table
 

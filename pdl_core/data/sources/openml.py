@@ -131,5 +131,6 @@ def _stand_in(key: str, spec: DataSpec, error: DownloadError) -> "Table":
     table = pmlb.read_pmlb(copies[0])
     name = copies[0].name.removesuffix(".tsv.gz")
     table.origin = f"pmlb:{name} (local stand-in for openml:{key})"
+    table.stand_in = True
     table.notices.append(f"PMLB's {name}, whose categories are coded as numbers, is a stand-in: {error}.")
     return table

@@ -63,7 +63,7 @@ def read_pmlb(path: Path) -> "Table":
     from pdl_core.data.reading import read_typed
     from pdl_core.data.spec import ReadOptions
 
-    table = read_typed(path, ReadOptions(delimiter="tab", header=1, decimal="."))
+    table = read_typed(path, ReadOptions(delimiter="tab", header=1, decimal=".", skip=("none",)))
     if "target" not in table.frame:
         raise InputError("it has no column called target, as PMLB's files do")
     table.target, table.curated = "target", True

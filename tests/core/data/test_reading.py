@@ -54,7 +54,8 @@ FORMS = {
     "UTF-8 with BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-be"),
-    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "DOS end mark": CLEAN + "\x1a",
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no final line end": CLEAN.strip(),
@@ -199,11 +200,36 @@ def test_an_unusable_file_gets_one_line(write, data, message):
     assert "table.csv" in str(error.value) and "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *(("cp1252", name) for name in ("café", "Größe", "m²", "año", "T °C")),
+        ("cp1251", "температура"),
+        ("cp932", "サンプルの温度"),
+        ("gb18030", "样品编号"),
+    ],
+)
+def test_a_legacy_encoding_is_guessed_and_named(write, encoding, name):
+    path = write(
+        (f"run,{name},y\n" + "".join(f"{i},{i * 1.5},{i % 7}\n" for i in range(30))).encode(encoding)
+    )
+    with pytest.warns(UserWarning, match=f"Guessed the encoding {encoding}, which gives '.*::encoding="):
+        assert list(read_table(path)) == ["run", name, "y"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_given_encoding_overrules_the_guess_and_late_letters_count(write):
+    assert list(read_table(write("café,y\n1,2\n".encode("cp1252")), encoding="cp1251")) == ["cafй", "y"]
+    assert read_table(write("c,y\n" + "plain,1\n" * 40_000 + "Köln,2\n"))["c"].iloc[-1] == "Köln"
+    with pytest.raises(InputError, match="cannot be decoded"):
+        read_table(write("café,y\n1,2\n".encode("cp1252")), encoding="utf-8")
+
+
 def test_options_are_checked(write, tmp_path):
     path = write("a,b\nżółć,-999\nx,2\n".encode("cp1250"))
     table = read_table(path, encoding="cp1250", missing=-999)
     assert table["a"][0] == "żółć" and np.isnan(table["b"][0])
-    assert list(read_table(path, drop="A")) == ["b"]
+    assert list(read_table(path, drop="A", encoding="cp1250")) == ["b"]
     for options, message in [
         ({"decimals": ","}, "'decimal'"),
         ({"encoding": "zip"}, "encoding"),
@@ -231,6 +257,7 @@ def test_limits_hold_also_after_decompression(write, monkeypatch):
         read_table(write("1 2\n" * 51))
 
 
+@pytest.mark.filterwarnings("ignore:.*Guessed the encoding cp1252")
 @settings(max_examples=100, phases=[Phase.generate])
 @given(
     seed=st.integers(0, 2**31),
