@@ -1,6 +1,8 @@
 import json
 import resource
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,9 +10,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pdl_conf import load_config
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_tasks.aggregation import report_together
+from pdl_tasks.execution.rescoring import rescore
+from pdl_tasks.plan import make_plan
 from pdl_tasks.store.folds import FoldStore
 from pdl_tasks.store.manifest import Unit, Variant
 
@@ -79,3 +84,14 @@ def test_experiments_are_reported_together_and_differing_models_are_told_apart(l
     lab.run(name="two", protocol={"folds": 4, "repeats": 1})
     with pytest.raises(InputError, match="cannot be paired"):
         report_together(both, {}, lab.folder / "out")
+
+
+def test_the_record_and_kept_predictions_of_store_2_give_its_results_again(lab):
+    sample, experiment = Path(__file__).parents[1] / "stored" / "store-2", lab.experiment()
+    shutil.copytree(sample, experiment.folder)
+    config = load_config(sample / "config.yaml")
+    assert make_plan(config, experiment).n_due == 0
+    shutil.rmtree(experiment.folds.folder)
+    rescore(experiment, make_plan(config, experiment), fold_timeout=60, workers=1)
+    then = pd.read_parquet(sample / "results.parquet").query("method != 'plain'")
+    np.testing.assert_allclose(experiment.export().results["mae"], then["mae"], rtol=1e-6)
