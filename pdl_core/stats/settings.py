@@ -9,6 +9,7 @@ _LOWER_IS_BETTER = (
     *("fit_seconds", "predict_seconds", "interval_width", "antisymmetry_error"),
 )
 _HIGHER_IS_BETTER = ("r2", "accuracy", "balanced_accuracy", "auc", "roc_auc", "f1")
+KNOWN_METRICS = _LOWER_IS_BETTER + _HIGHER_IS_BETTER
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,9 @@ class AnalysisSettings:
             raise InputError(f"tie_tolerance must be at least 0 and below 1, not {self.tie_tolerance!r}")
         if self.folds is not None and self.folds < 1:
             raise InputError(f"folds must be at least 1, not {self.folds!r}")
-        known = _LOWER_IS_BETTER + _HIGHER_IS_BETTER
-        if self.higher_is_better is None and self.metric.lower() not in known:
+        if self.higher_is_better is None and self.metric.lower() not in KNOWN_METRICS:
             raise InputError(
-                f"{unknown_name('metric', self.metric, known)} "
+                f"{unknown_name('metric', self.metric, KNOWN_METRICS)} "
                 "(for a metric of your own, say whether higher is better)"
             )
 

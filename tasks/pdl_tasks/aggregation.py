@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
 from pydantic import TypeAdapter
 
 from pdl_core.arrays import FloatArray
-from pdl_core.errors import InputError, error_line
+from pdl_core.errors import InputError, unknown_name
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.analysis import BestArm, analyse, best_on_dataset
 from pdl_tasks.analysis.grid import KEY
-from pdl_tasks.redaction import redact
+from pdl_tasks.history import read_history
 from pdl_tasks.report import summary_markdown, write_report
 from pdl_tasks.report.markdown import key_columns
+from pdl_tasks.report.write import main_pictures
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.tables import Tables, collect
 
@@ -44,6 +44,10 @@ class Outcome:
     """With several learners: each method's change in error against unweighted PDR, over all of them."""
     pictures: list[Path] = field(default_factory=list)
     """The main figures, as PNG."""
+    description: str = ""
+    """``markdown`` without what changed since the previous run."""
+    warning: list[str] = field(default_factory=list)
+    """The open regressions."""
 
     @property
     def metric(self) -> str:
@@ -77,16 +81,28 @@ def report_scores(
         summary_markdown(analysis),
         columns=key_columns(analysis),
         weightings=analysis.gains.by_method if analysis.gains else None,
+        pictures=main_pictures(out),
+        description=summary_markdown(analysis, changes=False),
+        warning=analysis.warnings,
     )
 
 
-def report_experiment(experiment: Experiment, overrides: dict[str, Any], out: Path | None = None) -> Outcome:
-    """Export the store's tables and write the report, also while the experiment runs."""
-    settings = settings_of(experiment.manifest(), overrides)
-    with FileLock(experiment.folder / ".reporting"):
-        tables = experiment.export()
-        previous = experiment.previous_results()
-        return _report_tables(tables, settings, out or experiment.report, experiment.name, previous)
+def report_experiment(
+    experiment: Experiment, overrides: dict[str, Any], out: Path | None = None, tables: Tables | None = None
+) -> Outcome:
+    """Write the report from ``tables``, or else export them from the store, also while the experiment runs."""
+    manifest = experiment.manifest()
+    settings = settings_of(manifest, overrides)
+    with experiment.reporting():
+        return _report_tables(
+            tables or experiment.export(),
+            settings,
+            out or experiment.report,
+            experiment.name,
+            methods=manifest.methods(),
+            previous=experiment.previous_results(),
+            history=read_history(experiment),
+        )
 
 
 def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any], out: Path) -> Outcome:
@@ -109,7 +125,7 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
             if record.fingerprint and fingerprints.setdefault(name, record.fingerprint) != record.fingerprint:
                 raise InputError(f"dataset {name!r} has different content in these experiments")
         for unit in manifest.units:
-            settings = {(unit.model,): unit.params} | {
+            settings = {(unit.model,): (unit.params, unit.source, unit.revision)} | {
                 (unit.model, m): v.key for m, v in unit.methods.items()
             }
             if any([keys.setdefault(arm, value) != value for arm, value in settings.items()]):  # noqa: C419
@@ -127,14 +143,26 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
     merged = _best_of(results, KEY)
     together = Tables(merged, _best_of(datasets, ["dataset"]), weights, len(merged) + missing)
     title = " + ".join(experiment.name for experiment in experiments)
-    return _report_tables(together, settings_of(manifests[0], overrides), out, title, None)
+    methods = {name: method for manifest in manifests for name, method in manifest.methods().items()}
+    return _report_tables(together, settings_of(manifests[0], overrides), out, title, methods=methods)
 
 
-def best_arm(experiment: Experiment, dataset: str) -> BestArm:
-    """The best arm on one of an experiment's datasets, and whether its lead is significant."""
+def best_arm(
+    experiment: Experiment, dataset: str, model: str | None = None, method: str | None = None
+) -> BestArm:
+    """The best arm on one of an experiment's datasets, and whether its lead is significant.
+
+    With ``model`` or ``method``, only the arms that have it compete.
+    """
     manifest = experiment.manifest()
     tables = collect(manifest, experiment.folds)
-    return best_on_dataset(tables.results, dataset, settings_of(manifest, {}), tables.datasets)
+    rows = tables.results
+    for column, name in (("model", model), ("method", method)):
+        if name is not None:
+            if name not in (known := sorted(rows[column].unique())):
+                raise unknown_name(column, name, known)
+            rows = rows[rows[column] == name]
+    return best_on_dataset(rows, dataset, settings_of(manifest, {}), tables.datasets)
 
 
 def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
@@ -143,12 +171,21 @@ def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
     if not manifest.tracking["enabled"]:
         return outcome
     from pdl_tasks.tracking.summary import log_summary
+    from pdl_tasks.tracking.trouble import reason
 
     try:
-        log_summary(experiment, manifest, outcome.summary, outcome.settings)
+        log_summary(
+            experiment,
+            manifest,
+            outcome.summary,
+            outcome.settings,
+            markdown=outcome.description,
+            pictures=outcome.pictures,
+            pooled=outcome.weightings,
+        )
     except Exception as error:
         logger.warning("MLflow did not take the summary", exc_info=True)
-        return replace(outcome, tracking_error=redact(error_line(error)))
+        return replace(outcome, tracking_error=reason(error))
     return outcome
 
 
@@ -159,7 +196,7 @@ def _best_of(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
 
 
 def _report_tables(
-    tables: Tables, settings: AnalysisSettings, out: Path, title: str, previous: pd.DataFrame | None
+    tables: Tables, settings: AnalysisSettings, out: Path, title: str, **context: Any
 ) -> Outcome:
     outcome = report_scores(
         tables.results,
@@ -168,7 +205,7 @@ def _report_tables(
         title,
         datasets=tables.datasets,
         weights=tables.weights,
-        previous=previous,
         expected_rows=tables.expected_rows,
+        **context,
     )
     return replace(outcome, failures=count_failures(tables.results))

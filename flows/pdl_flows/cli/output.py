@@ -35,6 +35,8 @@ def print_outcome(outcome: "Outcome") -> None:
             say(f"The report ranks {len(rows) - MAX_ARMS} more.")
     for sentence in outcome.verdict:
         console.print(sentence)
+    for sentence in outcome.warning:
+        notice(sentence)
     print_failures(outcome.failures)
     if outcome.tracking_error:
         notice(f"MLflow is behind the store; pdlab report will catch it up. ({outcome.tracking_error[:200]})")

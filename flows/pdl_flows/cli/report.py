@@ -1,6 +1,6 @@
 """``pdlab report``."""
 
-import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +11,7 @@ from filelock import Timeout
 from pdl_core.errors import InputError
 from pdl_flows.cli.options import HomeOption
 from pdl_flows.cli.output import print_outcome
+from pdl_flows.terminal import notice
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def report(
     ] = None,
     table: Annotated[
         Path | None,
-        typer.Option(help="Anyone's scores: dataset, model, method, repeat, fold and the metric."),
+        typer.Option(help="Anyone's scores: a row per dataset, arm and fold, or a column per arm."),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The folder for the report's files.")] = None,
     metric: Annotated[
@@ -56,7 +57,11 @@ def report(
         outcome = _report_in_place(experiments[0], overrides)
     elif table is not None:
         settings = AnalysisSettings(**overrides)
-        outcome = report_scores(read_scores(table, settings), settings, out, table.stem)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            scores = read_scores(table, settings)
+        for warning in caught or []:
+            notice(str(warning.message))
+        outcome = report_scores(scores, settings, out, table.stem)
     elif len(experiments) == 1:
         outcome = report_experiment(experiments[0], overrides, out)
     else:
@@ -67,11 +72,13 @@ def report(
 def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Outcome":
     """Rewrite the experiment's own report, and catch MLflow up unless a run is writing to it."""
     from pdl_flows.environment import log_to_file
-    from pdl_flows.servers import prefect_api
+    from pdl_flows.prefect_api import is_configured, prefect_api
     from pdl_tasks.aggregation import report_experiment, track_summary
     from pdl_tasks.tracking.mirror import Mirror
 
     manifest = experiment.manifest()
+    if not experiment.writable:
+        raise InputError(f"{experiment.folder} is read-only: give --out DIR")
     log_to_file(experiment.home)
     try:
         held = experiment.running_lock().acquire(blocking=False)
@@ -81,12 +88,12 @@ def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Ou
         mirror = Mirror(experiment, manifest)
         mirror.add(manifest.units)
         tracking_error = mirror.finish()
-        if os.environ.get("PREFECT_API_URL"):
+        if is_configured():
             with prefect_api(experiment.home) as wait_for_api:
-                from pdl_flows.aggregation import aggregation_flow
+                from pdl_flows.aggregation import aggregate_as_flow
 
                 wait_for_api()
-                outcome = aggregation_flow(experiment.name, str(experiment.home.root), overrides)
+                outcome = aggregate_as_flow(experiment, overrides)
         else:  # a server would take longer to start than most reports do
             outcome = track_summary(experiment, report_experiment(experiment, overrides))
     return replace(outcome, tracking_error=tracking_error or outcome.tracking_error)

@@ -46,11 +46,13 @@ def planned_contrasts(grid: Grid) -> dict[str, Contrast]:
     papers_choice = [
         arm for arm in grid.arms_in(Role.WEIGHTED) if grid.weighting(arm.method) == _PAPERS_WEIGHTING
     ]
+    own = [arm for arm in grid.arms_in(Role.WEIGHTED) if grid.methods[arm.method].own]
     plans = {
         "pdr_vs_plain": (grid.arms_in(Role.PDR), Role.PLAIN),
         "full_vs_plain_full": (grid.arms_in(Role.PDR_FULL), Role.PLAIN_FULL),
         "local_vs_full": (grid.arms_in(Role.LOCAL), Role.PDR_FULL),
         "weighted_vs_pdr": (papers_choice or weighted, Role.PDR),
+        "own_vs_pdr": (own if papers_choice else [], Role.PDR),
         "weighted_vs_full": (weighted, Role.PDR_FULL),
     }
     contrasts = {}

@@ -11,13 +11,16 @@ from pdl_tasks.analysis.statistics import Statistics
 from pdl_tasks.analysis.views import SOLVED_R2
 from pdl_tasks.analysis.words import arm_name
 
+WHAT_CHANGED = "What has changed?"
 _CONTRASTS = {  # the question, the challenger (None: its method) and the reference
     "pdr_vs_plain": ("Do differences help?", "PDR", "its base learner"),
     "full_vs_plain_full": ("And on all training rows?", "With no rows held out, PDR", "its base learner"),
     "local_vs_full": ("Do local pairs help?", None, "pdr-full (all pairs)"),
     "weighted_vs_pdr": ("Do anchor weights help?", None, "unweighted PDR"),
+    "own_vs_pdr": ("Do your own weights help?", None, "unweighted PDR"),
     "weighted_vs_full": ("Do weights beat more rows?", None, "pdr-full (no weights, no rows held out)"),
 }
+_SEVERAL = {"own_vs_pdr": "PDR with your own weights"}
 _TOO_FEW = "There are too few datasets to test that."
 
 
@@ -32,7 +35,7 @@ def findings(found: Statistics) -> dict[str, str]:
         "Which weighting is best?": _weightings(found),
         "Who solves most problems?": _solved(found),
         "Does one family decide it?": _families(found),
-        "What has changed?": _changes(found),
+        WHAT_CHANGED: _changes(found),
     }
     return {question: answer for question, answer in answers.items() if answer}
 
@@ -44,7 +47,9 @@ def _contrast(found: Statistics, name: str, comparison: Comparison) -> str:
     by_rank = np.where(np.isnan(by_rank), np.sign(table["wins_a"] - table["wins_b"]), by_rank)
     by_size = np.sign(-comparison.grid.sign * table["effect"].to_numpy())
     is_one_method = table["method_a"].nunique() == 1
-    challenger = challenger or (table["method_a"].iloc[0] if is_one_method else "Weighted PDR")
+    challenger = challenger or (
+        table["method_a"].iloc[0] if is_one_method else _SEVERAL.get(name, "Weighted PDR")
+    )
     if len(table) == 1:
         return f"{challenger} {_place(by_rank[0])} {reference} {_one_pair(comparison, by_rank[0] * by_size[0] < 0)}"
     side = np.sign(by_rank.sum()) or np.abs(by_rank).max()
@@ -178,10 +183,11 @@ def _better_than(beaten: int, rivals: int) -> str:
 
 
 def _changes(found: Statistics) -> str:
-    if (changes := found.changes) is None:
-        return ""
+    changes, n_open = found.changes, len(found.timeline.regressions) if found.timeline else 0
+    if not changes and n_open:
+        return f"{count(n_open, 'regression')} {'is' if n_open == 1 else 'are'} still open."
     if not changes:
-        return "No score has changed since the previous run."
+        return "" if changes is None else "No score has changed since the previous run."
     sentence = f"Since the previous run: {changes.describe()}"
     if changes.previous_best is None or len(found.ranking.arms) < 2:
         return f"{sentence}."

@@ -46,7 +46,7 @@ class Role(Enum):
             return cls.UNKNOWN
         if method.weighting is not None:
             return cls.CROSS_FITTED if method.full else cls.WEIGHTED
-        if getattr(method, "local", False):
+        if method.local:
             return cls.LOCAL
         if method.pairs:
             return cls.PDR_FULL if method.full else cls.PDR
@@ -90,7 +90,7 @@ def tidy(results: pd.DataFrame, metric: str) -> pd.DataFrame:
 
 def describe_key(row: pd.Series) -> str:
     """Name a result row in an error message."""
-    return ", ".join(f"{name} {str(row[name])!r}" for name in KEY)
+    return ", ".join(f"{name} {str(row[name])!r}" for name in KEY if name in row)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pdl_core.evaluation.methods import Method, method_table
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.analysis.statistics import Statistics, compute
 from pdl_tasks.analysis.verdict import Verdict, judge
+from pdl_tasks.history import History
 
 _DEFAULTS = AnalysisSettings()
 
@@ -39,6 +40,7 @@ def analyse(
     previous: pd.DataFrame | None = None,
     expected_rows: int | None = None,
     methods: Mapping[str, Method] | None = None,
+    history: History | None = None,
 ) -> Analysis:
     """Rank and test the arms of an experiment.
 
@@ -61,6 +63,8 @@ def analyse(
     methods : mapping from a method's name to its Method, optional
         What each method does; by default, the built-in table. A method that it lacks is ranked and tested,
         but takes no part in the planned comparisons.
+    history : History, optional
+        The experiment's earlier runs and open regressions.
 
     Raises
     ------
@@ -74,7 +78,7 @@ def analyse(
     'Ridge plain ranks first of 2 arms by MAE, with mean rank 1.00, and is best on 2 of 2 datasets.'
     """
     known = method_table() if methods is None else methods
-    statistics = compute(results, settings, known, datasets, weights or {}, previous, expected_rows)
+    statistics = compute(results, settings, known, datasets, weights or {}, previous, history, expected_rows)
     return Analysis(
         **{field.name: getattr(statistics, field.name) for field in fields(statistics)},
         judgement=judge(statistics),

@@ -15,6 +15,8 @@ from pdl_tasks.analysis.contrasts import Contrast, Weightings, planned_contrasts
 from pdl_tasks.analysis.gains import Gains, gains_over_pdr
 from pdl_tasks.analysis.grid import ARM, Arm, Grid, tidy
 from pdl_tasks.analysis.ranking import Ranking, rank_arms
+from pdl_tasks.analysis.timeline import Timeline, timeline
+from pdl_tasks.history import History
 
 _PER_DATASET_ROWS = 250_000
 
@@ -42,6 +44,7 @@ class Statistics:
     unranked_folds: pd.DataFrame
     notes: pd.DataFrame
     changes: audit.Changes | None
+    timeline: Timeline | None
     n_rows: int
     expected_rows: int | None
 
@@ -90,6 +93,11 @@ class Statistics:
     def leaders(self) -> list[Arm]:
         """The arms with the best mean rank, unless another arm is significantly better."""
         return [arm for arm in self.ranking.firsts if not self.beaten_by[arm]]
+
+    @property
+    def warnings(self) -> list[str]:
+        """The open regressions, in sentences."""
+        return self.timeline.warnings if self.timeline else []
 
     @property
     def n_problems(self) -> int:
@@ -142,6 +150,7 @@ def compute(
     datasets: pd.DataFrame | None,
     weights: Mapping[tuple[str, str], FloatArray],
     previous: pd.DataFrame | None,
+    history: History | None,
     expected_rows: int | None,
 ) -> Statistics:
     """The numbers behind ``analyse``, which describes the arguments."""
@@ -166,7 +175,7 @@ def compute(
         median_r2=views.median_r2(ranking.block),
         solved_share=views.solved_share(ranking.block, described),
         learning_curves=views.learning_curves(scores, described),
-        costs=views.costs(ranking.block),
+        costs=views.costs(ranking),
         weight_shares=views.weight_shares(weights, grid),
         left_out=audit.left_out(rows, grid),
         unranked_folds=audit.unranked_folds(ranking, grid),
@@ -174,6 +183,7 @@ def compute(
         changes=None
         if previous is None or previous.empty
         else audit.changes_since(previous, rows, grid, ranking),
+        timeline=None if history is None else timeline(history),
         n_rows=len(rows),
         expected_rows=expected_rows,
     )

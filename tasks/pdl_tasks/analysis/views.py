@@ -105,8 +105,9 @@ def learning_curves(scores: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFram
     return curves.sort_values(["problem", "noise", "train_size"], kind="stable", ignore_index=True)
 
 
-def costs(block: Grid) -> pd.DataFrame:
+def costs(ranking: Ranking) -> pd.DataFrame:
     """Each arm's means over datasets of its time, anchors, antisymmetry error and prediction intervals."""
+    block = ranking.block
     table = block.arm_frame()
     for name in ("fit_seconds", "predict_seconds", "n_anchors", "effective_anchors", "antisymmetry_error"):
         table[name] = block.table(name).mean()
@@ -117,7 +118,15 @@ def costs(block: Grid) -> pd.DataFrame:
     table["coverage"], table["coverage_min"] = coverage.mean(), coverage.min()
     width, error = block.table("interval_width"), block.table("mae")
     table["interval_width"], table["width_to_mae"] = width.mean(), (width / error.where(error > 0)).median()
+    table["from_best"] = ranking.summary()["from_best"]
     return table
+
+
+def efficient(rows: pd.DataFrame, cost: str) -> list[bool]:
+    """For each of these rows of ``costs``, whether no other is as near to the best, as cheap, and better in one."""
+    points = rows[["from_best", cost]].abs().round(12).to_numpy()
+    no_worse, better = (points <= points[:, None]).all(axis=2), (points < points[:, None]).any(axis=2)
+    return (~(no_worse & better).any(axis=1)).tolist()
 
 
 def weight_shares(weights: Mapping[tuple[str, str], FloatArray], grid: Grid) -> pd.DataFrame:

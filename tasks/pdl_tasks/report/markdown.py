@@ -3,14 +3,20 @@
 import re
 
 from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.analysis.findings import WHAT_CHANGED
 
 _TOP = 20
 
 
-def summary_markdown(analysis: Analysis) -> str:
-    """The verdict, the twenty best arms and the rules of comparison, as GitHub-flavoured Markdown."""
-    headline, *others = map(_escape, analysis.verdict)
-    lines = [f"**{headline}**", "", *(f"- {sentence}" for sentence in others), ""]
+def summary_markdown(analysis: Analysis, changes: bool = True) -> str:
+    """The verdict, the twenty best arms and the rules of comparison, as GitHub-flavoured Markdown.
+
+    Without ``changes``, the text does not depend on the previous run.
+    """
+    skipped = None if changes else analysis.judgement.findings.get(WHAT_CHANGED)
+    headline, *others = (_escape(sentence) for sentence in analysis.verdict if sentence != skipped)
+    lines = [line for warning in analysis.warnings for line in (f"> {_escape(warning)}", "")]
+    lines += [f"**{headline}**", "", *(f"- {sentence}" for sentence in others), ""]
     if len(summary := analysis.summary):
         shown = key_columns(analysis)
         lines += [f"| {' | '.join(map(_escape, shown))} |", "|---|---|" + "--:|" * (len(shown) - 2)]

@@ -1,85 +1,65 @@
-"""The page, with the table and figure files that it links to."""
+"""An experiment's page, with the table and figure files that it links to."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from pdl_core import __version__
-from pdl_core.phrases import count
 from pdl_tasks.analysis import Analysis, words
-from pdl_tasks.report.figures.style import report_style, to_svg
-from pdl_tasks.report.sections import accuracy, ranking, record, weighted_pdl
-from pdl_tasks.report.sections.blocks import Block, Group, Plot
-from pdl_tasks.report.table import Table, to_csv, to_latex
+from pdl_tasks.analysis.context import context
+from pdl_tasks.report import latex, markup
+from pdl_tasks.report.blocks import Block, Plot
+from pdl_tasks.report.figures.export import to_bytes, to_svg
+from pdl_tasks.report.figures.style import report_style
+from pdl_tasks.report.sections import accuracy, costs, history, ranking, record, weighted_pdl
+from pdl_tasks.report.table import Table, to_csv
 
 _SECTIONS: dict[str, Callable[[Analysis], Iterable[Block]]] = {
+    "Regressions": history.regressions,
     "Ranking": ranking.overall,
     "By model": ranking.by_model,
-    "Learning differences": weighted_pdl.pairs,
     "Weighting anchors": weighted_pdl.weighting,
+    "Learning differences": weighted_pdl.pairs,
     "By dataset": accuracy.by_dataset,
     "By family": ranking.by_family,
-    "Cost": accuracy.cost,
-    "Intervals": accuracy.prediction_intervals,
+    "Cost": costs.cost,
+    "Intervals": costs.prediction_intervals,
     "Data": record.datasets,
     "Left out": record.left_out,
     "Notes": record.notes,
+    "Over time": history.over_time,
     "Changes": record.changes,
 }
-_MOST_ROWS = 500
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
 
-def render(analysis: Analysis, title: str) -> dict[str, str]:
-    """The text of ``index.html`` and of each file in ``tables/`` and ``figures/``, by relative path."""
-    settings, files, drawings = analysis.settings, {}, {}
+def render(analysis: Analysis, title: str, folder: Path) -> dict[str, str | bytes]:
+    """The content of ``index.html`` and of each file in ``tables/`` and ``figures/``, by relative path.
+
+    A figure that ``folder`` already holds is not drawn again as PDF or PNG.
+    """
+    settings, svgs = analysis.settings, {}
+    files: dict[str, str | bytes] = {}
     with report_style():
         sections = {name: blocks for name, build in _SECTIONS.items() if (blocks := list(build(analysis)))}
-        for block in _leaves(block for blocks in sections.values() for block in blocks):
+        for block in markup.leaves(block for blocks in sections.values() for block in blocks):
             if block.data is not None:
                 files[f"tables/{block.name}.csv"] = to_csv(block.data, settings)
             if isinstance(block, Table):
-                files[f"tables/{block.name}.tex"] = to_latex(block, settings)
+                files[f"tables/{block.name}.tex"] = latex.table_float(block, title, context(analysis))
             else:
                 svg = to_svg(block.figure, block.title, f"{block.caption} {words.rules(settings)}")
-                files[f"figures/{block.name}.svg"], drawings[block.name] = svg, _inline(svg, block.name)
-    files["index.html"] = _TEMPLATES.get_template("page.html").render(
-        title=title,
-        analysis=analysis,
-        sections=sections,
-        drawings=drawings,
-        words=words,
-        count=count,
-        most_rows=_MOST_ROWS,
-        version=__version__,
+                files |= _pictures(block, svg, folder)  # before the SVG file, which vouches for them
+                files[f"figures/{block.name}.svg"] = svgs[block.name] = svg
+                files[f"figures/{block.name}.tex"] = latex.figure_float(block, title, context(analysis))
+    files["index.html"] = markup.fill(
+        "report.html", sections, svgs, title=title, analysis=analysis, links=True
     )
     return files
 
 
-def _leaves(blocks: Iterable[Block]) -> Iterator[Table | Plot]:
-    for block in blocks:
-        if isinstance(block, Group):
-            yield from _leaves(block.blocks)
-        elif not isinstance(block, str):
-            yield block
-
-
-def _inline(svg: str, name: str) -> Markup:
-    """An SVG file as an element of the page, whose ids cannot clash with another figure's."""
-
-    def rewrite(tag: re.Match[str]) -> str:
-        text = re.sub(r'(?<=^<g) id="[^"]*"| xmlns(:\w+)?="[^"]*"', "", tag[0])
-        return re.sub(r'( id="|href="#|url\(#)', rf"\g<1>{name}-", text)
-
-    svg = re.sub(
-        r"<metadata>.*?</metadata>|<title>.*?</title>", "", svg[svg.index("<svg") :], flags=re.DOTALL
-    )
-    return Markup(re.sub(r">\s+<", "><", re.sub(r"<[^>]+>", rewrite, svg)))  # Matplotlib has escaped all text
+def _pictures(plot: Plot, svg: str, folder: Path) -> dict[str, bytes]:
+    names = {f"figures/{plot.name}.{form}": form for form in ("pdf", "png")[: 2 if plot.is_main else 1]}
+    try:
+        if (folder / f"figures/{plot.name}.svg").read_bytes() == svg.encode(errors="replace"):
+            return {name: (folder / name).read_bytes() for name in names}
+    except OSError:
+        pass
+    return {name: to_bytes(plot.figure, form) for name, form in names.items()}

@@ -1,6 +1,6 @@
-"""A table of the report, and its CSV and LaTeX forms. Users' names stay text in both."""
+"""A table of the report, and its CSV form, in which users' names stay text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -12,16 +12,6 @@ from pdl_tasks.analysis import words
 from pdl_tasks.analysis.grid import ARM, Grid
 
 _PAGE_CHARACTERS = 165
-_ROWS_PER_PAGE = 35
-_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-_LATEX = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*`"}  # else read as an argument of \\, or as a ligature
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
-    | {"α": r"$\alpha$", "χ": r"$\chi$", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "²": "$^2$"}
-    | {"½": "1/2", "–": "--", "…": r"\dots{}"}
-)
 
 
 @dataclass(frozen=True)
@@ -47,13 +37,17 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """``columns`` are for readers, on the page and in LaTeX; ``data`` is the unrounded CSV."""
+    """``columns`` are for readers, on the page and in LaTeX; ``data`` is the unrounded CSV.
+
+    The ``caption`` must make sense in a paper. The ``note`` is for the page alone.
+    """
 
     name: str
     title: str
     caption: str
     data: pd.DataFrame = field(repr=False)
     columns: list[Column]
+    note: str = ""
 
     @property
     def n_rows(self) -> int:
@@ -116,48 +110,3 @@ def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:
 
 def _cell(text: str) -> str:
     return as_text(text.replace("\r", " "))
-
-
-def to_latex(table: Table, settings: AnalysisSettings) -> str:
-    """The table for booktabs, shrunk to the line width if need be, and continued over several pages."""
-    alignment = "".join(
-        {"number": "r", "name": "l", "text": "p{9cm}"}[column.kind] for column in table.columns
-    )
-    caption = _latex(f"{table.title}. {table.caption} {words.rules(settings)}")
-    head = [r"\toprule"]
-    if table.groups:
-        head.append(_row(rf"\multicolumn{{{span}}}{{c}}{{{_latex(name)}}}" for name, span in table.groups))
-    head += [_row(_latex(column.header) for column in table.columns), r"\midrule"]
-    body = [
-        _row(
-            rf"\textbf{{{_latex(column.cells[row])}}}" if column.is_strong(row) else _latex(column.cells[row])
-            for column in table.columns
-        )
-        for row in range(table.n_rows)
-    ]
-    continued = rf"\addtocounter{{table}}{{-1}}\caption{{{_latex(table.title)}, continued.}}"
-    floats = [
-        [
-            r"\begin{table}",
-            r"\centering",
-            continued if start else rf"\caption{{{caption}}}",
-            _SHRINK_TO_FIT,
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *head,
-            *body[start : start + _ROWS_PER_PAGE],
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-        for start in range(0, len(body), _ROWS_PER_PAGE)
-    ]
-    return "% \\usepackage{booktabs,graphicx}\n" + "\n\\clearpage\n".join(map("\n".join, floats)) + "\n"
-
-
-def _row(cells: Iterable[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _latex(text: str) -> str:
-    printable = "".join(char if char.isprintable() else " " for char in text)
-    return printable.replace("--", "-\0-").translate(_LATEX).replace("\0", "{}")

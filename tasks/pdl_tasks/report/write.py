@@ -11,7 +11,7 @@ from pdl_tasks.report.table import to_csv
 
 _MANIFEST = "pdlab-report.json"
 _FORMAT_VERSION = 1
-_OURS = re.compile(r"tables/\w+\.(csv|tex)|figures/\w+\.svg")
+_OURS = re.compile(r"tables/\w+\.(csv|tex)|figures/\w+\.(svg|pdf|png|tex)")
 
 
 def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
@@ -27,20 +27,25 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
     from pdl_tasks.report.page import render  # Matplotlib is slow to import, and only this needs it
 
     frames = {"ranks": analysis.summary, "pairwise": analysis.pairwise, "per_dataset": analysis.per_dataset}
-    files = {f"{name}.csv": to_csv(frame, analysis.settings) for name, frame in frames.items()}
-    files |= render(analysis, title)
     out_dir = Path(out_dir)
+    files = render(analysis, title, out_dir)
+    files = {f"{name}.csv": to_csv(frame, analysis.settings) for name, frame in frames.items()} | files
     try:
         earlier = _earlier_files(out_dir)
         _write_manifest(out_dir, earlier | set(files))  # an interrupted rewrite must not orphan a file
-        for name, text in files.items():
-            _write(out_dir / name, text)
+        for name, content in files.items():
+            _write(out_dir / name, content)
         for name in earlier - set(files):
             (out_dir / name).unlink(missing_ok=True)
         _write_manifest(out_dir, set(files))
     except OSError as error:
         raise InputError(f"cannot write the report to {out_dir}: {error.strerror or error}") from error
     return out_dir / "index.html"
+
+
+def main_pictures(out_dir: Path) -> list[Path]:
+    """A written report's main figures, as PNG files."""
+    return [out_dir / name for name in sorted(_earlier_files(out_dir)) if name.endswith(".png")]
 
 
 def _earlier_files(out_dir: Path) -> set[str]:
@@ -57,6 +62,8 @@ def _write_manifest(out_dir: Path, names: set[str]) -> None:
     )
 
 
-def _write(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
+def _write(path: Path, content: str | bytes) -> None:
+    content = content.encode(errors="replace") if isinstance(content, str) else content
+    if not (path.is_file() and path.read_bytes() == content):  # reading is quicker than a synced write
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(content)

@@ -102,3 +102,10 @@ def test_datasets_needed_is_where_a_clean_sweep_first_passes(n_tests, alpha):
 def test_rounding_error_is_a_tie_but_small_scores_are_not():
     gap = difference(np.array([0.1 + 0.2, 2e-20]), np.array([0.3, 1e-20]), 1e-12)
     assert gap.tolist() == [0, 1e-20]
+
+
+def test_differences_that_are_equal_but_for_rounding_share_a_rank():
+    a, b = np.array([[94, 84, 88, 83, 76, 63, 71], [91, 81, 91, 80, 73, 60, 64]])
+    exact = stats.wilcoxon(a - b).pvalue
+    assert wilcoxon((a / 100 - b / 100)[None])[0] != pytest.approx(exact)
+    assert wilcoxon((a / 100 - b / 100)[None], 1e-13)[0] == pytest.approx(exact)

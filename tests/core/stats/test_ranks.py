@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from pdl_core.stats.ranks import friedman, indistinct_groups, rank
+from pdl_core.stats.ranks import friedman, indistinct_groups, mean_ranks, rank
 
 
 @given(st.integers(0, 1000), st.integers(2, 20), st.integers(3, 8))
@@ -53,3 +53,34 @@ def test_two_arms_share_a_group_exactly_when_they_do_not_differ(seed, n, density
     assert {pair for group in groups for pair in combinations(group, 2)} == pairs - apart
     for group in groups:
         assert all(differs[arm, list(group)].any() for arm in range(n) if arm not in group)
+
+
+def test_skillings_mack_gives_the_value_of_bradys_metronome_data():
+    """The worked example of Hollander and Wolfe's Nonparametric Statistical Methods."""
+    rhythmic, arrhythmic = [3, 1, 5, 2, 0, 0, 0, 0], [5, 3, 4, np.nan, 2, 2, 3, 2]
+    found = friedman(rank(np.column_stack([rhythmic, arrhythmic, [15, 18, 21, 6, 17, 10, 8, 13]])))
+    assert found == pytest.approx((13.28, 2, 0.0013), rel=0.005)
+
+
+def test_skillings_mack_keeps_its_level_with_gaps_and_ties():
+    random = np.random.default_rng(0)
+    losses = np.where(random.random((600, 25, 5)) < 0.3, np.nan, random.integers(0, 4, (600, 25, 5)))
+    assert 0.025 < np.mean([friedman(rank(table)).p_value < 0.05 for table in losses]) < 0.075
+
+
+@given(st.integers(0, 1000), st.integers(1, 12), st.integers(1, 7), st.sampled_from([0, 0.3, 0.7]))
+def test_mean_ranks_are_plain_means_without_gaps_and_stay_on_that_scale_with_them(seed, n, k, gaps):
+    random = np.random.default_rng(seed)
+    ranks = rank(np.where(random.random((n, k)) < gaps, np.nan, random.integers(0, 5, (n, k))))
+    means = mean_ranks(ranks)
+    if not gaps:
+        np.testing.assert_allclose(means, ranks.mean(axis=0))
+    means = means[~np.isnan(means)]
+    assert means.sum() == pytest.approx(len(means) * (len(means) + 1) / 2)
+    assert ((means >= 1) & (means <= len(means))).all()
+
+
+def test_meeting_only_weak_rivals_earns_no_better_rank():
+    gap = np.nan
+    losses = np.array([[gap, gap, 3, 4]] * 9 + [[1, 2, gap, gap]] * 9 + [[1, 2, 3, 4]])
+    assert mean_ranks(rank(losses)).tolist() == [1, 2, 3, 4]

@@ -1,10 +1,12 @@
 from itertools import combinations
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from pdl_tasks.report.figures import charts, ranks
+from pdl_tasks.report.figures import charts, ranks, scatter
+from pdl_tasks.report.figures.export import to_svg
 from pdl_tasks.report.figures.style import report_style
 
 NAMES = [f"HistGradientBoosting pdr-ExtremeWeightPruning-{index}" for index in range(20)]
@@ -13,14 +15,12 @@ NAMES = [f"HistGradientBoosting pdr-ExtremeWeightPruning-{index}" for index in r
 @pytest.mark.parametrize(
     "draw",
     [
-        lambda: ranks.critical_difference(NAMES, [10.5] * 20, [tuple(range(20))], 20, "Mean rank"),
-        lambda: ranks.critical_difference(NAMES, list(np.linspace(3.2, 61, 20)), [], 98, "Mean rank"),
+        lambda: ranks.critical_difference(NAMES, [10.5] * 20, [tuple(range(20))], "Mean rank"),
+        lambda: ranks.critical_difference(NAMES, list(np.linspace(3.2, 61, 20)), [], "Mean rank"),
         lambda: ranks.pair_matrix(NAMES, np.full((20, 20), 0.5), np.zeros((20, 20), int)),
-        lambda: charts.trade_off(
-            pd.DataFrame({"name": NAMES, "x": 1.0, "y": 0.1}), ("x", "y"), (False, True)
-        ),
+        lambda: charts.side_by_side(NAMES, {"x": (pd.Series([1.0] * 20), ["+100.0%"] * 20)}, [True] * 20),
     ],
-    ids=["tied ranks", "the best of many", "matrix", "coincident points"],
+    ids=["tied ranks", "the best of many", "matrix", "bars"],
 )
 def test_long_labels_neither_overlap_nor_leave_the_figure(draw):
     with report_style():
@@ -34,7 +34,7 @@ def test_long_labels_neither_overlap_nor_leave_the_figure(draw):
 
 def test_a_bar_has_dots_only_at_its_members_and_is_dotted_past_others():
     with report_style():
-        axes = ranks.critical_difference([*"abcd"], [1, 2, 3, 4], [(0, 2, 3)], 4, "Mean rank").axes[0]
+        axes = ranks.critical_difference([*"abcd"], [1, 2, 3, 4], [(0, 2, 3)], "Mean rank").axes[0]
     dots = axes.lines[0].get_xdata()
     assert (dots - dots[0]) / (dots[-1] - dots[0]) == pytest.approx([0, 2 / 3, 1])
     assert [dashes is not None for _, dashes in axes.collections[-1].get_linestyles()] == [True, False]
@@ -49,3 +49,27 @@ def test_the_shared_axis_covers_the_intervals_of_every_panel():
         low, high = panel.get_xlim()
         assert low <= -21
         assert high >= 11
+
+
+@pytest.mark.parametrize("names", [NAMES, [*"abcdefghijklmnopqrst"]], ids=["long names", "short names"])
+def test_the_axis_of_ranks_takes_most_of_its_figure(names):
+    with report_style():
+        figure = ranks.critical_difference(names, list(np.linspace(2, 19, 20)), [], "Mean rank")
+    (start, _), (end, _) = figure.axes[0].collections[0].get_segments()[0]
+    assert (end - start) / figure.get_figwidth() > 0.58
+
+
+def test_every_scatter_point_has_its_name_as_a_tip_and_written_names_do_not_overlap():
+    b = np.linspace(1, 2, 12)
+    frame = pd.DataFrame({"a": b + 0.1 * np.sin(9 * b), "b": b}, [f"<set {n}>" for n in range(12)])
+    frame = frame.assign(winner="a", paper=b > 1.5, corrected=b > 1.8)
+    with report_style():
+        figure = scatter.paired_scatter({"": frame}, ("a", "b"), "MAE")
+        marks = ElementTree.fromstring(to_svg(figure, "t", "d")).iterfind(".//{*}use[{*}title]")
+        figure.draw_without_rendering()
+        boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert [mark[0].text for mark in sorted(marks, key=lambda mark: float(mark.get("x")))] == list(
+        frame.index
+    )
+    assert len(boxes) >= 10
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

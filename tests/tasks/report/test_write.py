@@ -1,6 +1,8 @@
 import csv
 import json
 import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -12,7 +14,10 @@ import pytest
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
+from pdl_tasks.aggregation import report_experiment
+from pdl_tasks.history import accept, record_run
 from pdl_tasks.report import analyse, summary_markdown, write_report
+from pdl_tasks.report.write import main_pictures
 
 NAMES = ("<b>x</b>", "=1+1", "a_b&c", "$x$")
 METHODS = ("pdr-full", "pdr-L2", "pdr-KLD", "pdr", "plain-full", "plain")
@@ -229,3 +234,63 @@ def test_any_part_of_a_run_gives_a_complete_ranking(make_scores, tmp_path, seed,
     ranks = pd.read_csv(page.with_name("ranks.csv"))["mean_rank"]
     assert ranks.sum() == pytest.approx(len(ranks) * (len(ranks) + 1) / 2)
     assert not re.search(r"\b(nan|inf)\b", Page(page).text)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_every_table_and_figure_compiles_with_a_label_and_a_caption_of_its_own(report, tmp_path):
+    paths = sorted(report[1].glob("*/*.tex"))
+    labels = [re.search(r"\\label\{(.*)\}", path.read_text())[1] for path in paths]
+    body = [
+        rf"\input{{{path}}} \ref{{{label}}} \clearpage" for path, label in zip(paths, labels, strict=True)
+    ]
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text("\n".join([start, *body, r"\end{document}"]))
+    command = ["pdflatex", "-halt-on-error", f"-output-directory={tmp_path}", tmp_path / "paper.tex"]
+    run = subprocess.run(command, cwd=report[1], capture_output=True, stdin=subprocess.DEVNULL)
+    assert run.returncode == 0, run.stdout[-1500:]
+    assert b"Float too large" not in run.stdout
+    assert len(set(labels)) == len(labels) > 30
+    for path in paths:
+        assert "The experiment has 12 datasets with 6 test splits each" in path.read_text(), path.name
+        assert not re.search("the paper|CSV|pointer|darker|tables above", path.read_text(), re.I), path.name
+
+
+def test_the_main_table_has_no_mean_of_errors_in_different_units(report):
+    text = (report[1] / "tables/ranking.tex").read_text()
+    assert "Mean NMAE" in text
+    assert "Mean MAE" not in text + summary_markdown(report[0])
+
+
+def test_a_figure_is_drawn_again_as_pdf_only_when_it_changes(make_scores, tmp_path):
+    rows, pdf = make_scores(2), tmp_path / "figures/critical_difference.pdf"
+    write_report(analyse(rows), tmp_path, "t")
+    first, written = pdf.read_bytes(), pdf.stat().st_mtime_ns
+    write_report(analyse(rows), tmp_path, "t")
+    assert first.startswith(b"%PDF")
+    assert pdf.stat().st_mtime_ns == written
+    write_report(analyse(rows.replace("x", "w")), tmp_path, "t")
+    assert pdf.read_bytes() != first
+    assert main_pictures(tmp_path) == [pdf.with_suffix(".png")]
+
+
+def test_an_open_regression_heads_the_page_until_it_is_accepted(lab):
+    experiment, table = lab.experiment(), pd.read_csv(lab.folder / "a.csv")
+    for noise in (0.1, 5, 5):
+        table.assign(target=table["u"] + noise * table["target"]).to_csv(lab.folder / "a.csv", index=False)
+        lab.run(methods=["plain"], protocol={"folds": 5, "repeats": 2})
+        record_run(experiment, experiment.export().results, 0.1)
+        experiment.end_run()
+    outcome = report_experiment(experiment, {})
+    text = Page(outcome.page).text
+    assert (
+        text.index("1 regression against")
+        < text.index(outcome.verdict[0])
+        < text.index("MAE from run to run")
+    )
+    assert "No score has changed" not in text + outcome.markdown
+    assert outcome.markdown.startswith("> 1 regression")
+    first, latest = pd.read_csv(experiment.report / "tables/history.csv")["score"]
+    assert latest == pytest.approx(outcome.summary["score"][0])
+    assert latest > 10 * first
+    accept(experiment)
+    assert "regression" not in report_experiment(experiment, {}).markdown

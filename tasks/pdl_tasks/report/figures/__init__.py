@@ -1,1 +1,1 @@
-"""Figures as SVG text. Each function draws what it is given and computes no statistic."""
+"""Figures. Each function draws what it is given and computes no statistic."""

@@ -1,6 +1,6 @@
-"""Scatter plots, interval plots, curves and distributions."""
+"""Interval plots, bars, curves and distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,52 +25,7 @@ from pdl_tasks.report.figures.style import (
 
 _ROW = 0.21  # inches
 _WEIGHT_COLOURS = ("#d5dae1", "#a9c6e8", "#5b95d6", "#1f63b5", ORANGE)
-
-
-def paired_scatter(points: Mapping[str, pd.DataFrame], names: tuple[str, str], measure: str) -> Figure:
-    """A panel per key, a point per dataset: arm ``a`` against ``b``, marked by the two t-tests.
-
-    Each frame has ``a``, ``b``, ``winner`` (a or b), and the flags ``paper`` and ``corrected``.
-    """
-    size = 2.9 if len(points) == 1 else 2.6
-    figure, axes = panels(
-        len(points), 4, (size, size), (0.3 if len(points) > 2 else 2.9, 0.7 if len(points) > 2 else 0.2)
-    )
-    marks = [("not significant", "", False, "o", GREY)]
-    for side, name, marker, colour in zip("ab", names, "v^", (BLUE, ORANGE), strict=True):
-        marks.append((f"{label(name, 24)} wins: both tests", side, True, marker, colour))
-        marks.append((f"{label(name, 24)} wins: paper's test only", side, False, marker, colour))
-    for panel, (title, frame) in zip(axes, points.items(), strict=True):
-        low, high = frame[["a", "b"]].min(axis=None), frame[["a", "b"]].max(axis=None)
-        for axis in (panel.xaxis, panel.yaxis):
-            is_log = scale_axis(axis, low, high)
-        pad = 0.06 * (high - low) or 0.1 * abs(high) or 1.0
-        limits = (low / 1.3, high * 1.3) if is_log else (low - pad, high + pad)
-        panel.plot(limits, limits, color=GREY, linewidth=0.6)
-        winner = frame["winner"].where(frame["paper"], "")
-        for text, side, filled, marker, colour in marks:
-            chosen = frame[(winner == side) & (frame["corrected"] == filled)]
-            panel.plot(
-                chosen["b"],
-                chosen["a"],
-                marker,
-                color=colour,
-                markerfacecolor=colour if filled else "none",
-                markeredgewidth=0.7,
-                markersize=3 if len(frame) > 50 else 5.5,
-                label=" " + text,  # Matplotlib hides a label that starts with an underscore
-            )
-        panel.set(
-            xlim=limits, ylim=limits, title=label(title, 30), xlabel=f"{label(names[1], 20)}: {measure}"
-        )
-        if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            panel.set_ylabel(f"{label(names[0], 20)}: {measure}")
-    place = (
-        {"loc": "outside lower center", "ncols": 3} if len(points) > 2 else {"loc": "outside right center"}
-    )
-    handles = axes[0].get_legend_handles_labels()[0]
-    figure.legend(handles=[*handles[1:], handles[0]], handletextpad=0, **place)
-    return figure
+_PALE = "#a9c6e8"
 
 
 def intervals(
@@ -86,7 +41,7 @@ def intervals(
     """
     names = list(dict.fromkeys(name for frame in frames.values() for name in frame["name"]))
     texts = [label(name) for name in names]
-    size = (3.6 if len(frames) == 1 else 2.3, _ROW * len(names) + 0.55)
+    size = (4.4 if len(frames) == 1 else 2.3, _ROW * len(names) + 0.55)
     figure, axes = panels(len(frames), 4, size, (inches(texts) + 0.2, 0.3), sharex=True)
     for panel, (title, frame) in zip(axes, frames.items(), strict=True):
         y = np.array([names.index(name) for name in frame["name"]])
@@ -111,26 +66,45 @@ def intervals(
     return figure
 
 
-def trade_off(points: pd.DataFrame, labels: tuple[str, str], percent: tuple[bool, bool]) -> Figure:
-    """Points ``x``, ``y``, each led to its ``name`` in a column on the right, where none can overlap."""
-    points = points.sort_values(["y", "x"], ascending=[True, False])
-    texts = [label(name) for name in points["name"]]
-    left, side, right, high = 0.8, 2.5, inches(texts) + 0.45, max(2.0, 0.19 * len(points))
-    width, height = left + side + right, high + 0.6
-    figure = Figure(figsize=(width, height))
-    axes = figure.add_axes(
-        (left / width, 0.5 / height, side / width, high / height), xlabel=labels[0], ylabel=labels[1]
-    )
-    axes.plot(points["x"], points["y"], "o", color=BLUE, markersize=4.5, zorder=3)
-    for axis, name, is_percent in zip((axes.xaxis, axes.yaxis), "xy", percent, strict=True):
-        scale_axis(axis, points[name].min(), points[name].max(), is_percent, np.inf if is_percent else 30)
-    axes.autoscale_view()
-    positions = (axes.transScale + axes.transLimits).transform(points[["x", "y"]].to_numpy())
-    rows = (np.arange(len(points)) + 0.5) / len(points)
-    for text, (x, y), row in zip(texts, positions, rows, strict=True):
-        path = ([x, 1.1], [y, row])
-        axes.add_artist(Line2D(*path, transform=axes.transAxes, color=GREY, linewidth=0.4, clip_on=False))
-        axes.text(1.12, row, text, transform=axes.transAxes, va="center_baseline")
+def side_by_side(
+    names: list[str], columns: Mapping[str, tuple[pd.Series, list[str]]], strong: Sequence[bool]
+) -> Figure:
+    """A row per name, with a bar in each column; a column is its bars' lengths and the texts beside them."""
+    texts = [label(name) for name in names]
+    left, bar, gap = inches(texts) + 0.2, 1.35, 0.7
+    width, depth = left + len(columns) * (bar + gap), _ROW * len(names)
+    figure = Figure(figsize=(width, depth + 0.3))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(depth, -0.3))  # data units are inches
+    axes.set_axis_off()
+    y = _ROW * (np.arange(len(names)) + 0.4)
+    for row, text in zip(y, texts, strict=True):
+        axes.text(left - 0.1, row, text, ha="right", va="center_baseline")
+    for index, (heading, (values, cells)) in enumerate(columns.items()):
+        start, lengths = left + index * (bar + gap), bar * values.to_numpy() / (values.max() or 1)
+        axes.text(start, -0.1, heading, fontweight="bold")
+        axes.barh(y, lengths, 0.68 * _ROW, start, color=np.where(strong, BLUE, _PALE))
+        axes.vlines(start, -0.02, depth - 0.02, color=GREY, linewidth=0.6)
+        for row, length, cell in zip(y, lengths, cells, strict=True):
+            axes.text(start + length + 0.05, row, cell, va="center_baseline", fontsize=FONT_SIZE - 1)
+    return figure
+
+
+def timelines(frames: Mapping[str, pd.DataFrame], alarming: Sequence[bool], measure: str) -> Figure:
+    """A panel per key, all on one scale: ``score`` against ``run``."""
+    size = (2.7, 1.3) if len(frames) > 2 else (4.0, 2.2)
+    figure, axes = panels(len(frames), 4, size, (0.5, 0.4), sharex=True, sharey=True)
+    for panel, (title, frame), alarm in zip(axes, frames.items(), alarming, strict=True):
+        style = "o-" if len(frame) <= 30 else ".-"
+        panel.plot(frame["run"], frame["score"], style, color=ORANGE if alarm else BLUE, markersize=3.5)
+        panel.set_title(label(title, 38), fontweight="normal", fontsize=FONT_SIZE - 0.5)
+        panel.grid(axis="y")
+    scores = pd.concat(frames.values())["score"]
+    scale_axis(axes[0].yaxis, scores.min(), scores.max())
+    axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    for panel in axes[-4:]:
+        panel.tick_params(labelbottom=True)
+    figure.supxlabel("Run", fontsize=FONT_SIZE)
+    figure.supylabel(measure, fontsize=FONT_SIZE)
     return figure
 
 

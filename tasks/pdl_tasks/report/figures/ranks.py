@@ -12,30 +12,30 @@ from matplotlib.ticker import MaxNLocator
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_tasks.report.figures.style import BLUE, GREY, INK, ORANGE, inches, label
 
-_ROW, _BAR, _CELL = 0.21, 0.1, 0.2  # inches
+_ROW, _BAR, _CELL = 0.19, 0.085, 0.2  # inches
+_WIDTH, _LEAST_AXIS = 7.0, 5.0
 
 
 def critical_difference(
-    names: list[str], ranks: list[float], groups: list[tuple[int, ...]], n_arms: int, title: str
+    names: list[str], ranks: list[float], groups: list[tuple[int, ...]], title: str
 ) -> Figure:
     """Arms on an axis of mean ranks, with a bar for each group that the tests cannot tell apart.
 
-    ``names`` and ``ranks`` are the best of ``n_arms``, in order. A bar has a dot at each member, and is
-    dotted where it passes an arm that is none.
+    ``names`` and ``ranks`` are in order of rank. A bar has a dot at each member, and is
+    dotted where it passes an arm that is none. The names form a staircase under the axis, which can so take
+    most of the width.
     """
-    half = math.ceil(len(names) / 2)
-    texts = [
-        f"{label(name)}  {rank:.2f}" if index < half else f"{rank:.2f}  {label(name)}"
-        for index, (name, rank) in enumerate(zip(names, ranks, strict=True))
-    ]
-    left, right = inches(texts[:half]) + 0.2, inches(texts[half:]) + 0.2
-    span = min(max(8.4 - left - right, 2.6), 4.0)
-    width = left + span + right
-    low = 1 if len(names) == n_arms else math.floor(ranks[0])
-    high = n_arms if len(names) == n_arms else max(math.ceil(ranks[-1]), low + 1)
-    x = [left + span * (rank - low) / (high - low) for rank in ranks]
-    top = 0.22 + _BAR * len(groups)
-    depth = top + _ROW * (half - 0.3)
+    texts = [f"{label(name)}  {rank:.2f}" for name, rank in zip(names, ranks, strict=True)]
+    low = math.floor(ranks[0])
+    high = max(math.ceil(ranks[-1]), low + 1)
+    shares = [(rank - low) / (high - low) for rank in ranks]
+    left = max(
+        0.2, *(inches([text]) + 0.25 - share * _LEAST_AXIS for text, share in zip(texts, shares, strict=True))
+    )
+    span = max(_WIDTH - left - 0.2, _LEAST_AXIS, 1.6 * left)
+    width, x = left + span + 0.2, [left + span * share for share in shares]
+    top = 0.24 + _BAR * len(groups)
+    depth = top + _ROW * (len(names) - 0.3)
 
     figure = Figure(figsize=(width, depth + 0.5))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(depth, -0.5))  # data units are inches
@@ -52,12 +52,9 @@ def critical_difference(
 
     leaders = []
     for index, text in enumerate(texts):
-        row, end, side = (
-            (index, left - 0.1, -1) if index < half else (len(texts) - 1 - index, left + span + 0.1, 1)
-        )
-        y = top + _ROW * row
-        leaders.append([(x[index], 0), (x[index], y), (end, y)])
-        axes.text(end + 0.05 * side, y, text, ha="left" if side > 0 else "right", va="center_baseline")
+        y = top + _ROW * index
+        leaders.append([(x[index], 0), (x[index], y), (x[index] - 0.12, y)])
+        axes.text(x[index] - 0.16, y, text, ha="right", va="center_baseline")
     axes.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.7))
     for lane, group in enumerate(groups):
         y = 0.12 + _BAR * lane

@@ -1,6 +1,5 @@
-"""The look that all figures share, and the way from a Matplotlib figure to SVG."""
+"""The look that all figures share."""
 
-import io
 import threading
 import warnings
 from collections.abc import Iterator
@@ -24,6 +23,7 @@ _STYLE = {
     "text.color": INK,
     "text.parse_math": False,  # a name such as $x$ is no formula
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "pdlab",
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
@@ -86,20 +86,7 @@ def scale_axis(axis: Axis, low: float, high: float, percent: bool = False, log_f
         axis.set_major_locator(LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=6))
         axis.set_minor_locator(NullLocator())
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     factor, unit = (100, "%") if percent else (1, "")
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{factor * x:,.6g}{unit}".replace("-", "−")))
     return is_log
-
-
-def to_svg(figure: Figure, title: str, description: str) -> str:
-    """The figure as an SVG file that carries its own title and description."""
-    text = io.StringIO()
-    metadata = {
-        "Title": label(title, 500),
-        "Description": label(description, 5000),
-        "Date": None,
-        "Creator": None,
-    }
-    figure.savefig(text, format="svg", metadata=metadata)
-    return text.getvalue()

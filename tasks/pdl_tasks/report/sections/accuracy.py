@@ -1,4 +1,4 @@
-"""Scores by dataset, the DNNR paper's summaries, and accuracy against cost."""
+"""Scores by dataset, and the DNNR paper's summaries."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,9 @@ import pandas as pd
 from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.analysis.grid import ARM, Arm
 from pdl_tasks.analysis.views import SOLVED_R2
+from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.figures.style import SERIES
-from pdl_tasks.report.sections.blocks import Block, Group, Plot
 from pdl_tasks.report.sections.ranking import MOST_DRAWN
 from pdl_tasks.report.table import Column, Table, arm_columns
 
@@ -25,53 +25,6 @@ def by_dataset(analysis: Analysis) -> Iterator[Block]:
     yield from _solved_share(analysis)
     yield from _learning_curves(analysis)
     yield from _median_r2(analysis)
-
-
-def cost(analysis: Analysis) -> Iterator[Block]:
-    """Accuracy against anchors and time."""
-    data = analysis.costs.assign(from_best=analysis.summary["from_best"])
-    shown = {
-        "Fit, s": data["fit_seconds"].map(lambda x: words.number(x, 3)),
-        "Predict, s": data["predict_seconds"].map(lambda x: words.number(x, 3)),
-        "Anchors": data["n_anchors"].map(words.whole),
-        "Share of training rows": data["anchor_share"].map(words.percent),
-        "Effective anchors": data["effective_anchors"].map(words.whole),
-    }
-    columns = [Column(header, list(cells)) for header, cells in shown.items() if (cells != words.BLANK).any()]
-    if not columns:
-        return
-    if plots := [*_trade_offs(analysis, data)]:
-        yield Group(plots)
-    gaps = Column("From the best", [words.effect(analysis.grid, gap) for gap in data["from_best"]])
-    table = Table(
-        "cost",
-        "Time and anchors of each arm",
-        "Means per fold, then over datasets. Anchors are those of non-zero weight.",
-        data,
-        [*arm_columns(data), gaps, *columns],
-    )
-    yield Group([table], table.title) if plots else table
-
-
-def prediction_intervals(analysis: Analysis) -> Iterator[Block]:
-    """Coverage and width, for the arms that give intervals."""
-    data = analysis.costs.dropna(subset="coverage")
-    data = data[[*ARM, "coverage", "coverage_min", "interval_width", "width_to_mae"]]
-    if len(data):
-        yield Table(
-            "prediction_intervals",
-            "Coverage and width of prediction intervals",
-            "Coverage is the share of test rows inside their interval. Width is in each target's units, so "
-            "the last column divides it by that dataset's MAE.",
-            data,
-            [
-                *arm_columns(data),
-                Column("mean", [words.percent(x) for x in data["coverage"]], "Coverage"),
-                Column("worst dataset", [words.percent(x) for x in data["coverage_min"]], "Coverage"),
-                Column("mean", [words.number(x) for x in data["interval_width"]], "Width"),
-                Column("median, in MAEs", [words.fixed(x) for x in data["width_to_mae"]], "Width"),
-            ],
-        )
 
 
 def _names(analysis: Analysis, rows: pd.DataFrame) -> list[str]:
@@ -111,7 +64,7 @@ def _scores(analysis: Analysis) -> Table:
         columns += [column(arm.method, [(dataset, arm) for dataset in datasets], arm.model) for arm in shown]
     caption = "Mean ± standard deviation over the matched folds; the best of all arms is bold."
     caption += " A score in brackets is no part of the ranking." if rows["rank"].isna().any() else ""
-    caption += f" The best {len(shown)} arms; the CSV file has all." if len(shown) < len(arms) else ""
+    caption += f" The best {len(shown)} of {len(arms)} arms." if len(shown) < len(arms) else ""
     title = f"{words.capitalised(words.metric_name(analysis.settings.metric))} on each dataset"
     return Table("scores_by_dataset", title, caption, scores, columns)
 
@@ -124,11 +77,11 @@ def _solved_share(analysis: Analysis) -> Iterator[Block]:
         f"Noise {noise:g} (n = {rows['n_datasets'].iloc[0]})": rows.assign(name=_names(analysis, rows))
         for noise, rows in data.groupby("noise")
     }
-    title = f"Problems with R² > {SOLVED_R2}, by noise level (the DNNR paper's Feynman figure)"
+    title = f"Problems with R² > {SOLVED_R2}, by noise level"
     caption = f"With {words.level(analysis.settings)} bootstrap intervals over the problems."
     drawn = {key: rows.head(MOST_DRAWN) for key, rows in list(frames.items())[:_MOST_PANELS]}
     figure = charts.intervals(drawn, f"Share of problems with R² > {SOLVED_R2}", True, limits=(-0.08, 1.08))
-    yield Plot("solved_share", title, caption, figure)
+    yield Plot("solved_share", title, caption, figure, note="The DNNR paper's Feynman figure.")
     columns = [
         Column(
             key, [words.interval(words.percent, *row) for row in rows[["estimate", "low", "high"]].to_numpy()]
@@ -144,12 +97,13 @@ def _median_r2(analysis: Analysis) -> Iterator[Block]:
     if data.empty or data["n_datasets"].iloc[0] < 2:
         return
     data = data.sort_values("estimate", ascending=False, kind="stable")
-    title = "Median R² (the DNNR paper's PMLB figure)"
+    title = "Median R²"
     caption = f"Over {data['n_datasets'].iloc[0]} datasets, with {words.level(analysis.settings)} bootstrap intervals."
     if data["n_datasets"].iloc[0] > 2:
         rows = data.assign(name=_names(analysis, data)).head(MOST_DRAWN)
         remark = f" The highest {MOST_DRAWN}." if len(data) > MOST_DRAWN else ""
-        yield Plot("median_r2", title, caption + remark, charts.intervals({"": rows}, "Median R²", False))
+        figure = charts.intervals({"": rows}, "Median R²", False)
+        yield Plot("median_r2", title, caption + remark, figure, note="The DNNR paper's PMLB figure.")
     cells = [
         words.interval(lambda x: words.fixed(x, 4), *row)
         for row in data[["estimate", "low", "high"]].to_numpy()
@@ -183,24 +137,3 @@ def _learning_curves(analysis: Analysis) -> Iterator[Plot]:
         figure,
         analysis.learning_curves,
     )
-
-
-def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:
-    grid = analysis.grid
-    y_label = f"{words.capitalised(words.metric_name(grid.settings.metric))} from the best"
-    for name, x, title, x_label in (
-        ("anchors", "anchor_share", "Accuracy against anchors kept", "Anchors kept, of the training rows"),
-        ("time", "seconds", "Accuracy against time", "Seconds to fit and predict a fold"),
-    ):
-        rows = data.dropna(subset=[x, "from_best"])
-        caption = "The height is an arm's mean distance from each dataset's best score."
-        if len(rows) > MOST_DRAWN:
-            is_first = rows["model"] == rows["model"].iloc[0]
-            rows = rows[is_first | (~rows["model"].duplicated() & (name == "time"))].head(MOST_DRAWN)
-            caption += f" The methods of {rows['model'].iloc[0]}"
-            caption += ", and the other models' best." if rows["model"].nunique() > 1 else "."
-        if len(rows) > 2 and rows[x].nunique() > 1:
-            names = words.short_names([Arm(*arm) for arm in rows[ARM].to_numpy()])
-            points = pd.DataFrame({"name": names, "x": rows[x], "y": rows["from_best"]})
-            figure = charts.trade_off(points, (x_label, y_label), (name == "anchors", grid.uses_ratios))
-            yield Plot(f"accuracy_vs_{name}", title, caption, figure)

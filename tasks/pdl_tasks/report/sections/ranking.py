@@ -1,6 +1,7 @@
 """The ranking, its diagrams and its effect sizes; the ranking by model and by dataset family."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,8 @@ import pandas as pd
 from pdl_core.phrases import count
 from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.analysis.ranking import Ranking
+from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import ranks
-from pdl_tasks.report.sections.blocks import Block, Group, Plot
 from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column, shaded
 
 MOST_DRAWN = 20
@@ -35,7 +36,10 @@ def overall(analysis: Analysis) -> Iterator[Block]:
     yield ranking_table(ranking, "ranking", "Arms by mean rank")
     if len(ranking.arms) > 1:
         yield Group(
-            [diagram(ranking, "critical_difference", "Critical difference diagram"), _matrix(ranking)]
+            [
+                replace(diagram(ranking, "critical_difference", "Critical difference diagram"), is_main=True),
+                _matrix(ranking),
+            ]
         )
 
 
@@ -50,7 +54,7 @@ def by_model(analysis: Analysis) -> Iterator[Block]:
     yield Table(
         "ranks_by_model",
         "Mean rank of each method within each model",
-        "Each column ranks one model's methods among themselves. Darker is better.",
+        "Each column ranks one model's methods among themselves; 1 is best.",
         data,
         [
             Column("Method", list(wide.index), kind="name"),
@@ -80,8 +84,7 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
     yield Table(
         "ranks_by_family",
         "Mean rank by dataset family",
-        "The number of datasets is in brackets. Darker is better."
-        + (" The CSV file has every family." if shown != families else ""),
+        "A family is the datasets from one generator or problem; their number is in brackets. 1 is best.",
         data,
         [
             *arm_columns(data),
@@ -89,6 +92,7 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
             shaded("each family once", data["family_once"], "Mean rank, counting"),
             *(shaded(name, data[name], "Mean rank within") for name in shown),
         ],
+        note="The CSV file has every family." if shown != families else "",
     )
     if analysis.contrasts:
         tables = {name: contrast.comparison.table for name, contrast in analysis.contrasts.items()}
@@ -96,7 +100,8 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
         table = Table(
             "comparisons_by_family",
             "The planned comparisons when a family counts once",
-            "Wilcoxon's test on the families' mean effects. Holm's families are those of the tables above.",
+            "A family is the datasets from one generator or problem. p is Wilcoxon's, on the datasets or on the "
+            "families' mean effects, with Holm's correction among the rows that ask the same question.",
             rows,
             [
                 *arm_columns(rows, "_a"),
@@ -117,7 +122,6 @@ def diagram(ranking: Ranking, name: str, title: str, remark: str = "") -> Plot:
         words.short_names(ranking.arms)[:n],
         list(ranking.mean_ranks.values())[:n],
         ranking.indistinct_groups(n),
-        len(ranking.arms),
         f"Mean rank by {words.metric_name(settings.metric)} (1 is best)",
     )
     caption = [
@@ -141,8 +145,9 @@ def _matrix(ranking: Ranking) -> Plot:
     dots = "A dot marks a significant difference" if outcomes.any() else "No pair differs significantly"
     return Plot(
         "pairwise_matrix",
-        "Pair by pair",
-        f"Blue: the row's arm wins on most datasets, a tie counting half. {dots}, by the diagram's tests.",
+        "Each arm against each other",
+        f"Columns are numbered as the rows. Blue: the row's arm wins on most datasets, a tie counting half. {dots} "
+        f"({words.test_name(ranking.comparison)}).",
         ranks.pair_matrix(names, ranking.win_shares()[best], outcomes),
     )
 
@@ -174,15 +179,13 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
         return Table(name, title, caption, summary, columns)
     first = ranking.against_first()
     against = "Against the first arm"
-    columns += [
-        Column("best", [str(n) for n in summary["wins"]], "Datasets"),
-        Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
-        Column(
-            "wins–ties–losses",
-            ["", *(f"{r.wins_a}–{r.ties}–{r.wins_b}" for r in first.itertuples())],
-            against,
-        ),
-    ]
+    if len(ranking.ranks) > 1:
+        tallies = [f"{row.wins_a}–{row.ties}–{row.wins_b}" for row in first.itertuples()]
+        columns += [
+            Column("best", [str(n) for n in summary["wins"]], "Datasets"),
+            Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
+            Column("wins–ties–losses", ["", *tallies], against),
+        ]
     for column in (effect_column(grid, first, group=against), p_column(grid, first["p_verdict"], against)):
         columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
     caption += f" {words.effect_meaning(ranking.comparison)} p: {words.test_name(ranking.comparison)}."

@@ -6,8 +6,8 @@ import pandas as pd
 
 from pdl_core.phrases import count, listing
 from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.report.blocks import Block, Plot
 from pdl_tasks.report.figures import charts
-from pdl_tasks.report.sections.blocks import Block, Plot
 from pdl_tasks.report.table import Column, Table, arm_columns
 
 _SIZES = {"n_rows": "Rows", "n_features": "Features", "n_nominal": "Nominal features"}
@@ -21,7 +21,11 @@ def datasets(analysis: Analysis) -> Iterator[Block]:
     if drawn := {title: values for title, values in sizes.items() if len(values) > 2 and values.any()}:
         caption = f"Over {count(len(data), 'dataset')}."
         yield Plot(
-            "datasets", "Sizes of the datasets (the paper's figure 2)", caption, charts.histograms(drawn)
+            "datasets",
+            "Sizes of the datasets",
+            caption,
+            charts.histograms(drawn),
+            note="The paper's figure 2.",
         )
     columns = [
         Column(title, [words.whole(n) for n in values.reindex(data.index)]) for title, values in sizes.items()
@@ -52,7 +56,7 @@ def left_out(analysis: Analysis) -> Iterator[Block]:
         yield Table(
             "unranked_folds",
             "Folds used for the ranking",
-            "The ranking uses the folds that every ranked arm has; a test uses those that its two arms have. "
+            "The ranking uses the folds that all of a dataset's arms have; a test uses those that its two arms have. "
             "Datasets that are not listed are ranked on all their folds.",
             folds,
             [
@@ -115,7 +119,9 @@ def _folds(data: pd.DataFrame) -> Table:
         Column("Status", list(lines["status"]), kind="name"),
         _reasons(lines["reason"]),
     ]
-    return Table("left_out", "Folds without a score", "The CSV file has a line for each arm.", data, columns)
+    return Table(
+        "left_out", "Folds without a score", "", data, columns, "The CSV file has a line for each arm."
+    )
 
 
 def _reasons(texts: pd.Series) -> Column:

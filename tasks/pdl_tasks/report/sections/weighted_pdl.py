@@ -1,22 +1,23 @@
 """The weighted-PDL paper's tables and figures, and the comparisons that put them in proportion."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pdl_core.phrases import count
 from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.analysis.compare import Comparison
 from pdl_tasks.analysis.contrasts import Contrast
-from pdl_tasks.analysis.grid import Role
+from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Role
 from pdl_tasks.analysis.views import weight_shares_by_method
-from pdl_tasks.report.figures import charts
-from pdl_tasks.report.sections.blocks import Block, Group, Plot
+from pdl_tasks.report.blocks import Block, Group, Plot
+from pdl_tasks.report.figures import charts, scatter
 from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram, ranking_table
 from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column
 
 _MOST_PANELS = 8
 _WINS = {
     "wins": "Wins",
-    "paper_wins": "Significant, paper's test",
+    "paper_wins": "Significant, paired t",
     "corrected_wins": "Significant, corrected",
 }
 
@@ -25,10 +26,9 @@ def pairs(analysis: Analysis) -> Iterator[Block]:
     """PDR against its base learner: table 1, figure 4 and annex B."""
     if contrast := analysis.contrasts.get("pdr_vs_plain"):
         names = ("PDR", "Base")
-        yield _table(contrast, "pdr_vs_base", "PDR against its base learner (the paper's table 1)", names)
-        yield from _scatter(
-            contrast.comparison, "pdr_vs_base", "Dataset by dataset (the paper's figure 4)", names
-        )
+        title = "PDR against its base learner"
+        yield _table(contrast, "pdr_vs_base", title, names, "The paper's table 1.")
+        yield from _scatter(contrast.comparison, "pdr_vs_base", title, names, "The paper's figure 4.")
     if contrast := analysis.contrasts.get("full_vs_plain_full"):
         title = "PDR against its base learner, with no rows held out (pdr-full and plain-full)"
         yield _table(contrast, "pdr_vs_base_full", title, ("PDR", "Base"))
@@ -43,7 +43,7 @@ def pairs(analysis: Analysis) -> Iterator[Block]:
         costs = costs[["model", "method", "antisymmetry_error", "antisymmetry_error_max"]]
         table = Table(
             "antisymmetry",
-            "Antisymmetry error (the paper's annex B)",
+            "Antisymmetry error of the pair model",
             "Mean |h(q, a) + h(a, q)| over test rows q and anchors a, in standard deviations of the target. "
             "It is 0 for a pair model h that is antisymmetric; PDR's prediction averages it away.",
             costs,
@@ -52,39 +52,45 @@ def pairs(analysis: Analysis) -> Iterator[Block]:
                 Column("Mean over datasets", [words.number(x, 3) for x in costs["antisymmetry_error"]]),
                 Column("Worst dataset", [words.number(x, 3) for x in costs["antisymmetry_error_max"]]),
             ],
+            note="The paper's annex B.",
         )
         yield Group([table], table.title)
 
 
 def weighting(analysis: Analysis) -> Iterator[Block]:
     """Anchor weights: figure 3, table 2 and figure 5; then against ``pdr-full``, and the weights' spread."""
+    yield from _gains(analysis)
     if weightings := analysis.weightings:
         averaged = (
             f"Scores are averaged over {len(weightings.models)} models." if len(weightings.models) > 1 else ""
         )
-        title = "The weightings among themselves (the paper's figure 3)"
-        yield diagram(weightings.ranking, "critical_difference_weightings", title, averaged)
+        title = "The weightings among themselves"
+        plot = diagram(weightings.ranking, "critical_difference_weightings", title, averaged)
+        yield replace(plot, note="The paper's figure 3.", is_main=True)
         table = ranking_table(weightings.ranking, "weightings", "The weightings by mean rank")
         yield Group([table], table.title)
     if contrast := analysis.contrasts.get("weighted_vs_pdr"):
         methods = contrast.table["method_a"].unique()
         names = (analysis.grid.weighting(methods[0]) if len(methods) == 1 else "Weighted", "PDR")
-        yield _table(
-            contrast, "weighted_vs_pdr", "Weighted against unweighted PDR (the paper's table 2)", names
-        )
-        yield from _scatter(
-            contrast.comparison, "weighted_vs_pdr", "Dataset by dataset (the paper's figure 5)", names
-        )
+        title = "Weighted against unweighted PDR"
+        yield _table(contrast, "weighted_vs_pdr", title, names, "The paper's table 2.")
+        yield from _scatter(contrast.comparison, "weighted_vs_pdr", title, names, "The paper's figure 5.")
+    if contrast := analysis.contrasts.get("own_vs_pdr"):
+        title, names = "New weightings against unweighted PDR", ("Weighted", "PDR")
+        yield _table(contrast, "own_vs_pdr", title, names)
+        yield from _scatter(contrast.comparison, "own_vs_pdr", title, names)
     beside: list[Block] = [*_weights(analysis)]
     if contrast := analysis.contrasts.get("weighted_vs_full"):
         yield Group([*_against_full(contrast), *beside])
-        title = "Each weighting against pdr-full, in numbers"
-        yield Group([_table(contrast, "weighted_vs_full", title, ("Weighted", "Full"))], title)
+        title = "Each weighting against pdr-full"
+        yield Group(
+            [_table(contrast, "weighted_vs_full", title, ("Weighted", "Full"))], f"{title}, in numbers"
+        )
     else:
         yield from beside
 
 
-def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) -> Table:
+def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str], note: str = "") -> Table:
     table, grid = contrast.table, contrast.comparison.grid
     sides = (("b", "a", names[1]), ("a", "b", names[0]))
     columns = arm_columns(table, "_a")[: 1 if table["method_a"].nunique() == 1 else 2]
@@ -106,10 +112,10 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str]) ->
     datasets = count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
     caption = (
         f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them are significant "
-        "by the paired t-test over folds (the paper's) and by its Nadeau–Bengio correction. Standard errors are "
+        "by the paired t-test over folds and by its Nadeau–Bengio correction. Standard errors are "
         f"over datasets. {words.effect_meaning(contrast.comparison)} p: {words.test_name(contrast.comparison)}."
     )
-    return Table(name, title, caption, table, columns)
+    return Table(name, title, caption, table, columns, note)
 
 
 def _unit_free(comparison: Comparison) -> str:
@@ -118,7 +124,9 @@ def _unit_free(comparison: Comparison) -> str:
     return "mae_std" if grid.settings.metric == "mae" and "mae_std" in grid.measures else grid.settings.metric
 
 
-def _scatter(comparison: Comparison, name: str, title: str, names: tuple[str, str]) -> Iterator[Plot]:
+def _scatter(
+    comparison: Comparison, name: str, title: str, names: tuple[str, str], note: str = ""
+) -> Iterator[Plot]:
     grid, measure = comparison.grid, _unit_free(comparison)
     challengers = [pair[0] for pair in comparison.pairs]
     panels = zip(words.short_names(challengers)[:_MOST_PANELS], comparison.points(measure), strict=False)
@@ -126,10 +134,56 @@ def _scatter(comparison: Comparison, name: str, title: str, names: tuple[str, st
     if points:
         caption = (
             f"A point is a dataset's mean over folds; {'above' if grid.settings.maximise else 'below'} the "
-            f"diagonal, {names[0]} wins. Colour marks what the t-tests find significant."
+            f"diagonal, {names[0]} wins. Colour marks what the paired t-test over folds and its "
+            "Nadeau–Bengio correction find significant."
         )
-        caption += f" The first {_MOST_PANELS} rows of the table." if len(challengers) > _MOST_PANELS else ""
-        yield Plot(name, title, caption, charts.paired_scatter(points, names, words.metric_name(measure)))
+        caption += (
+            f" The first {_MOST_PANELS} of {len(challengers)} arms."
+            if len(challengers) > _MOST_PANELS
+            else ""
+        )
+        figure = scatter.paired_scatter(points, names, words.metric_name(measure))
+        note = f"{note} Rest the pointer on a point for its name."
+        yield Plot(name, f"{title}, dataset by dataset", caption, figure, note=note)
+
+
+def _gains(analysis: Analysis) -> Iterator[Block]:
+    if (gains := analysis.gains) is None or not analysis.grid.arms_in(*WEIGHTED_ROLES):
+        return
+    grid, data, rows = (
+        gains.grid,
+        gains.by_arm,
+        gains.overall.dropna(subset="change_pct").head(2 * MOST_DRAWN),
+    )
+    estimates = ["change_pct", "change_pct_low", "change_pct_high"]
+    title, reference = f"{words.effect_name(grid)} against unweighted PDR", rows["reference"].iloc[0]
+    meaning = f"{words.effect_meaning(gains.comparisons[0])} Below 0 is better."
+    whose = (
+        f"With {rows['model'].iloc[0]}."
+        if gains.by_method is None
+        else "Scores are averaged over the models."
+    )
+    frame = (rows[estimates] / 100).set_axis(["estimate", "low", "high"], axis=1)
+    frame = frame.assign(name=rows["method"], significant=rows["change_p_holm"] < grid.settings.alpha)
+    yield Plot(
+        "change_vs_pdr",
+        title,
+        f"{whose} {meaning} A filled mark is significant after Holm's correction for {count(len(rows) - 1, 'test')}.",
+        charts.intervals({"": frame}, f"{words.effect_name(grid)} from {reference}", True, reference=0),
+        is_main=True,
+    )
+    columns = [
+        *arm_columns(data),
+        Column("Against", list(data["reference"]), kind="name"),
+        Column(
+            words.effect_name(grid), [words.effect(grid, *row) for row in data[estimates].to_numpy() / 100]
+        ),
+        p_column(grid, data["change_p_holm"]),
+    ]
+    table = Table(
+        "change_vs_pdr", title, f"{meaning} Each model's arms are one family for Holm.", data, columns
+    )
+    yield Group([table], "The changes in numbers")
 
 
 def _against_full(contrast: Contrast) -> Iterator[Plot]:

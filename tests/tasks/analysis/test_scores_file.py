@@ -3,7 +3,7 @@ import pytest
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.report import analyse, read_scores
+from pdl_tasks.analysis import analyse, read_scores
 
 HEADER = "dataset,model,method,repeat,fold,mae\n"
 CLEAN = HEADER + "NA,007,None,0,0,1.5\nNA,007,None,0,1,2.25\nCafé,7,1e3,0,0,0.5\n"
@@ -83,3 +83,71 @@ def test_bad_tables_get_one_line_that_names_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, text)
     assert "\n" not in str(caught.value)
+
+
+WIDE = "dataset,Ridge,k NN\nyacht,1.5,2.5\n007,3.25,\nwine,0.5,0.75\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        WIDE,
+        WIDE.replace("dataset", "Data set"),
+        WIDE.replace("dataset", ""),
+        WIDE.replace(",", ";").replace(".", ","),
+    ],
+    ids=["clean", "another heading", "no heading", "European"],
+)
+def test_a_wide_table_has_an_arm_per_column_and_says_so(tmp_path, text):
+    with pytest.warns(UserWarning) as notices:
+        rows = read(tmp_path, text, metric="r2").dropna()
+    assert "Ridge and k NN are arms, and their scores are R², where higher is better" in str(
+        notices[-1].message
+    )
+    assert rows[["dataset", "model", "r2"]].values.tolist() == [
+        ["yacht", "Ridge", 1.5],
+        ["007", "Ridge", 3.25],
+        ["wine", "Ridge", 0.5],
+        ["yacht", "k NN", 2.5],
+        ["wine", "k NN", 0.75],
+    ]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("dataset,model,mae\nd,A,1\nd,B,2\n", ["d A plain 0 0", "d B plain 0 0"]),
+        ("dataset,method,fold,mae\nd,pdr,3,1\nd,pdr,4,2\n", ["d model pdr 0 3", "d model pdr 0 4"]),
+        ("model,repeat,mae\nA,1,1\nA,2,2\n", ["scores A plain 1 0", "scores A plain 2 0"]),
+        ("task,model,mae\nd,A,1\ne,A,2\n", ["d A plain 0 0", "e A plain 0 0"]),
+        ("dataset,model,pdr,plain\nd,A,1,2\n", ["d A pdr 0 0", "d A plain 0 0"]),
+        ("fold,A,B\n4,1.5,2.5\n", ["scores A plain 0 4", "scores B plain 0 4"]),
+    ],
+)
+def test_absent_keys_are_filled_in(tmp_path, text, keys):
+    assert [" ".join(map(str, row[:5])) for row in read(tmp_path, text).values] == keys
+
+
+def test_a_last_row_of_mean_ranks_is_no_dataset(tmp_path):
+    with pytest.warns(UserWarning) as notices:
+        rows = read(tmp_path, "dataset,A,B\na,0.5,0.7\nb,0.2,0.4\nc,0.9,0.8\nRang moyen,1.33,1.67\n")
+    assert set(rows["dataset"]) == {"a", "b", "c"}
+    assert "Row 5 holds the mean ranks" in str(notices[0].message)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("dataset,model,rmse,r2\nd,A,1,0.5\n", "no column 'mae'"),
+        ("dataset,model,train,test\nd,A,1,0.5\n", "no column 'mae'"),
+        ("dataset,mae,r2\nd,1,0.5\n", "no column 'model' or 'method'"),
+        ("A,B,C\n0.5,0.6,0.7\n0.1,0.3,0.2\n", "first column holds scores"),
+        (",dataset,A,B\n0,d,0.5,0.6\n1,e,0.1,0.3\n", "column_1 has no name.*drop=column_1"),
+        ("dataset,model,seed,mae\nd,A,1,1\nd,A,2,2\n", "duplicates.*in a column repeat or fold"),
+        (WIDE + "wine,1.1,2.7\n", "rows 4 and 5 are duplicates: both are dataset 'wine'"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)

@@ -10,13 +10,18 @@ from pdl_tasks.report.table import Table
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure with its file's name and its caption; ``data`` is what it shows, if no table has that."""
+    """A figure with its file's name and its caption; ``data`` is what it shows, if no table has that.
+
+    The ``note`` is for the page alone. A figure that ``is_main`` is also saved as PNG, for MLflow.
+    """
 
     name: str
     title: str
     caption: str
     figure: Figure
     data: pd.DataFrame | None = None
+    note: str = ""
+    is_main: bool = False
 
 
 @dataclass(frozen=True)

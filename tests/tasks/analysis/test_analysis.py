@@ -9,8 +9,8 @@ from statsmodels.stats.multitest import multipletests
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
+from pdl_tasks.analysis import analyse
 from pdl_tasks.analysis import statistics as analysis_module
-from pdl_tasks.report import analyse
 
 ARM = ["model", "method"]
 

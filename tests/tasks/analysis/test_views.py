@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from pdl_tasks.report import analyse
+from pdl_tasks.analysis import analyse
+from pdl_tasks.analysis.views import efficient
 
 
 def test_table_1_counts_wins_and_significant_wins(make_scores):
@@ -79,3 +80,8 @@ def test_costs_intervals_and_weights(make_scores):
     found = analysis.costs.loc[0, ["anchor_share", "seconds", "coverage", "coverage_min", "width_to_mae"]]
     assert found.tolist() == pytest.approx([0.25, 2.5, 0.9, 0.8, 4])
     assert analysis.weight_shares.iloc[0, 2:].tolist() == [0.4, 0.2, 0.2, 0, 0.2]
+
+
+def test_an_arm_is_efficient_unless_another_is_as_good_and_as_cheap():
+    costs = pd.DataFrame({"from_best": [0, 0.1, 0.1, 0.3, 0.3], "seconds": [9, 5, 6, 1, 1]})
+    assert efficient(costs, "seconds") == [True, True, False, True, True]
