@@ -8,6 +8,7 @@ FROM python:3.11-slim
 RUN useradd --create-home --uid 1000 pdlab \
     && install -d -o pdlab -g pdlab /var/lib/pdlab /var/lib/mlflow
 COPY --from=build /opt/venv /opt/venv
+COPY docker/bin/ /usr/local/bin/
 ENV PATH=/opt/venv/bin:$PATH \
     PDLAB_HOME=/var/lib/pdlab \
     NUMBA_CACHE_DIR=/home/pdlab/.cache/numba \

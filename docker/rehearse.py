@@ -72,6 +72,8 @@ def main() -> int:
         scratch.chmod(0o755)
         os.environ.update(DEFAULTS, PGPORT=str(free_port()), PDLAB_HOME=f"{folder}/home", PREFECT_HOME=folder)
         services = load_services(scratch)
+        # Outside its container, MLflow would ask this machine's Docker engine for containers as it starts.
+        services["mlflow"]["command"] += ["--uvicorn-opts", "--lifespan off"]
         for name in ("postgres", "prefect", "mlflow", "scheduler", "worker"):
             service = services[name]
             settings = service.get("environment", {})

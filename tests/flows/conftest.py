@@ -57,6 +57,9 @@ class User:
     def __init__(self, folder):
         self.folder, self.home, self.fits_folder = folder, folder / "pdlab-home", folder / "fits"
         self.fits_folder.mkdir()
+        self.servers = []
+        self.host = []
+        """The words before a command that put it on another host."""
         self.mark = uuid.uuid4().hex
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("PREFECT", "MLFLOW", "PDLAB"))}
         self.env = inherited | {"TEST_MARK": self.mark, "FITS": str(self.fits_folder), "COLUMNS": "120"}
@@ -78,7 +81,7 @@ class User:
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "pdl_flows.cli", *map(str, arguments)],
+            [*self.host, sys.executable, "-P", "-m", "pdl_flows.cli", *map(str, arguments)],
             cwd=self.folder,
             env=self.env,
             stdout=subprocess.PIPE,
@@ -97,11 +100,17 @@ class User:
         return self.finish(self.start(*arguments), status)
 
     def serve(self, module, *arguments, cwd=None, **env):
+        return self.spawn([sys.executable, "-m", module, *arguments], cwd, **env)
+
+    def spawn(self, command, cwd=None, **env):
         """Start a server, which the fixture stops."""
         (cwd := self.folder / (cwd or "servers")).mkdir(exist_ok=True)
-        with (cwd / f"{module}.log").open("ab") as log:
-            command = [sys.executable, "-m", module, *map(str, arguments)]
-            return GuardedProcess(command, cwd=cwd, env=self.env | DEFAULTS | env, stdout=log, stderr=log)
+        with (cwd / "output.log").open("ab") as log:
+            env = self.env | DEFAULTS | env
+            self.servers.append(
+                GuardedProcess(list(map(str, command)), cwd=cwd, env=env, stdout=log, stderr=log)
+            )
+        return self.servers[-1]
 
     def results(self, name="exp"):
         return (
@@ -166,6 +175,11 @@ class User:
         with contextlib.suppress(OSError), urllib.request.urlopen(url, timeout=5):
             return True
         return False
+
+
+@pytest.fixture(scope="session")
+def new_user():
+    return User
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import pickle
 import queue
 import threading
 import uuid
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -16,6 +15,7 @@ from pdl_core.data import load
 from pdl_core.errors import error_line
 from pdl_core.evaluation.results import FoldResult
 from pdl_tasks.errors import RunAbortedError
+from pdl_tasks.execution import shelf
 from pdl_tasks.execution.child import Failure
 from pdl_tasks.execution.outcomes import store_outcome
 from pdl_tasks.execution.worker import Limits, run_fold, stop_idle_processes
@@ -45,7 +45,7 @@ class Dispatcher:
         self._changed = threading.Condition()
         self._outstanding = 0
         self._sending = threading.Lock()
-        self._datasets: dict[str, Future] = {}
+        self._datasets: dict[str, str] = {}
         self._readers = Counter(self._fingerprint(work) for work in plan.work if work.jobs)
         self._rank = {id(work): rank for rank, work in enumerate(plan.work)}
         self.error: RunAbortedError | None = None
@@ -77,8 +77,10 @@ class Dispatcher:
             self._on_fold(job, ok)
         with self._sending:
             self._readers[self._fingerprint(work)] -= 1
-            if not self._readers[self._fingerprint(work)]:
-                self._datasets.pop(self._fingerprint(work), None)
+            last_reader = not self._readers[self._fingerprint(work)] and not self._stopped.is_set()
+            if last_reader and (key := self._datasets.pop(self._fingerprint(work), None)):
+                with contextlib.suppress(OSError):
+                    shelf.drop(self._client, key)
         return failed
 
     def retry(self, work: Work, job: Job) -> None:
@@ -101,17 +103,15 @@ class Dispatcher:
     def _fingerprint(self, work: Work) -> str:
         return str(self._plan.manifest.datasets[work.unit.dataset].fingerprint)
 
-    def _send_dataset(self, work: Work) -> Future:
-        """Send a dataset once. As a task's result, unlike scattered data, it survives the loss of a worker."""
+    def _send_dataset(self, work: Work) -> str:
+        """Put a dataset on the scheduler's shelf, once."""
         fingerprint = self._fingerprint(work)
         with self._sending:
             if fingerprint not in self._datasets:
                 dataset = load(work.spec, self._experiment.home.data_cache)
                 if dataset.fingerprint != fingerprint:
                     raise ValueError(f"{dataset.name} changed while the experiment ran; run it again")
-                warnings.filterwarnings("ignore", "Sending large graph")
-                key = f"dataset-{uuid.uuid4().hex}"
-                self._datasets[fingerprint] = self._client.submit(bytes, pickle.dumps(dataset), key=key)
+                self._datasets[fingerprint] = shelf.put(self._client, pickle.dumps(dataset))
             return self._datasets[fingerprint]
 
     def _compute(

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from distributed import get_worker
 
 from pdl_core import __version__
+from pdl_tasks.execution import shelf
 from pdl_tasks.execution.child import Failure, FoldProcess
 
 
@@ -58,14 +59,15 @@ _idle: queue.SimpleQueue[tuple[str, FoldProcess]] = queue.SimpleQueue()
 """Each with the run that it served."""
 
 
-def run_fold(dataset: bytes, task: bytes, limits: Limits) -> bytes | Failure:
-    """A pickled ``FoldResult`` from a pickled ``Dataset`` and ``FoldTask``."""
+def run_fold(dataset_key: str, task: bytes, limits: Limits) -> bytes | Failure:
+    """A pickled ``FoldResult`` from a pickled ``Dataset`` on the shelf and a pickled ``FoldTask``."""
     if limits.version != __version__:
         return Failure(f"this worker has pdlab {__version__}, and the run has {limits.version}")
     memory = get_worker().memory_manager.memory_limit or float("inf")
     with _gate.admit(limits.bytes, memory):
         if _is_cancelled():
             return Failure("the run was stopped", transient=True)
+        dataset = shelf.fetch(dataset_key)
         process = _take_process(limits.run)
         outcome = process.compute(dataset, task, limits.seconds, memory)
         if isinstance(outcome, Failure):
@@ -94,6 +96,7 @@ def _is_cancelled() -> bool:
 
 
 def stop_idle_processes() -> None:
+    shelf.forget_fetched()
     with contextlib.suppress(queue.Empty):
         while True:
             _idle.get_nowait()[1].stop()
