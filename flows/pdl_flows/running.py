@@ -22,6 +22,7 @@ from pdl_tasks.history.alerts import alert, alert_stopped, check_addresses, prob
 from pdl_tasks.history.record import adopt_earlier_runs
 from pdl_tasks.plan import Plan, Work, make_plan
 from pdl_tasks.store import Experiment
+from pdl_tasks.tracking import check_tracking
 from pdl_tasks.tracking.mirror import Mirror
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class Run:
 
     @property
     def headline(self) -> str:
-        due = len(self.plan.jobs)
+        due = self.plan.n_due
         return f"{self.experiment.name}: {self.plan.describe()}; {self.plan.n_folds - due} done, {due} to run"
 
     @property
@@ -64,16 +65,19 @@ class Run:
         return self._completing.locked()
 
     def begin(self) -> None:
-        """Reach the cluster, if folds need it, and only then replace the experiment's last plan."""
+        """Reach the cluster, if folds need it, and only then replace the last plan; score what needs no fit."""
         if self._begun:
             return
         self._begun = True
         self._connect()
         adopt_earlier_runs(self.experiment)
-        self.experiment.begin_run(self.plan.manifest)
+        self.plan.begin(self.experiment)
         self._mirror = Mirror(self.experiment, self.plan.manifest)
         self._stack.callback(self._mirror.stop)
-        self._mirror.add(work.unit for work in self.plan.work if not work.jobs)
+        self._mirror.add(work.unit for work in self.plan.work if not work.n_due)
+        if self.plan.rescoring:
+            self._rescore()
+            self._connect()  # for folds whose kept predictions were damaged
 
     def complete(self, submit: Submit | None = None, aggregate: Aggregate | None = None) -> Outcome:
         """Compute, report and alert. Whoever calls first does it; a later caller gets the same outcome."""
@@ -93,10 +97,25 @@ class Run:
             self._dispatcher.abort("the run was stopped")
 
     def _connect(self) -> None:
-        if self.plan.jobs and self._client is None:
+        if self.plan.needs_fitting and self._client is None:
             from pdl_flows.cluster import connect
 
             self._client = self._cluster.enter_context(connect(self.config.cluster))
+
+    def _rescore(self) -> None:
+        from pdl_tasks.execution.rescoring import rescore
+
+        plan, cluster = self.plan, self.config.cluster
+        works, workers = [w for w in plan.work if w.rescoring], None if cluster.type else cluster.workers
+        with FoldProgress(len(plan.rescoring), len(plan.rescoring)) as progress:
+            rescore(
+                self.experiment,
+                plan,
+                self.config.fold_timeout,
+                workers,
+                lambda _, ok: progress.advance(1, ok),
+            )
+        self._mirror.add(work.unit for work in works if not work.jobs)
 
     def _compute(self, submit: Submit | None) -> None:
         if self._client is None:
@@ -166,7 +185,7 @@ class Run:
         return replace(outcome, tracking_error=self._mirror.finish() or outcome.tracking_error)
 
     def _wait_for_mlflow(self) -> None:
-        if self.plan.jobs and self._mirror.backlog > 10:
+        if self.plan.needs_fitting and self._mirror.backlog > 10:
             say(f"MLflow has {self._mirror.backlog} datasets x models still to log")
         self._mirror.finish()
 
@@ -176,12 +195,25 @@ def open_run(config: Config, experiment: Experiment) -> Iterator[Run]:
     """Wait for the home, plan, and say what will be done."""
     log_to_file(experiment.home)
     with _turn(experiment), alerting(config, experiment), contextlib.ExitStack() as stack:
+        check_services(config, experiment)
         run = Run(config, experiment, make_plan(config, experiment), stack)
         for text in run.plan.notices:
             notice(text)
         _warn(check_addresses(config.alerts.notify))
         say(run.headline)
+        if line := run.plan.disk_line():
+            say(line)
         yield run
+
+
+def check_services(config: Config, experiment: Experiment) -> None:
+    """Raise ``InputError`` for a cluster or an MLflow server that could not work. Starts nothing."""
+    if config.cluster.memory or config.cluster.tls or config.cluster.type:  # or Dask need not load
+        from pdl_flows.cluster import check_cluster
+
+        check_cluster(config.cluster)
+    if config.tracking.enabled:
+        check_tracking(experiment.home, config.tracking.experiment or experiment.name)
 
 
 @contextlib.contextmanager

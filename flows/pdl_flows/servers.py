@@ -120,8 +120,7 @@ def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Serve
 
 def mlflow_server(home: Home, port: int) -> Server:
     port = free_port(port)
-    command = python_module("mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1")
-    command += ["--default-artifact-root", home.mlflow_artifacts.as_uri(), "--no-serve-artifacts"]
+    command = python_module("pdl_tasks.tracking.server", HOST, str(port), home.mlflow_artifacts.as_uri())
     env = {
         "MLFLOW_BACKEND_STORE_URI": tracking_uri(home),  # not an argument: it may hold a password
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

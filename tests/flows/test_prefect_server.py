@@ -50,7 +50,8 @@ def test_a_schedule_that_loses_its_server_finishes_its_run_and_says_so(user):
     serving = held_run(user, "schedule", "exp.yaml", "--interval", "10s", "--port", free_port())
     user.prefect_process().kill()
     user.release()
-    assert "nothing more can be scheduled" in user.finish(serving, status=1)[1]
+    _, err = serving.communicate(timeout=400)  # Prefect's runner prints its own failure too
+    assert serving.returncode == 1 and "nothing more can be scheduled" in err.splitlines()[-1]
     assert (user.home / "experiments/exp/report/index.html").exists()
     user.wait_until(lambda: not user.processes(), 15)
 

@@ -29,6 +29,7 @@ def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user
     user, port = served_user, free_port()
     uri = f"http://127.0.0.1:{port}"
     command = ["server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///remote.db"]
+    command += ["--uvicorn-opts", "--lifespan off"]  # or it asks the machine's Docker engine for containers
 
     def start_mlflow():
         server = user.serve("mlflow", *command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
@@ -36,9 +37,6 @@ def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user
         return server
 
     mlflow = start_mlflow()
-    for n in range(2):
-        (user.folder / f"worker{n}").mkdir()
-        (user.folder / f"worker{n}" / "mine.py").write_text((user.folder / "mine.py").read_text())
     address, _servers = start_cluster(user, 2)
     models = ["mine:Noted", {"name": "ExtraTree", "methods": ["plain", "pdr-L2"]}]
     user.configure(models=models, tracking={"enabled": False})
@@ -109,7 +107,7 @@ def test_a_cluster_that_cannot_be_built_is_named_without_its_secrets():
 def test_a_lost_scheduler_stops_the_run_with_its_folds_kept(served_user):
     user = served_user
     user.env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "2s"
-    address, (scheduler, _worker) = start_cluster(user, 1, PYTHONPATH=str(user.folder))
+    address, (scheduler, _worker) = start_cluster(user, 1)
     user.configure(tracking={"enabled": False})
     user.hold_after(2)
     run = user.start("run", "exp.yaml", "--scheduler", address)

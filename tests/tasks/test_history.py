@@ -118,6 +118,13 @@ def test_r2_is_judged_by_what_it_leaves_unexplained(nights):
     assert nights.run(2 * GOOD).regressions[0].change == pytest.approx(3)
 
 
+def test_another_target_column_has_its_own_baseline(nights):
+    nights.run(GOOD)
+    nights.manifest.datasets["a"].target = "price"
+    assert nights.run(100 * GOOD).regressions == []
+    assert nights.run(200 * GOOD).regressions[0].baseline == pytest.approx(100)
+
+
 def test_a_failed_night_is_no_baseline_and_hides_no_regression(nights):
     broken = GOOD * [0.1, 0.1, 0.1, 0.1, np.nan]
     counts = [len(nights.run(scores).regressions) for scores in (broken, GOOD, 2 * GOOD, broken)]

@@ -1,6 +1,5 @@
 """``pdlab run`` and ``pdlab plan``."""
 
-import contextlib
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
@@ -26,16 +25,12 @@ def run(arguments: RunArguments) -> None:
     """Run an experiment and write its report. Running again computes only what is missing."""
     config, experiment = arguments.load()
 
-    from pdl_flows.running import alerting, open_run
+    from pdl_flows.running import check_services, open_run
     from pdl_tasks.plan import check_user_files
 
-    # Without an address to tell, bad input leaves no trace in the home.
-    with alerting(config, experiment) if config.alerts.notify else contextlib.nullcontext():
+    if not experiment.folder.exists() and not config.alerts.notify:  # then bad input leaves no trace
         check_user_files(config, experiment)
-        if config.cluster.memory or config.cluster.tls or config.cluster.type:  # or Dask need not load
-            from pdl_flows.cluster import check_cluster
-
-            check_cluster(config.cluster)
+        check_services(config, experiment)
     try:
         with open_run(config, experiment) as opened:
             outcome = _complete(opened, arguments)
@@ -52,9 +47,9 @@ def _complete(opened: "Run", arguments: RunArguments) -> "Outcome":
     """With no fold to fit, a server would take longer to start than all the rest."""
     from pdl_flows.prefect_api import is_configured, prefect_api
 
-    if not opened.plan.jobs and not is_configured():
+    if not opened.plan.needs_fitting and not is_configured():
         opened.begin()
-        if not opened.plan.jobs:
+        if not opened.plan.needs_fitting:
             return opened.complete()
     with prefect_api(opened.experiment.home) as wait_for_api:
         if is_configured():
@@ -85,22 +80,26 @@ def plan(arguments: RunArguments) -> None:
     table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Memory"])
     core_seconds = longest = 0.0
     for model, works in sorted(by_model.items()):
-        jobs = [job for work in works for job in work.jobs]
+        jobs = [job for work in works for job in work.jobs + work.rescoring]
         spent, estimate = sum(w.spent_seconds for w in works), sum(w.spent_estimate for w in works)
         correction = spent / estimate if spent > MEASURED_ENOUGH_SECONDS else 1
         seconds = correction * sum(job.seconds for job in jobs)
         core_seconds += seconds
         longest = max([longest, *(correction * job.seconds for job in jobs)])
-        n_folds = len(works) * len(planned.manifest.splits)
-        counts = (len(works[0].unit.methods), n_folds, n_folds - len(jobs), len(jobs))
+        n_folds, n_due = sum(work.n_folds for work in works), sum(work.n_due for work in works)
+        counts = (len(works[0].unit.methods), n_folds, n_folds - n_due, n_due)
         memory = gigabytes(max(job.bytes for job in jobs)) if jobs else "-"
         table.add_row(model, *(f"{n:,}" for n in counts), duration(seconds), memory)
 
     say(f"{experiment.name}: {planned.describe()}")
     console.print(table)
-    n_jobs = len(planned.jobs)
-    say(f"{planned.n_folds} fold tasks: {planned.n_folds - n_jobs} done already, {n_jobs} to run.")
-    if not n_jobs:
+    n_due = planned.n_due
+    say(f"{planned.n_folds} fold tasks: {planned.n_folds - n_due} done already, {n_due} to run.")
+    if line := planned.disk_line():
+        say(line)
+    if not planned.needs_fitting:
+        if n_due:
+            say("Nothing needs fitting: they are scored from the kept predictions, without a cluster.")
         return
     largest = max(job.bytes for job in planned.jobs)
     if workers := expected_workers(config.cluster):

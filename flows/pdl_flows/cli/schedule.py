@@ -40,11 +40,10 @@ def schedule(
     _check_cron(cron, timezone)
     config, experiment = arguments.check()
 
-    from pdl_flows.cluster import check_cluster
     from pdl_flows.prefect_api import prefect_api
-    from pdl_flows.running import alerting
+    from pdl_flows.running import alerting, check_services
 
-    check_cluster(config.cluster)
+    check_services(config, experiment)
     job = {
         "name": experiment.name,
         "parameters": arguments.flow_parameters(),

@@ -36,9 +36,8 @@ def status(
     counts = results.groupby(["model", "status"]).size()
     table = new_table(["Model"], ["Planned", "Ok", "Failed", "Skipped", "To run"])
     for model in sorted({unit.model for unit in manifest.units}):
-        planned = len(manifest.splits) * sum(
-            len(unit.methods) for unit in manifest.units if unit.model == model
-        )
+        units = [unit for unit in manifest.units if unit.model == model]
+        planned = sum(len(manifest.splits_of(unit.dataset)) * len(unit.methods) for unit in units)
         found = [counts.get((model, state), 0) for state in ("ok", "failed", "skipped")]
         table.add_row(model, *(f"{count:,}" for count in (planned, *found, planned - sum(found))))
     state = "finished" if len(results) == manifest.n_rows else "stopped before its end"

@@ -46,10 +46,12 @@ def find_regressions(
     """Compare the latest score of each cell of the last run with its baseline; the worst first.
 
     ``cells`` has the summaries' rows in order of ``run``, with ``score`` and ``fold_scores``. A baseline is
-    the last score up to the run ``accepted``, or else the first one after it.
+    the last score up to the run ``accepted``, or else the first one after it, for the same target column.
     """
-    current = cells.loc[cells["run"] == cells["run"].max(), CELL]
-    scored = cells[cells["score"].notna()].merge(current, on=CELL).sort_values("run", kind="stable")
+    current = cells.loc[cells["run"] == cells["run"].max(), [*CELL, "target"]]
+    scored = cells[cells["score"].notna()].merge(current, on=CELL, suffixes=("", "_now"))
+    same_target = (scored["target"] == scored["target_now"]) | (scored["target"] == "")
+    scored = scored[same_target].sort_values("run", kind="stable")
     until_accepted = scored[scored["run"] <= accepted].drop_duplicates(CELL, keep="last")
     baselines = pd.concat([until_accepted, scored]).drop_duplicates(CELL)
     pairs = scored.drop_duplicates(CELL, keep="last").merge(baselines, on=CELL, suffixes=("", "_then"))

@@ -1,8 +1,8 @@
 """``history/run-NNNNNN.parquet``: one run, a row per dataset, model and method.
 
 Each kept metric has a column of means and one, ``fold_METRIC``, of lists. Both are null where a fold failed.
-``splits`` is equal in two runs that scored the same rows in the same folds. The metadata holds the format
-version, when the run finished, and a digest of its scores.
+``splits`` is equal in two runs that scored the same rows in the same folds; it and ``target`` are empty where
+unknown. The metadata holds the format version, when the run finished, and a digest of its scores.
 """
 
 import hashlib
@@ -50,13 +50,11 @@ def summarise(
         cells[name] = np.where(whole, groups[name].mean(), np.nan)
         by_cell = zip(np.split(values, ends)[:-1], whole, strict=True)
         cells[f"fold_{name}"] = pd.Series([scores if ok else None for scores, ok in by_cell], dtype=object)
-    cells["splits"] = [_splits(manifest, name) for name in cells["dataset"]]
+    records = [manifest.datasets.get(name) if manifest else None for name in cells["dataset"]]
+    protocol = digest(manifest.protocol) if manifest else ""
+    cells["splits"] = [f"{record.fingerprint}-{protocol}" if record else "" for record in records]
+    cells["target"] = [(record.target or "") if record else "" for record in records]
     return Summary(number, finished, content.hexdigest()[:24], cells)
-
-
-def _splits(manifest: Manifest | None, dataset: str) -> str:
-    record = manifest.datasets.get(dataset) if manifest else None
-    return digest(record.fingerprint, manifest.protocol) if manifest and record else ""
 
 
 def summary_file(folder: Path, number: int) -> Path:
@@ -86,6 +84,6 @@ def read_summary(folder: Path, number: int, metric: str) -> Summary:
         file = pq.ParquetFile(stream)
         about = json.loads(file.metadata.metadata[_METADATA])
         check_format(about["format_version"], path)
-        wanted = {*CELL, "folds", "splits", "nmae", metric, f"fold_{metric}"}
+        wanted = {*CELL, "folds", "splits", "target", "nmae", metric, f"fold_{metric}"}
         cells = file.read([name for name in file.schema_arrow.names if name in wanted]).to_pandas()
     return Summary(number, datetime.fromisoformat(about["finished"]), about["digest"], cells)
