@@ -96,7 +96,7 @@ def versions_of(
             train_size=size,
             notices="; ".join(dataset.notices),
             target=dataset.target,
-            stand_in="stand-in" in dataset.source,
+            stand_in=dataset.stand_in,
             split_kind=dataset.split_kind,
             own_folds=list(Counter(repeat for repeat, _ in schedule).values()) if own else None,
         )
