@@ -176,7 +176,7 @@ class Run:
             self._wait_for_mlflow()
             outcome = aggregate()
         if outcome is None:
-            outcome = report_experiment(experiment, {})
+            outcome = report_experiment(experiment, {}, tables=tables)
             self._wait_for_mlflow()
             outcome = track_summary(experiment, outcome)
         experiment.end_run()

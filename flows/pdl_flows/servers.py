@@ -128,11 +128,3 @@ def mlflow_server(home: Home, port: int) -> Server:
         "MLFLOW_CONFIGURE_LOGGING": "true",
     }
     return Server(home, "MLflow", command, port, "/health", env)
-
-
-def __getattr__(name: str) -> object:
-    from pdl_flows import prefect_api
-
-    if name != "prefect_api":
-        raise AttributeError(name)
-    return prefect_api.prefect_api

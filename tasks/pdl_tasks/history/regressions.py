@@ -50,8 +50,8 @@ def find_regressions(
     """
     current = cells.loc[cells["run"] == cells["run"].max(), [*CELL, "target"]]
     scored = cells[cells["score"].notna()].merge(current, on=CELL, suffixes=("", "_now"))
-    same_target = (scored["target"] == scored["target_now"]) | (scored["target"] == "")
-    scored = scored[same_target].sort_values("run", kind="stable")
+    unknown = (scored[["target", "target_now"]] == "").any(axis=1)
+    scored = scored[unknown | (scored["target"] == scored["target_now"])].sort_values("run", kind="stable")
     until_accepted = scored[scored["run"] <= accepted].drop_duplicates(CELL, keep="last")
     baselines = pd.concat([until_accepted, scored]).drop_duplicates(CELL)
     pairs = scored.drop_duplicates(CELL, keep="last").merge(baselines, on=CELL, suffixes=("", "_then"))
