@@ -1,60 +1,35 @@
-"""The members, their weights and the calibration, all learned from out-of-fold predictions."""
+"""The members' weights and the calibrations, all learned from out-of-fold predictions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.cross_validation import Fold, Progress, Task
+from pdl_core.auto.differences import Differences, Side
+from pdl_core.auto.inputs import Layout
 from pdl_core.auto.intervals import Calibration
-from pdl_core.auto.members import MEMBERS, Member
-from pdl_core.auto.near_pairs import NearPairsMember
-from pdl_core.errors import InputError
-from pdl_core.pairwise.one_pass import INNER_FOLDS, inner_folds
+from pdl_core.auto.panel import LEAST_SIGNS, Panel
+from pdl_core.auto.reach import Reach
+from pdl_core.pairwise.one_pass import INNER_FOLDS
 from pdl_core.pairwise.weights.interior_point import solve_convex
 from pdl_core.saving.state import State, nest, part, shares
-from pdl_core.threads import serial_algebra
 
-MIN_ROWS = 4
-ENOUGH_HELD_OUT = 1500  # Inner folds are run until this many rows have been held out.
 _BLOCK_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class Opinions:
-    """What the members say about n rows."""
+class Blended(NamedTuple):
+    """What the blend says about n rows, on the standardised target."""
 
-    predictions: FloatArray  # (n, n_members)
-    anchors: IntArray  # (n, k): the nearest training rows
-    per_anchor: FloatArray  # (n, k): their predictions
-    distances: FloatArray  # (n, k)
-
-    @classmethod
-    def ask(cls, members: Mapping[str, Member], X: FloatArray) -> Self:
-        pairs = cast(NearPairsMember, members["pdr"])
-        distances, nearest, per_anchor = pairs.consult(X)
-        predictions = np.column_stack(
-            [np.median(per_anchor, axis=1) if one is pairs else one.predict(X) for one in members.values()]
-        )
-        # One wild extrapolation must not carry the blend with it.
-        low, high = pairs.y.min(), pairs.y.max()
-        predictions = np.clip(predictions, low - (high - low), high + (high - low))
-        return cls(predictions, pairs.rows[nearest], per_anchor, distances)
-
-    def signs_of_doubt(self, blended: FloatArray, y: FloatArray) -> FloatArray:
-        """Non-negative columns that tend to grow with the error of ``blended``, given the training ``y``."""
-        return np.column_stack(
-            [
-                np.median(np.abs(self.predictions - blended[:, None]), axis=1),
-                self.per_anchor.std(axis=1),
-                self.distances.mean(axis=1),
-                np.abs(blended - y.min()),  # Errors often grow with the distance from a floor or a ceiling.
-                np.abs(y.max() - blended),
-            ]
-        )
+    middle: FloatArray  # (n,)
+    expected_error: FloatArray  # (n,)
+    members: FloatArray  # (n, n_members)
+    votes: FloatArray  # (n, k): the predictions of the pair member's anchors
+    distance: FloatArray  # (n,): to those anchors, on average
+    capped: FloatArray  # (n,): the weight of the members that were capped
 
 
 @dataclass(frozen=True)
@@ -63,6 +38,7 @@ class HeldOut:
 
     rows: IntArray  # (m,)
     blended: FloatArray  # (m,)
+    expected_error: FloatArray  # (m,)
     rivals: Mapping[str, FloatArray]  # each (m,): the members, then the baselines
     anchor_scores: FloatArray  # (n, 2): how often each row was an anchor, and its summed absolute error
 
@@ -71,82 +47,81 @@ class HeldOut:
 class Blend:
     """A fitted blend, on standardised features and a standardised target."""
 
-    members: Mapping[str, Member]
+    panel: Panel
     weights: FloatArray  # (n_members,)
     calibration: Calibration
+    reach: Reach | None  # Files of version 1 have neither of these.
+    differences: Differences | None
 
     @classmethod
-    def fit(
-        cls, X: FloatArray, y: FloatArray, groups: Any, seed: int, n_jobs: int | None
-    ) -> tuple[Self, HeldOut]:
-        splits = list(inner_folds(len(X), groups, seed))
-        splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
-        if min(len(train) for train, _ in splits) < MIN_ROWS - 1:
-            raise InputError(f"at least {MIN_ROWS - 1} rows must lie outside the largest group")
-
-        @serial_algebra()
-        def hold_out(train: IntArray, held: IntArray) -> Opinions:
-            members = {name: kind.fit(X[train], y[train], seed) for name, kind in MEMBERS.items()}
-            return Opinions.ask(members, X[held])
-
-        tasks = [delayed(hold_out)(*split) for split in splits]
-        tasks += [delayed(serial_algebra()(kind.fit))(X, y, seed) for kind in MEMBERS.values()]
-        done = Parallel(n_jobs, require="sharedmem")(tasks)
-        by_fold, members = done[: len(splits)], dict(zip(MEMBERS, done[len(splits) :], strict=True))
-
-        rows = np.concatenate([held for _, held in splits])
-        predictions, truth = np.concatenate([opinions.predictions for opinions in by_fold]), y[rows]
+    def fit(cls, task: Task, panel: Panel, folds: list[Fold]) -> tuple[Self, HeldOut]:
+        y, rows = task.y, np.concatenate([fold.held for fold in folds])
+        predictions, truth = np.concatenate([fold.opinions.predictions for fold in folds]), y[rows]
         # The weights are cross-fitted too, or the errors would flatter the blend and its intervals.
-        folds = np.arange(len(rows)) * INNER_FOLDS // len(rows)
+        parts = np.arange(len(rows)) * INNER_FOLDS // len(rows)
         blended = np.empty(len(rows))
-        for fold in np.unique(folds):
-            own = folds == fold
+        for own in parts == np.unique(parts)[:, None]:
             blended[own] = predictions[own] @ blend_weights(predictions[~own], truth[~own])
-        pieces = np.split(blended, np.cumsum([len(held) for _, held in splits[:-1]], dtype=int))
+        fold_of = np.repeat(np.arange(len(folds)), [len(fold.held) for fold in folds])
         signs = np.concatenate(
-            [one.signs_of_doubt(piece, y) for one, piece in zip(by_fold, pieces, strict=True)]
+            [fold.opinions.signs_of_doubt(blended[fold_of == at], y) for at, fold in enumerate(folds)]
         )
-        calibration = Calibration.fit(signs, np.abs(blended - truth), folds)
+        calibration = Calibration.fit(signs, np.abs(blended - truth), parts, LEAST_SIGNS)
+        expected = calibration.expected_error(signs)
 
-        rivals = dict(zip(members, predictions.T, strict=True))
+        X = panel.inputs.apply(task.X)
+        distances = np.concatenate([fold.opinions.anchors.distances.mean(axis=1) for fold in folds])
+        reach = Reach.fit(X[:, : task.layout.n_numbers], y, distances, panel.inputs.columns)
+        side = Side(X[rows], blended, expected, predictions)
+        differences = Differences.fit(side, truth, fold_of, panel.inputs.columns, task.seed)
+
+        rivals = dict(zip(panel.members, predictions.T, strict=True))
         for name, centre in (("mean", np.mean), ("median", np.median)):
-            rivals[name] = np.concatenate([np.full(len(held), centre(y[train])) for train, held in splits])
-        blend = cls(members, blend_weights(predictions, truth), calibration)
-        return blend, HeldOut(rows, blended, rivals, _anchor_scores(splits, by_fold, y))
+            rivals[name] = np.array([centre(y[fold.train]) for fold in folds])[fold_of]
+        blend = cls(panel, blend_weights(predictions, truth), calibration, reach, differences)
+        return blend, HeldOut(rows, blended, expected, rivals, _anchor_scores(folds, y))
 
-    @property
-    def pairs(self) -> NearPairsMember:
-        return cast(NearPairsMember, self.members["pdr"])
-
-    def predict(self, X: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The predictions (n,), and their signs of doubt (n, n_signs)."""
-        blended, signs = [], []
+    def predict(self, X: FloatArray, progress: Progress | None = None) -> Blended:
+        blocks = []
         for block in gen_batches(len(X), _BLOCK_ROWS):
-            opinions = Opinions.ask(self.members, X[block])
-            blended.append(opinions.predictions @ self.weights)
-            signs.append(opinions.signs_of_doubt(blended[-1], self.pairs.y))
-        return np.concatenate(blended), np.concatenate(signs)
+            blocks.append(self._predict_block(X[block]))
+            if progress:
+                progress(block.stop, len(X))
+        return Blended(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def _predict_block(self, X: FloatArray) -> Blended:
+        opinions = self.panel.ask(X)
+        middle = opinions.predictions @ self.weights
+        expected = self.calibration.expected_error(opinions.signs_of_doubt(middle, self.panel.y))
+        if self.reach:
+            expected = self.reach.widen(expected, X)
+        distances, _, votes = opinions.anchors
+        capped = opinions.capped @ self.weights
+        return Blended(middle, expected, opinions.predictions, votes, distances.mean(axis=1), capped)
 
     def get_state(self) -> State:
-        state = {"weights": self.weights, **nest("calibration", self.calibration.get_state())}
-        for name, member in self.members.items():
-            state |= nest(name, member.get_state())
+        state = {"weights": self.weights, **self.panel.get_state()}
+        for name in ("calibration", "reach", "differences"):
+            if piece := getattr(self, name):
+                state |= nest(name, piece.get_state())
         return state
 
     @classmethod
-    def from_state(cls, state: State, names: list[str], n_features: int) -> Self:
-        members = {name: MEMBERS[name].from_state(part(name, state), n_features) for name in names}
+    def from_state(cls, state: State, panel: Panel, layout: Layout, *, first_version: bool) -> Self:
         return cls(
-            members, shares(state, "weights", len(names)), Calibration.from_state(part("calibration", state))
+            panel,
+            shares(state, "weights", len(panel.members)),
+            Calibration.from_state(part("calibration", state), len(LEAST_SIGNS)),
+            None if first_version else Reach.from_state(part("reach", state), layout.n_numbers),
+            None if first_version else Differences.from_state(part("differences", state), layout.width),
         )
 
 
-def _anchor_scores(
-    splits: list[tuple[IntArray, IntArray]], by_fold: list[Opinions], y: FloatArray
-) -> FloatArray:
+def _anchor_scores(folds: list[Fold], y: FloatArray) -> FloatArray:
     scores = np.zeros((len(y), 2))
-    for (train, held), opinions in zip(splits, by_fold, strict=True):
-        anchors, errors = train[opinions.anchors].ravel(), np.abs(opinions.per_anchor - y[held, None]).ravel()
+    for fold in folds:
+        _, nearest, predictions = fold.opinions.anchors
+        anchors, errors = fold.train[nearest].ravel(), np.abs(predictions - y[fold.held, None]).ravel()
         scores[:, 0] += np.bincount(anchors, minlength=len(y))
         scores[:, 1] += np.bincount(anchors, errors, minlength=len(y))
     return scores

@@ -33,32 +33,45 @@ class Calibration:
     ratios: FloatArray  # (n,): sorted errors over expected errors
 
     @classmethod
-    def fit(cls, signs: FloatArray, errors: FloatArray, folds: IntArray) -> Self:
-        """Calibrate on ``signs`` (n, n_signs) and absolute ``errors`` (n,), both out of fold."""
-        ratios = np.empty(len(errors))
-        for fold in np.unique(folds):
-            own = folds == fold
-            ratios[own] = errors[own] / _expected(signs[own], _fit_mix(signs[~own], errors[~own]))
-        return cls(_fit_mix(signs, errors), np.sort(ratios))
+    def fit(cls, signs: FloatArray, errors: FloatArray, folds: IntArray, least: FloatArray) -> Self:
+        """Calibrate on ``signs`` (n, n_signs) and absolute ``errors`` (n,), both out of fold.
 
-    def half_widths(self, signs: FloatArray, coverage: float) -> FloatArray:
+        No sign's usual size is taken to be less than ``least`` (n_signs,).
+        """
+        ratios = np.empty(len(errors))
+        for own in folds == np.unique(folds)[:, None]:
+            ratios[own] = errors[own] / _expected(signs[own], _fit_mix(signs[~own], errors[~own], least))
+        return cls(_fit_mix(signs, errors, least), np.sort(ratios))
+
+    def expected_error(self, signs: FloatArray) -> FloatArray:
+        return _expected(signs, self.mix)
+
+    def quantile(self, coverage: float) -> float:
+        """The half-width of an interval, in expected errors."""
         n = len(self.ratios)
         rank = ceil(coverage * (n + 1) - 1e-9)
         if rank <= n:
-            return self.ratios[max(rank, 1) - 1] * _expected(signs, self.mix)
+            return self.ratios[max(rank, 1) - 1]
         warnings.warn(
-            f"{n} rows can calibrate a coverage of at most {n / (n + 1):.1%}; "
+            f"{n} held-out errors can calibrate a coverage of at most {n / (n + 1):.1%}; "
             f"the {coverage * 100:g}% intervals assume an exponential tail beyond that",
             stacklevel=2,
         )
-        return self.ratios[-1] * log(1 - coverage) / -log(n + 1) * _expected(signs, self.mix)
+        return self.ratios[-1] * log(1 - coverage) / -log(n + 1)
+
+    def chance_below(self, ratios: FloatArray) -> FloatArray:
+        """The chance that a signed error is below ``ratios`` expected errors: the inverse of `quantile`."""
+        n, size, last = len(self.ratios), np.abs(ratios), self.ratios[-1] + 1e-12
+        inside = np.interp(size, np.r_[0, self.ratios], np.arange(n + 1) / (n + 1))
+        within = np.where(size <= last, inside, -np.expm1(-size / last * log(n + 1)))
+        return 0.5 + np.sign(ratios) * within / 2
 
     def get_state(self) -> State:
         return vars(self)
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
-        mix, ratios = floats(state, "mix", None, low=0), floats(state, "ratios", None, low=0)
+    def from_state(cls, state: State, n_signs: int) -> Self:
+        mix, ratios = floats(state, "mix", 1 + n_signs, low=0), floats(state, "ratios", None, low=0)
         if mix[0] == 0 or (np.diff(ratios) < 0).any():
             raise ValueError("the intervals' calibration is out of range")
         return cls(mix, ratios)
@@ -68,10 +81,10 @@ def _expected(signs: FloatArray, mix: FloatArray) -> FloatArray:
     return mix[0] + signs @ mix[1:]
 
 
-def _fit_mix(signs: FloatArray, errors: FloatArray) -> FloatArray:
+def _fit_mix(signs: FloatArray, errors: FloatArray, least: FloatArray) -> FloatArray:
     """The mix under which exponentially distributed errors are most likely, by multiplicative updates."""
     columns = np.column_stack([np.ones(len(signs)), signs])
-    sizes, unit = columns.mean(axis=0) + 1e-12, errors.mean() + 1e-12
+    sizes, unit = np.maximum(columns.mean(axis=0), np.r_[0, least]) + 1e-12, errors.mean() + 1e-12
     columns, errors = columns / sizes, errors / unit
     even = np.full(columns.shape[1], 1 / columns.shape[1])
     mix = even

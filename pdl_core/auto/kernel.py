@@ -36,7 +36,7 @@ class KernelMember:
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
         order = np.random.default_rng(seed).permutation(len(X))
-        parameters = _tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
+        parameters = cls._tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
         if len(X) <= EXACT_ROWS:
             return cls._exact(X, y, parameters)
 
@@ -50,6 +50,10 @@ class KernelMember:
             gram += features.T @ features
             moment += y[block] @ features
         return cls(centres, whiten @ _solve(gram, parameters[-1], moment), parameters)
+
+    @classmethod
+    def _tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
+        return _most_likely(X, y, X.shape[1], X.shape[1])
 
     @classmethod
     def _exact(cls, X: FloatArray, y: FloatArray, parameters: FloatArray) -> Self:
@@ -88,6 +92,18 @@ class RobustKernelMember(KernelMember):
         return cls(X, coefficients, parameters, machine.intercept_)
 
 
+class BroadKernelMember(RobustKernelMember):
+    """One length scale for all columns, for wide tables in which many say a little each."""
+
+    @classmethod
+    def _tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
+        # Such a kernel sees only the rows' products, and n columns can hold those.
+        values, vectors = eigh(X @ X.T)
+        found = _most_likely(vectors * np.sqrt(np.maximum(values, 0)), y, 1, X.shape[1])
+        scale, smooth, linear, noise = found
+        return np.r_[np.full(X.shape[1], scale), smooth, linear * X.shape[1] / len(X), noise]
+
+
 def _matern(A: FloatArray, B: FloatArray) -> tuple[FloatArray, FloatArray]:
     """The Matérn 5/2 kernel, and its derivative by the squared distance."""
     squared = 5 * np.maximum((A * A).sum(axis=1)[:, None] + (B * B).sum(axis=1) - 2 * A @ B.T, 0.0)
@@ -107,17 +123,19 @@ def _solve(matrix: FloatArray, noise: float, rhs: FloatArray) -> FloatArray:
     return cho_solve(cho_factor(matrix + (noise + jitter) * np.eye(len(matrix))), rhs)
 
 
-def _tune(X: FloatArray, y: FloatArray) -> FloatArray:
-    d = X.shape[1]
-    prior_mean = np.r_[np.full(d, -0.5 * np.log(d) - 0.5), 0.0, np.log(0.1), np.log(0.1)]
-    prior_std = np.r_[np.full(d, 1.5), 2.0, 3.0, 3.0]
+def _most_likely(X: FloatArray, y: FloatArray, n_scales: int, d: int) -> FloatArray:
+    """One scale, or one for each column, then a, b and the noise. ``X`` stands for ``d`` standardised columns."""
+    prior_mean = np.r_[
+        np.full(n_scales, -0.5 * np.log(d) - 0.5), 0.0, np.log(0.1 * X.shape[1] / d), np.log(0.1)
+    ]
+    prior_std = np.r_[np.full(n_scales, 1.5), 2.0, 3.0, 3.0]
 
     def cost(logs: FloatArray) -> tuple[float, FloatArray]:
         value, gradient = negative_log_likelihood(logs, X, y)
         z = (logs - prior_mean) / prior_std
         return value + z @ z / 2, gradient + z / prior_std
 
-    bounds = [(-9, 4)] * d + [(-7, 7), (-10, 5), (-13, 2)]
+    bounds = [(-9, 4)] * n_scales + [(-7, 7), (-10, 5), (-13, 2)]
     options = {"maxiter": 30, "ftol": 1e-4}
     return np.exp(minimize(cost, prior_mean, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
 
@@ -136,5 +154,7 @@ def negative_log_likelihood(logs: FloatArray, X: FloatArray, y: FloatArray) -> t
     W = half + half.T - np.diag(half.diagonal()) - np.outer(alpha, alpha)
     H = W * slope
     by_scales = 2 * smooth * (H.sum(axis=1) @ (Z * Z) - (Z * (H @ Z)).sum(axis=0))
+    if len(logs) == 4:  # one scale for all columns
+        by_scales = by_scales.sum(keepdims=True)
     by_others = [smooth * np.vdot(W, matern), linear * np.vdot(W, products), noise * np.trace(W)]
     return y @ alpha / 2 + np.log(factor.diagonal()).sum(), np.r_[by_scales, np.divide(by_others, 2)]

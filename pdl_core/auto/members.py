@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.kernel import KernelMember, RobustKernelMember
+from pdl_core.auto.kernel import BroadKernelMember, KernelMember, RobustKernelMember
 from pdl_core.auto.near_pairs import NearPairsMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.dnnr import DNNRegressor
@@ -120,6 +120,10 @@ class LogKernelMember(OnLogs):
     kind = RobustKernelMember
 
 
+class LogBroadKernelMember(OnLogs):
+    kind = BroadKernelMember
+
+
 # A saved file names its members, so a name must keep its meaning.
 MEMBERS: Mapping[str, type[Member]] = {
     "pdr": NearPairsMember,
@@ -128,4 +132,16 @@ MEMBERS: Mapping[str, type[Member]] = {
     "linear": LinearMember,
     "kernel": KernelMember,
     "log-kernel": LogKernelMember,
+    "broad-kernel": LogBroadKernelMember,
 }
+PAIRS = "pdr"  # the member whose anchors explain a prediction
+WIDE = 128  # With more columns than this, they are screened for all members but those of WHOLE_TABLE.
+WHOLE_TABLE = frozenset({"linear", "broad-kernel"})
+
+
+def choose_members(n_columns: int) -> dict[str, type[Member]]:
+    """The members that suit a table."""
+    names = ["pdr", "log-pdr", "dnnr", "linear", "kernel", "log-kernel"]
+    if n_columns > WIDE:
+        names.append("broad-kernel")
+    return {name: MEMBERS[name] for name in names}

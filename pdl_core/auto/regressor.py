@@ -1,6 +1,6 @@
 """The estimator that needs no tuning."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,15 +12,19 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.blend import MIN_ROWS, Blend
+from pdl_core.auto.cross_validation import MIN_ROWS, Progress
+from pdl_core.auto.effects import shuffled_effects
+from pdl_core.auto.fitted import Fitted, limits_as_json
+from pdl_core.auto.forecast import Forecast
 from pdl_core.auto.intervals import check_coverage
-from pdl_core.auto.levels import helpful_levels, snap
+from pdl_core.auto.learning import Settings, learn
+from pdl_core.auto.limits import read_limits
+from pdl_core.auto.training import Training, lay_out, sources
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import InputError
-from pdl_core.saving.state import State, floats
+from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
-
-_IMPORTANCE_ROWS = 200
+from pdl_core.wild_cells import warn_of
 
 
 class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
@@ -36,6 +40,14 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     snap : bool, default=True
         If the target takes few values, predict the nearest of them, provided that this clearly lowers
         the cross-validated MAE.
+    limits : "auto", None or (low, high), default="auto"
+        No prediction or bound lies outside them; None in the pair is an open end. "auto" is (0, None) for
+        a target that was never negative.
+    replicates : {"auto", "together", "apart"}, default="auto"
+        How rows with equal features are held out when `fit` gets no groups. "auto" is together, unless the
+        table already holds most of the recipes that there can be.
+    drop_wild : bool, default=True
+        Leave out, with a warning, a row in which a cell looks like a typing error.
 
     Attributes
     ----------
@@ -45,23 +57,62 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         Cross-validated ``mae``, ``rmse`` and ``r2`` of the blend (the row "auto"), of each member, and of
         always predicting the training "mean" or "median".
     cv_predictions_ : ndarray of shape (n_rows,)
-        Each training row's out-of-fold prediction. NaN for rows that a large table never had to hold out.
+        Each training row's out-of-fold prediction. NaN for rows that a large table never had to hold out,
+        and for those left out.
     anchor_scores_ : DataFrame
         For each training row, how many held-out rows had it as an anchor (``uses``), and its ``mae`` there.
     levels_ : ndarray or None
         The values that predictions snap to.
+    limits_ : (float, float)
+        The limits in force; an open end is infinite.
+    wild_cells_ : list of WildCell
+        The cells whose rows were left out.
+    noise_floor_ : float or None
+        The noise among replicates, as an MAE that no model can be expected to beat.
+    notices_ : list of str
+        What `fit` decided about replicates and limits.
     encoder_ : TableEncoder
     schema_ : Schema
         What the encoder learned about each column: its type, unit, date order and levels.
+
+    Examples
+    --------
+    >>> doses = pd.DataFrame({"dose": np.arange(12.0)})
+    >>> model = AutoDifferenceRegressor(random_state=0).fit(doses, 2 * doses["dose"] + 1)
+    >>> model.predict(pd.DataFrame({"dose": [4.5]})).round()
+    array([10.])
+    >>> model.predict_difference(doses[2:3], doses[5:6])["difference"].round().item()
+    6.0
     """
 
-    def __init__(self, n_jobs: int | None = None, random_state: Any = None, *, snap: bool = True) -> None:
+    def __init__(
+        self,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        *,
+        snap: bool = True,
+        limits: str | tuple[float | None, float | None] | None = "auto",
+        replicates: str = "auto",
+        drop_wild: bool = True,
+    ) -> None:
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.snap = snap
+        self.limits = limits
+        self.replicates = replicates
+        self.drop_wild = drop_wild
 
     @serial_algebra()
-    def fit(self, X: Any, y: Any, groups: Any = None, *, schema: Schema | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        *,
+        schema: Schema | None = None,
+        progress: Progress | None = None,
+        name_row: Callable[[int], str] | None = None,
+    ) -> Self:
         """Fit the members, their weights and the intervals.
 
         Parameters
@@ -72,120 +123,126 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
             Rows of one group are held out together, so that errors and intervals hold for new groups.
         schema : Schema, default=None
             With a `Dataset`'s ``X``, that dataset's schema. New rows are then read as its source was.
+        progress : callable, default=None
+            Is called with the number of steps done, and their total.
+        name_row : callable, default=None
+            From a row's position to what messages call it.
         """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         encoder = TableEncoder()
-        features = encoder.fit_transform(X, schema=schema)
+        rows = encoder.fit_parse(X, schema=schema)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
-        check_consistent_length(features, y, groups)
+        check_consistent_length(rows.numbers, y, groups)
         if len(y) < MIN_ROWS:
             raise InputError(f"at least {MIN_ROWS} rows are needed, got n_samples={len(y)}")
-        unit = np.abs(y).max() or 1.0  # Squares of the raw target could overflow or vanish.
-        centre, scale = unit * (y / unit).mean(), unit * ((y / unit).std() or 1.0)
+        name_row = name_row or "position {}".format
+        training = Training.encode(encoder, rows, y, self.drop_wild)
+        warn_of(training.wild_cells, name_row)
         seed = draw_seed(self.random_state)
-        blend, held_out = Blend.fit(features, (y - centre) / scale, groups, seed, self.n_jobs)
-
-        self._adopt(encoder, blend, centre, scale)
-        truth, blended = y[held_out.rows], centre + scale * held_out.blended
-        self.levels_ = helpful_levels(y, blended, truth) if self.snap else None
-        self.cv_predictions_ = np.full(len(y), np.nan)
-        self.cv_predictions_[held_out.rows] = snap(blended, self.levels_)
-        rivals = {name: centre + scale * values for name, values in held_out.rivals.items()}
-        self.cv_scores_ = _scores({"auto": self.cv_predictions_[held_out.rows], **rivals}, truth, scale)
-        uses, errors = held_out.anchor_scores.T
-        self.anchor_scores_ = pd.DataFrame({"uses": uses, "mae": scale * errors / np.maximum(uses, 1)})
-        return self
+        settings = Settings(self.snap, self.limits, self.replicates, seed, self.n_jobs, progress, name_row)
+        return self._adopt(learn(encoder, training, groups, settings))
 
     def predict(self, X: Any) -> FloatArray:
         """Predictions of shape (n_queries,). A DataFrame's columns are matched by name."""
-        return snap(self._blended(X)[0], self.levels_)
+        return self._flagged(X)[0].prediction
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatArray:
         """Lower and upper bounds, of shape (n_queries, 2), that hold the target for that share of new rows."""
         return self.predict_table(X, coverage)[["lower", "upper"]].to_numpy(copy=True)
 
-    def predict_table(self, X: Any, coverage: float = 0.9) -> pd.DataFrame:
-        """The columns ``prediction``, ``lower`` and ``upper`` from one pass, with a DataFrame's index."""
+    @serial_algebra()
+    def predict_table(
+        self, X: Any, coverage: float = 0.9, flags: bool = False, *, progress: Progress | None = None
+    ) -> pd.DataFrame:
+        """The columns ``prediction``, ``lower`` and ``upper`` from one pass, with a DataFrame's index.
+
+        ``flags`` adds ``flag``: why a row is unlike the training rows or was capped, or else empty text.
+        """
         check_coverage(coverage)
-        middle, signs = self._blended(X)
-        half = self._scale * self._blend.calibration.half_widths(signs, coverage)
-        prediction = snap(middle, self.levels_)
-        lower, upper = np.minimum(middle - half, prediction), np.maximum(middle + half, prediction)
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame({"prediction": prediction, "lower": lower, "upper": upper}, index=index)
+        forecast, reasons = self._flagged(X, progress)
+        lower, upper = forecast.bounds(coverage).T
+        columns = {"prediction": forecast.prediction, "lower": lower, "upper": upper}
+        return pd.DataFrame(columns | ({"flag": reasons} if flags else {}), index=_index(X))
+
+    @serial_algebra()
+    def predict_difference(self, X_from: Any, X_to: Any, coverage: float = 0.9) -> pd.DataFrame:
+        """By how much the target is predicted to differ, row by row. It is no proof of cause.
+
+        Either side may be a single row. The columns are ``difference`` (to minus from, before any snapping),
+        ``lower`` and ``upper``, which hold the difference between one measurement of each row, and
+        ``p_higher``, the chance that it is positive.
+        """
+        check_coverage(coverage)
+        check_is_fitted(self)
+        parsed = [self.encoder_.parse(X) for X in (X_from, X_to)]
+        difference = self.fitted_.difference(*parsed)
+        lower, upper = difference.bounds(coverage).T
+        columns = {"difference": difference.middle, "lower": lower, "upper": upper}
+        index = _index(X_to if len(parsed[1].numbers) == len(lower) else X_from)
+        return pd.DataFrame(columns | {"p_higher": difference.chance_above(0.0)}, index=index)
+
+    @serial_algebra()
+    def forecast(self, X: Any) -> Forecast:
+        """The predictions with their errors' distribution and each member's say. No row is flagged."""
+        table = self._table(X)
+        return self.fitted_.forecast(table, self.fitted_.blend.predict(table))
 
     @serial_algebra()
     def explain(self, X: Any) -> pd.DataFrame:
         """The anchors that the PDR member consults: a row for each query and anchor, nearest first.
 
         ``query`` and ``anchor`` are positions in ``X`` and in the training rows. ``anchor_target`` plus
-        the predicted ``difference`` is that anchor's prediction; ``distance`` is in standardised features.
+        the predicted ``difference`` is that anchor's prediction; ``distance`` is the member's own measure.
         """
-        features = self._encode(X)
-        pairs = self._blend.pairs
-        distances, nearest, per_anchor = pairs.consult(features)
+        table, training, target = self._table(X), self.training_, self.fitted_.target
+        distances, nearest, predictions = self.fitted_.blend.panel.consult(table)
+        anchors = np.flatnonzero(training.kept)[nearest]
         columns = {
             "query": np.indices(nearest.shape)[0],
-            "anchor": pairs.rows[nearest],
+            "anchor": anchors,
             "distance": distances,
-            "anchor_target": self._centre + self._scale * pairs.y[nearest],
-            "difference": self._scale * (per_anchor - pairs.y[nearest]),
+            "anchor_target": training.y[anchors],
+            "difference": target.centre + target.scale * predictions - training.y[anchors],
         }
         return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
 
+    @serial_algebra()
     def feature_effects(self) -> pd.Series:
         """How far predictions move, on average and in the target's units, when each column is shuffled.
 
-        It is measured on up to 200 training rows, and sorted with the largest effect first.
+        It is measured on up to 200 training rows, and sorted with the largest effect first. On a wide
+        table, the effects of the columns that screening set aside are estimated from the linear member.
         """
         check_is_fitted(self)
-        X = self._blend.pairs.X[:_IMPORTANCE_ROWS]  # They are already in random order.
-        sources = np.array(self.encoder_.feature_sources_)
-        effects = {}
-        with serial_algebra():
-            before = self._blend.predict(X)[0]
-            for name in dict.fromkeys(self.encoder_.feature_sources_):
-                after = self._blend.predict(np.where(sources == name, np.roll(X, 1, axis=0), X))[0]
-                effects[name] = self._scale * np.abs(after - before).mean()
-        return pd.Series(effects, name="effect").sort_values(ascending=False, kind="stable")
+        table = self.training_.table[self.training_.kept]
+        effects = pd.Series(
+            shuffled_effects(self.fitted_.blend, table, sources(self.encoder_)), name="effect"
+        )
+        return (self.fitted_.target.scale * effects).sort_values(ascending=False, kind="stable")
 
     def get_state(self) -> tuple[dict[str, Any], State]:
         """The fitted model as JSON-able values and plain arrays."""
         check_is_fitted(self)
-        header = {
+        header, arrays = self.fitted_.get_state()
+        declared = not (self.limits is None or isinstance(self.limits, str))
+        parameters = {
             "random_state": int(self.random_state) if isinstance(self.random_state, Integral) else None,
             "snap": bool(self.snap),
-            "levels": None if self.levels_ is None else self.levels_.tolist(),
-            "members": list(self._blend.members),
-            "encoder": self.encoder_.get_state(),
-            "cv_scores": self.cv_scores_.to_dict("index"),
+            "limits": limits_as_json(read_limits(self.limits)) if declared else self.limits,
+            "replicates": self.replicates,
+            "drop_wild": bool(self.drop_wild),
         }
-        arrays = {
-            "target": np.array([self._centre, self._scale]),
-            "cv_predictions": self.cv_predictions_,
-            "anchor_scores": self.anchor_scores_.to_numpy(),
-        }
-        return header, {**arrays, **self._blend.get_state()}
+        return parameters | header, arrays
 
     @classmethod
+    @serial_algebra()
     def from_state(cls, header: Mapping[str, Any], arrays: State) -> Self:
         """Rebuild the model that `get_state` described."""
-        model = cls(random_state=header["random_state"], snap=header["snap"])
-        encoder = TableEncoder.from_state(header["encoder"])
-        n_features = len(encoder.feature_sources_)
-        blend = Blend.from_state(arrays, header["members"], n_features)
-        # The parts must agree now, not at the first real prediction.
-        blend.calibration.half_widths(blend.predict(np.zeros((1, n_features)))[1], 0.5)
-        model._adopt(encoder, blend, *floats(arrays, "target", 2))
-        model.cv_scores_ = pd.DataFrame.from_dict(header["cv_scores"], orient="index")
-        model.levels_ = None if header["levels"] is None else floats(header, "levels", None)
-        n_rows = len(blend.pairs.y)
-        model.cv_predictions_ = arrays["cv_predictions"].reshape(n_rows)
-        model.anchor_scores_ = pd.DataFrame(
-            floats(arrays, "anchor_scores", n_rows, 2), columns=["uses", "mae"]
-        )
-        return model
+        model = cls(**{name: header[name] for name in cls().get_params().keys() & header.keys()})
+        if isinstance(model.limits, list):
+            model.limits = tuple(model.limits)
+        return model._adopt(Fitted.from_state(header, arrays))
 
     @property
     def schema_(self) -> Schema:
@@ -200,29 +257,34 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _adopt(self, encoder: TableEncoder, blend: Blend, centre: float, scale: float) -> None:
-        self.encoder_, self._blend, self._centre, self._scale = encoder, blend, centre, scale
-        self.member_weights_ = dict(zip(blend.members, blend.weights.tolist(), strict=True))
-        self.n_features_in_ = encoder.n_features_in_
+    def _adopt(self, fitted: Fitted) -> Self:
+        self.fitted_, self.encoder_, self.training_ = fitted, fitted.encoder, fitted.training
+        self.member_weights_ = dict(
+            zip(fitted.blend.panel.members, fitted.blend.weights.tolist(), strict=True)
+        )
+        self.levels_, self.limits_ = fitted.target.levels, fitted.target.limits
+        self.wild_cells_, diagnosis = fitted.training.wild_cells, fitted.diagnosis
+        self.cv_scores_, self.cv_predictions_ = diagnosis.scores, diagnosis.predictions
+        self.anchor_scores_ = diagnosis.anchor_scores
+        self.noise_floor_, self.notices_ = diagnosis.noise_floor, diagnosis.notices
+        self.n_features_in_ = fitted.encoder.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
-        if hasattr(encoder, "feature_names_in_"):
-            self.feature_names_in_ = encoder.feature_names_in_
+        if hasattr(fitted.encoder, "feature_names_in_"):
+            self.feature_names_in_ = fitted.encoder.feature_names_in_
+        return self
 
     @serial_algebra()
-    def _blended(self, X: Any) -> tuple[FloatArray, FloatArray]:
-        """The blend's predictions in the target's units, before snapping, and their signs of doubt."""
-        features = self._encode(X)
-        standard, signs = self._blend.predict(features)
-        return self._centre + self._scale * standard, signs
-
-    def _encode(self, X: Any) -> FloatArray:
+    def _flagged(self, X: Any, progress: Progress | None = None) -> tuple[Forecast, list[str]]:
         check_is_fitted(self)
-        return self.encoder_.transform(X)
+        fitted, rows = self.fitted_, self.encoder_.parse(X)
+        table = lay_out(self.encoder_, rows)
+        blended = fitted.blend.predict(table, progress)
+        return fitted.forecast(table, blended), fitted.flagger.flag(rows.numbers, table, blended)
+
+    def _table(self, X: Any) -> FloatArray:
+        check_is_fitted(self)
+        return lay_out(self.encoder_, self.encoder_.parse(X))
 
 
-def _scores(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: float) -> pd.DataFrame:
-    errors = pd.DataFrame(predictions).sub(truth, axis=0) / scale
-    mse, variance = (errors**2).mean(), (truth / scale).var() or 1.0
-    return pd.DataFrame(
-        {"mae": scale * errors.abs().mean(), "rmse": scale * mse**0.5, "r2": 1 - mse / variance}
-    )
+def _index(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None

@@ -13,12 +13,13 @@ SHOWN_FEATURES = 10
 SHOWN_ROWS = 5
 _LABELS = {
     "auto": "Auto, the saved blend",
-    "pdr": "  PDR on near pairs",
+    "pdr": "  PDR on local pairs",
     "log-pdr": "  the same, on logs",
     "dnnr": "  DNNR",
     "linear": "  linear regression",
     "kernel": "  Gaussian process",
     "log-kernel": "  support vectors, on logs",
+    "broad-kernel": "  the same, on every column",
     "mean": "baseline: always the mean",
     "median": "baseline: always the median",
 }
@@ -36,7 +37,11 @@ def _print_scores(model: "AutoDifferenceRegressor") -> None:
         table.add_row(
             _LABELS[name], figure(mae), figure(rmse), f"{r2:.3f}", share, style="bold" * (name == "auto")
         )
+    if model.noise_floor_ is not None:
+        table.add_row("floor: noise among replicates", figure(model.noise_floor_))
     console.print(table)
+    for sentence in model.notices_:
+        say(sentence)
     if model.levels_ is not None:
         say(f"Predictions are one of the target's {len(model.levels_)} values; --no-snap allows any number.")
     errors = model.cv_scores_["mae"]
@@ -59,13 +64,14 @@ def _print_what_matters(model: "AutoDifferenceRegressor", dataset: "Dataset") ->
 
     table = new_table(["Most used anchor"], [dataset.target, "Rows it predicted", "Its MAE there"])
     for row, (uses, mae) in model.anchor_scores_.nlargest(SHOWN_ROWS, "uses").iterrows():
-        table.add_row(f"row {row + 1}", f"{dataset.y[row]:.7g}", f"{uses:.0f}", figure(mae))
+        table.add_row(dataset.row_name(row), f"{dataset.y[row]:.7g}", f"{uses:.0f}", figure(mae))
     console.print(table)
 
-    misses = np.nan_to_num(np.abs(model.cv_predictions_ - dataset.y))
+    misses = np.abs(model.cv_predictions_ - dataset.y)
     table = new_table(["Hardest to predict"], [dataset.target, "Predicted"])
-    for row in np.argsort(-misses, kind="stable")[:SHOWN_ROWS]:
-        table.add_row(f"row {row + 1}", f"{dataset.y[row]:.7g}", figure(model.cv_predictions_[row]))
+    held_out = np.count_nonzero(~np.isnan(misses))  # NaN sorts last.
+    for row in np.argsort(-misses, kind="stable")[: min(SHOWN_ROWS, held_out)]:
+        table.add_row(dataset.row_name(row), f"{dataset.y[row]:.7g}", figure(model.cv_predictions_[row]))
     console.print(table)
 
 

@@ -9,7 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import InputError
-from pdl_core.auto import blend, near_pairs
+from pdl_core.auto import cross_validation, near_pairs
+
+pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
 X, y = make_friedman1(600, 6, noise=0.5, random_state=0)
 
@@ -23,7 +25,7 @@ def model():
 def test_estimator_checks(estimator, check, monkeypatch):
     # The settings of a large table: few trees, and few inner folds.
     monkeypatch.setattr(near_pairs, "N_TREES", 2)
-    monkeypatch.setattr(blend, "ENOUGH_HELD_OUT", 2)
+    monkeypatch.setattr(cross_validation, "ENOUGH_HELD_OUT", 2)
     check(estimator)
 
 
@@ -90,10 +92,11 @@ def test_grades_are_predicted_as_grades_unless_that_is_switched_off():
     )
 
 
-def test_groups_keep_replicates_from_flattering_the_error():
+def test_groups_keep_near_copies_from_flattering_the_error():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(15), 4)
     features, noise = rng.normal(size=(15, 3))[groups], rng.normal(size=15)[groups]
+    features += 1e-3 * rng.normal(size=features.shape)
     leaky, honest = (Auto(random_state=0).fit(features, noise, g).cv_scores_ for g in (None, groups))
     assert leaky.loc["auto", "r2"] > 0.8
     assert honest.loc["auto", "r2"] < 0.3

@@ -68,5 +68,22 @@ def test_blend_weights_cancel_opposite_errors_and_drop_a_bad_member():
 
 def test_the_half_width_is_the_conformal_order_statistic():
     calibration = Calibration(mix=np.array([1.0, 2.0]), ratios=np.arange(1.0, 20))
-    np.testing.assert_allclose(calibration.half_widths(np.array([[0.0], [1.0]]), 0.9), [18, 54])
-    np.testing.assert_allclose(calibration.half_widths(np.array([[0.0]]), 0.91), [19])
+    np.testing.assert_allclose(calibration.expected_error(np.array([[0.0], [1.0]])), [1, 3])
+    assert (calibration.quantile(0.9), calibration.quantile(0.91)) == (18, 19)
+
+
+@pytest.mark.filterwarnings("ignore:19 held-out errors")
+@pytest.mark.parametrize("coverage", [0.5, 0.9, 0.999])
+def test_chances_agree_with_intervals(coverage):
+    calibration = Calibration(mix=np.ones(2), ratios=np.arange(1.0, 20) ** 2)
+    chances = calibration.chance_below(np.array([-1, 0, 1]) * calibration.quantile(coverage))
+    np.testing.assert_allclose(chances, [(1 - coverage) / 2, 0.5, (1 + coverage) / 2])
+
+
+def test_one_length_scale_is_tuned_on_the_products_as_it_would_be_on_the_columns():
+    wide = np.hstack([X[:30], np.random.default_rng(0).normal(size=(30, 60))])
+    tuned = kernel.BroadKernelMember.fit(wide, y[:30], 0).parameters
+    np.testing.assert_allclose(tuned[-4:], kernel._most_likely(wide, y[:30], 1, 66), rtol=1e-3)
+    logs = np.array([-2.0, 0.3, -1.0, -1.0])
+    numeric = approx_fprime(logs, lambda t: kernel.negative_log_likelihood(t, wide, y[:30])[0], 1e-6)
+    np.testing.assert_allclose(kernel.negative_log_likelihood(logs, wide, y[:30])[1], numeric, atol=1e-3)

@@ -1,0 +1,158 @@
+"""Which new rows are unlike the training rows, and why."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.arrays import FloatArray
+from pdl_core.auto.blend import Blend, Blended
+from pdl_core.auto.forecast import Target
+from pdl_core.auto.training import Training, sources
+from pdl_core.data import InputNotice, TableEncoder
+from pdl_core.phrases import count
+
+_LEAST_MARGIN, _MOST_MARGIN = 0.2, 2.0  # beyond a column's range, as shares of it
+_RARE = 0.03  # What this share of the training rows would be flagged for is not unusual.
+_CAPPED_WEIGHT = 0.2
+_MOST_REASONS = 3
+
+Reasons = Iterator[tuple[int, str]]
+
+
+class UnusualRowsWarning(InputNotice):
+    """Some rows are unlike the training rows, or their predictions were capped."""
+
+
+@dataclass(frozen=True)
+class Flagger:
+    """The training rows' habits."""
+
+    training: Training
+    encoder: TableEncoder
+    blend: Blend
+    target: Target
+
+    def flag(self, numbers: FloatArray, X: FloatArray, blended: Blended) -> list[str]:
+        """Each row's reasons, and a warning that counts the rows. ``numbers`` are as parsed, with NaN."""
+        found: dict[int, list[str]] = {}
+        for reasons in (
+            self._fractions(numbers),
+            self._outside(numbers),
+            self._gaps(numbers),
+            self._levels(X),
+        ):
+            for row, reason in reasons:
+                found.setdefault(row, []).append(reason)
+        if self.blend.reach:
+            for row in np.flatnonzero(blended.distance > self.blend.reach.far + 1e-9).tolist():
+                found.setdefault(row, ["far from every training row"])
+        n_unlike, capped = len(found), dict(self._capped(blended))
+        flags = [""] * len(X)
+        for row in found.keys() | capped.keys():
+            listed = found.get(row, [])
+            if len(listed) > _MOST_REASONS:
+                listed = [*listed[:_MOST_REASONS], f"{len(listed) - _MOST_REASONS} more"]
+            flags[row] = "; ".join(filter(None, [*listed, capped.get(row)]))
+        if found or capped:
+            _warn(flags, n_unlike, len(capped))
+        return flags
+
+    @cached_property
+    def _table(self) -> FloatArray:
+        return self.training.table[self.training.kept]
+
+    @cached_property
+    def _numbers(self) -> FloatArray:
+        """The training rows' numbers in their own units, with the median in each gap."""
+        return self._table[:, : len(self.encoder.scale_)] * self.encoder.scale_ + self.encoder.mean_
+
+    @cached_property
+    def _bounds(self) -> tuple[FloatArray, FloatArray]:
+        """The ranges, widened by as much as the training rows themselves step outside one another's."""
+        ordered = np.sort(self._numbers, axis=0)
+        steps = np.zeros(len(ordered))
+        for rows, end, last, other in (
+            (self._numbers.argmin(axis=0), *ordered[[0, 1, -1]]),
+            (self._numbers.argmax(axis=0), *ordered[[-1, -2, 0]]),
+        ):
+            rest = np.maximum(np.abs(last - other), 1e-9 * self.encoder.scale_)
+            np.maximum.at(steps, rows, np.abs(end - last) / rest)
+        margins = np.full(ordered.shape[1], max(np.quantile(steps, 1 - _RARE, method="lower"), _LEAST_MARGIN))
+        columns = self.blend.panel.inputs.columns
+        used = slice(None) if columns is None else columns[columns < len(margins)]
+        margins[used] = np.minimum(margins[used], _MOST_MARGIN)
+        slack = margins * np.maximum(ordered[-1] - ordered[0], 1e-9 * self.encoder.scale_)
+        return ordered[0] - slack, ordered[-1] + slack
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sources(self.encoder)
+
+    def _outside(self, numbers: FloatArray) -> Reasons:
+        low, high = self._numbers.min(axis=0), self._numbers.max(axis=0)
+        for row, j in np.argwhere((numbers < self._bounds[0]) | (numbers > self._bounds[1])).tolist():
+            value, least, most = (self._show(j, value) for value in (numbers[row, j], low[j], high[j]))
+            seen = f"was always {least}" if least == most else f"ran from {least} to {most}"
+            yield row, f"{self._names[j]} is {value}, and {seen} in training"
+
+    def _fractions(self, numbers: FloatArray) -> Reasons:
+        """Values between 0 and 1 in a column of percentages: one that has no such values, or a whole batch."""
+        small, seen = (numbers > 0) & (numbers < 1), self._numbers
+        for j in np.flatnonzero(small.any(axis=0)).tolist():
+            positive = seen[seen[:, j] > 1e-9, j]
+            if seen[:, j].min() < -1e-9 or not 10 < seen[:, j].max() < 100.001 or np.median(positive) < 5:
+                continue
+            chance = (np.count_nonzero(positive < 1) + 1) / (len(positive) + 1)
+            batch = np.nanmax(numbers[:, j]) <= 1 and chance ** small[:, j].sum() < 1e-4
+            for row in np.flatnonzero(small[:, j] & (batch | (numbers[:, j] < positive.min() / 2))).tolist():
+                yield row, f"{self._names[j]} is {numbers[row, j]:.4g}, perhaps a fraction for a percentage"
+
+    def _gaps(self, numbers: FloatArray) -> Reasons:
+        for row, j in np.argwhere(np.isnan(numbers) & self.training.complete).tolist():
+            yield row, f"{self._names[j]} is missing, and never was in training"
+
+    def _levels(self, X: FloatArray) -> Reasons:
+        names, n_encoded = np.array(self._names), self.training.n_encoded
+        for name in dict.fromkeys(self._names[len(self.encoder.scale_) :]):
+            columns = np.flatnonzero(names == name)
+            if columns[-1] >= n_encoded:  # a code
+                counts, new = np.bincount(self._table[:, columns[-1]].astype(int)), X[:, columns[-1]] < 0
+                expected = np.count_nonzero(counts == 1)
+            else:
+                counts, new = self._table[:, columns].sum(axis=0), ~X[:, columns].any(axis=1)
+                expected = np.count_nonzero(counts == 1) + len(self._table) - counts.sum()
+            if expected <= max(1, _RARE * len(self._table)):  # Levels seen once foretell new ones (Good).
+                yield from (
+                    (row, f"{name} is a level that training never saw") for row in np.flatnonzero(new)
+                )
+
+    def _capped(self, blended: Blended) -> Reasons:
+        free, kept = (
+            self.target.centre + self.target.scale * blended.middle,
+            self.target.restore(blended.middle),
+        )
+        for row in np.flatnonzero(blended.capped > _CAPPED_WEIGHT).tolist():
+            yield row, "capped: the trend leads far beyond the training targets"
+        usual = np.minimum(blended.expected_error, 0.25)  # Overstepping a limit by less is mere noise.
+        for row in np.flatnonzero(np.abs(free - kept) > self.target.scale * usual).tolist():
+            yield row, f"capped at the target's limit, {kept[row]:.7g}"
+
+    def _show(self, j: int, value: float) -> str:
+        if self.encoder.number_kinds_[j] == "date" and abs(value) < 100_000:
+            return str(pd.Timestamp(round(value, 4), unit="D").date())
+        return f"{0.0 if abs(value) < 1e-12 * self.encoder.scale_[j] else value:.6g}"
+
+
+def _warn(flags: list[str], n_unlike: int, n_capped: int) -> None:
+    findings = [f"{n_unlike:,} {'is' if n_unlike == 1 else 'are'} unlike the training rows"] * bool(n_unlike)
+    findings += [f"{n_capped:,} had {'its' if n_capped == 1 else 'their'} prediction capped"] * bool(n_capped)
+    warnings.warn(
+        f"Of {count(len(flags), 'row')}, {' and '.join(findings)} (the first: {next(filter(None, flags))}). "
+        "Trust these less; --flags or flags=True gives each row's reason.",
+        UnusualRowsWarning,
+        stacklevel=2,
+    )

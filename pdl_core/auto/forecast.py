@@ -1,0 +1,69 @@
+"""Everything that one pass says about some rows, in the target's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray
+from pdl_core.auto.intervals import Calibration, check_coverage
+from pdl_core.auto.levels import snap
+from pdl_core.auto.limits import Limits
+
+
+@dataclass(frozen=True)
+class Target:
+    """The way from a standardised target back to its units, its limits and its levels."""
+
+    centre: float
+    scale: float
+    limits: Limits
+    levels: FloatArray | None = None
+
+    def restore(self, standard: FloatArray) -> FloatArray:
+        """In the target's units, and within its limits."""
+        return np.clip(self.centre + self.scale * standard, *self.limits)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Predictions for n rows, and the distribution of their errors."""
+
+    middle: FloatArray  # (n,): before snapping
+    standard_error: FloatArray  # (n,): the expected absolute error, on the standardised target
+    calibration: Calibration
+    target: Target
+
+    @property
+    def prediction(self) -> FloatArray:
+        return snap(self.middle, self.target.levels)
+
+    @property
+    def expected_error(self) -> FloatArray:
+        return self.target.scale * self.standard_error
+
+    def bounds(self, coverage: float) -> FloatArray:
+        """Lower and upper bounds, of shape (n, 2)."""
+        check_coverage(coverage)
+        half = self.target.scale * (self.calibration.quantile(coverage) * self.standard_error)
+        ends = (
+            np.minimum(self.middle - half, self.prediction),
+            np.maximum(self.middle + half, self.prediction),
+        )
+        return np.clip(np.column_stack(ends), *self.target.limits)
+
+    def chance_above(self, value: float | FloatArray) -> FloatArray:
+        """The chance that each row's target exceeds ``value``."""
+        low, high = self.target.limits
+        chance = self.calibration.chance_below(
+            (self.middle - value) / self.target.scale / self.standard_error
+        )
+        return np.where(value < low, 1.0, np.where(value >= high, 0.0, chance))
+
+
+@dataclass(frozen=True)
+class Forecast(Estimate):
+    """An estimate with what stands behind it."""
+
+    features: FloatArray  # (n, d): the encoded rows
+    members: FloatArray  # (n, n_members)
+    votes: FloatArray  # (n, k): the predictions of the pair member's anchors

@@ -1,0 +1,103 @@
+"""What is learned from the target before any member is fitted: levels' means, and the columns worth keeping.
+
+Each inner fold learns its own, so neither flatters the cross-validated error.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.members import WHOLE_TABLE, WIDE, LinearMember
+from pdl_core.saving.state import State, floats, indices
+
+_LEVEL_FOLDS = 10
+_SCREENING_ROWS, _SCREENING_TREES = 1000, 50
+
+
+class Layout(NamedTuple):
+    """A table's columns: the encoder's numbers and one-hots, then a code for each column of many levels."""
+
+    n_numbers: int
+    n_encoded: int
+    n_levels: tuple[int, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return self.n_encoded + len(self.n_levels)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """From a table in a `Layout` to what each member reads."""
+
+    level_means: tuple[FloatArray, ...]  # for each column of codes, (n_levels,)
+    columns: IntArray | None  # on a wide table, those that most members are confined to
+
+    @classmethod
+    def fit(
+        cls, X: FloatArray, y: FloatArray, units: IntArray, layout: Layout, seed: int
+    ) -> tuple[Self, FloatArray]:
+        """Also return the training rows, each with means that owe nothing to the targets of its own unit."""
+        means = []
+        if layout.n_levels:
+            X, numbers = X.copy(), X[:, : layout.n_numbers]
+            rest = y - (LinearMember.fit(numbers, y, seed).predict(numbers) if layout.n_numbers else 0)
+            folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _LEVEL_FOLDS
+            for j, n_levels in enumerate(layout.n_levels, layout.n_encoded):
+                codes = X[:, j].astype(np.intp)
+                means.append(shrunken_means(codes, rest, n_levels))
+                for fold in np.unique(folds):
+                    own = folds == fold
+                    X[own, j] = shrunken_means(codes[~own], rest[~own], n_levels)[codes[own]]
+        return cls(tuple(means), screen(X, y, seed) if layout.width > WIDE else None), X
+
+    def apply(self, X: FloatArray) -> FloatArray:
+        """``X`` with each code replaced by its level's mean. The code -1, an unseen level, gets 0."""
+        if self.level_means:
+            X = X.copy()
+            for j, means in enumerate(self.level_means, X.shape[1] - len(self.level_means)):
+                X[:, j] = np.append(means, 0.0)[X[:, j].astype(np.intp)]
+        return X
+
+    def read_by(self, member: str, X: FloatArray) -> FloatArray:
+        """The columns of ``X`` that the member of this name reads."""
+        return X if self.columns is None or member in WHOLE_TABLE else X.take(self.columns, axis=1)
+
+    def get_state(self) -> State:
+        state: dict[str, np.ndarray] = {f"means{j}": means for j, means in enumerate(self.level_means)}
+        return state if self.columns is None else state | {"columns": self.columns}
+
+    @classmethod
+    def from_state(cls, state: State, layout: Layout) -> Self:
+        means = tuple(floats(state, f"means{j}", n) for j, n in enumerate(layout.n_levels))
+        return cls(means, indices(state, "columns", None, below=layout.width) if "columns" in state else None)
+
+
+def shrunken_means(codes: IntArray, y: FloatArray, n_levels: int) -> FloatArray:
+    """Each level's random effect: its mean deviation, shrunk as a one-way analysis of variance advises."""
+    counts = np.bincount(codes, minlength=n_levels)
+    n, n_seen = len(y), np.count_nonzero(counts)
+    if not 1 < n_seen < n:
+        return np.zeros(n_levels)
+    y = y - y.mean()
+    means = np.bincount(codes, y, n_levels) / np.maximum(counts, 1)
+    within = np.square(y - means[codes]).sum() / (n - n_seen)
+    between = max(counts @ means**2 - (n_seen - 1) * within, 0.0) / (n - counts @ counts / n)
+    return means * counts * between / (counts * between + within + 1e-12)
+
+
+def screen(X: FloatArray, y: FloatArray, seed: int) -> IntArray:
+    """The columns that forests find most useful, in rounds: each sees better for the last one's discards."""
+    most = int(np.clip(len(y) // 4, 16, WIDE))
+    rows = np.random.default_rng(seed).permutation(len(y))[:_SCREENING_ROWS]
+    columns = np.arange(X.shape[1])
+    while True:
+        forest = ExtraTreesRegressor(_SCREENING_TREES, min_samples_split=8, random_state=seed)
+        importances = forest.fit(X[np.ix_(rows, columns)], y[rows]).feature_importances_
+        if len(columns) <= most:
+            return columns[importances >= 2 / len(y) * importances.max()]
+        best = np.argsort(-importances, kind="stable")[: max(most, len(columns) // 8)]
+        columns = columns[np.sort(best)]

@@ -1,0 +1,108 @@
+"""The members fitted to one set of rows, and what they say about others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self, cast
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.inputs import Inputs, Layout
+from pdl_core.auto.members import MEMBERS, PAIRS, Member
+from pdl_core.auto.near_pairs import NearPairsMember
+from pdl_core.saving.state import State, nest, part
+
+
+class Anchors(NamedTuple):
+    """Each query's nearest training rows, nearest first. Every field is (n_queries, k)."""
+
+    distances: FloatArray
+    rows: IntArray
+    predictions: FloatArray
+
+
+Answer = tuple[FloatArray, Anchors | None]
+
+
+def answer(name: str, member: Member, X: FloatArray) -> Answer:
+    """One member's predictions and, from the pair member, the anchors behind them."""
+    if name != PAIRS:
+        return member.predict(X), None
+    pairs = cast(NearPairsMember, member)
+    distances, nearest, per_anchor = pairs.consult(X)
+    return np.median(per_anchor, axis=1), Anchors(distances, pairs.rows[nearest], per_anchor)
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """What the members say about n rows."""
+
+    predictions: FloatArray  # (n, n_members)
+    capped: np.ndarray  # (n, n_members): whether the member had gone further
+    anchors: Anchors
+
+    @classmethod
+    def gather(cls, answers: list[Answer], y: FloatArray) -> Self:
+        """Join the answers of members that were trained on the targets ``y``."""
+        free = np.column_stack([predictions for predictions, _ in answers])
+        # One wild extrapolation must not carry the blend with it.
+        predictions = np.clip(free, y.min() - np.ptp(y), y.max() + np.ptp(y))
+        anchors = next(anchors for _, anchors in answers if anchors)
+        return cls(predictions, np.abs(predictions - free) > 1e-6, anchors)
+
+    def signs_of_doubt(self, blended: FloatArray, y: FloatArray) -> FloatArray:
+        """Non-negative columns that tend to grow with the error of ``blended``, given the training ``y``."""
+        return np.column_stack(
+            [
+                np.median(np.abs(self.predictions - blended[:, None]), axis=1),
+                self.anchors.predictions.std(axis=1),
+                self.anchors.distances.mean(axis=1),
+                np.abs(blended - y.min()),  # Errors often grow with the distance from a floor or a ceiling.
+                np.abs(y.max() - blended),
+            ]
+        )
+
+
+# The least size that each sign is assumed to have. Where every held-out row repeats a training row, all
+# distances are zero, and the first one that is not would otherwise make an interval boundless.
+LEAST_SIGNS = np.array([0.0, 0.0, 0.1, 0.0, 0.0])
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Fitted members by name, with their inputs and their standardised training targets."""
+
+    inputs: Inputs
+    members: Mapping[str, Member]
+    y: FloatArray
+
+    def ask(self, X: FloatArray) -> Opinions:
+        X = self.inputs.apply(X)
+        answers = [answer(name, one, self.inputs.read_by(name, X)) for name, one in self.members.items()]
+        return Opinions.gather(answers, self.y)
+
+    def consult(self, X: FloatArray) -> Anchors:
+        anchors = answer(PAIRS, self.pairs, self.inputs.read_by(PAIRS, self.inputs.apply(X)))[1]
+        return cast(Anchors, anchors)
+
+    @property
+    def pairs(self) -> NearPairsMember:
+        return cast(NearPairsMember, self.members[PAIRS])
+
+    def get_state(self) -> State:
+        state = nest("inputs", self.inputs.get_state())
+        for name, member in self.members.items():
+            state |= nest(name, member.get_state())
+        return state
+
+    @classmethod
+    def from_state(cls, state: State, names: list[str], layout: Layout, y: FloatArray) -> Self:
+        inputs, row = Inputs.from_state(part("inputs", state), layout), np.zeros((1, layout.width))
+        members = {
+            name: MEMBERS[name].from_state(part(name, state), inputs.read_by(name, row).shape[1])
+            for name in names
+        }
+        panel = cls(inputs, members, y)
+        if len(panel.pairs.y) != len(y):
+            raise ValueError("the anchors are not the training rows")
+        return panel

@@ -1,0 +1,83 @@
+"""The rows that a model was given, encoded."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdl_core.arrays import FloatArray
+from pdl_core.auto.inputs import Layout
+from pdl_core.data import TableEncoder
+from pdl_core.data.encoder import Parsed
+from pdl_core.saving.state import State, floats, indices
+from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells
+
+
+def layout_of(encoder: TableEncoder) -> Layout:
+    return Layout(len(encoder.scale_), len(encoder.feature_sources_), tuple(encoder.many_levels_.values()))
+
+
+def sources(encoder: TableEncoder) -> list[str]:
+    """The user's column behind each column of a table in the encoder's layout."""
+    return [*encoder.feature_sources_, *encoder.many_levels_]
+
+
+def lay_out(encoder: TableEncoder, rows: Parsed) -> FloatArray:
+    """Parsed ``rows`` as a table in the encoder's layout."""
+    encoded = encoder.encode(rows)
+    return np.hstack([encoded, rows.many]) if encoder.many_levels_ else encoded
+
+
+@dataclass(frozen=True)
+class Training:
+    """Every row that was given, in its order."""
+
+    table: FloatArray  # (n, layout.width)
+    y: FloatArray  # (n,), in the target's units
+    n_encoded: int
+    wild_cells: list[WildCell]
+    complete: NDArray[np.bool_]  # (n_numbers,): whether the column is known to have had no gap
+
+    @classmethod
+    def encode(cls, encoder: TableEncoder, rows: Parsed, y: FloatArray, drop_wild: bool) -> Self:
+        """Encode parsed ``rows``. Wild ones lose their say in the encoder's means and scales."""
+        names = encoder.feature_sources_[: rows.numbers.shape[1]]
+        cells = find_wild_cells(rows.numbers, y, names) if drop_wild else []
+        if cells:
+            encoder.fit_statistics(rows.numbers[kept_rows(cells, len(y))])
+        complete = ~np.isnan(rows.numbers).any(axis=0)
+        return cls(lay_out(encoder, rows), y.copy(), len(encoder.feature_sources_), cells, complete)
+
+    @property
+    def X(self) -> FloatArray:
+        """The rows as the encoder's ``transform`` gives them."""
+        return self.table[:, : self.n_encoded]
+
+    @cached_property
+    def kept(self) -> NDArray[np.bool_]:
+        """False for a row that was left out for a wild cell."""
+        return kept_rows(self.wild_cells, len(self.y))
+
+    def get_state(self) -> tuple[dict[str, Any], State]:
+        header = {"wild_cells": [list(cell) for cell in self.wild_cells], "complete": self.complete.tolist()}
+        return header, {"table": self.table, "y": self.y}
+
+    @classmethod
+    def from_state(cls, header: Mapping[str, Any], state: State, layout: Layout) -> Self:
+        table = floats(state, "table", None, layout.width)
+        for codes, n_levels in zip(table.T[layout.n_encoded :], layout.n_levels, strict=True):
+            indices({"codes": codes}, "codes", None, below=n_levels)
+        cells = read_cells(header["wild_cells"], len(table))
+        complete = np.array(header["complete"], dtype=bool).reshape(layout.n_numbers)
+        return cls(table, floats(state, "y", len(table)), layout.n_encoded, cells, complete)
+
+    @classmethod
+    def from_anchors(cls, state: State, layout: Layout, centre: float, scale: float) -> Self:
+        """A file of version 1 has the rows only as its pair member's shuffled anchors."""
+        X = floats(state, "X", None, layout.width)
+        order = np.argsort(floats(state, "rows", len(X)))
+        y = centre + scale * floats(state, "y", len(X))[order]
+        return cls(X[order], y, layout.n_encoded, [], np.zeros(layout.n_numbers, dtype=bool))
