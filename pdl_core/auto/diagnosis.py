@@ -39,7 +39,7 @@ class Diagnosis:
         estimates[:, rows] = target.restore(held_out.blended), held_out.expected_error
         predictions[rows] = snap(estimates[0, rows], target.levels)
         rivals = {name: target.restore(values) for name, values in held_out.rivals.items()}
-        scores = _scores({"auto": predictions[rows], **rivals}, training.y[rows], target.scale)
+        scores = scores_of({"auto": predictions[rows], **rivals}, training.y[rows], target.scale)
         anchors[training.kept] = held_out.anchor_scores
         uses, errors = anchors.T
         anchor_scores = pd.DataFrame({"uses": uses, "mae": target.scale * errors / np.maximum(uses, 1)})
@@ -80,7 +80,8 @@ def held_out_table(model: "AutoDifferenceRegressor", coverage: float = 0.9) -> p
     return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=rows)
 
 
-def _scores(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: float) -> pd.DataFrame:
+def scores_of(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: float) -> pd.DataFrame:
+    """A row of ``mae``, ``rmse`` and ``r2`` for each name. Dividing by ``scale`` keeps the squares finite."""
     errors = pd.DataFrame(predictions).sub(truth, axis=0) / scale
     mse, variance = (errors**2).mean(), (truth / scale).var() or 1.0
     return pd.DataFrame(

@@ -1,6 +1,5 @@
 """Which new rows are unlike the training rows, and why."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +12,7 @@ from pdl_core.auto.blend import Blend, Blended
 from pdl_core.auto.forecast import Target
 from pdl_core.auto.training import Training, sources
 from pdl_core.data import InputNotice, TableEncoder
+from pdl_core.data.schema import notify
 from pdl_core.phrases import count
 
 _LEAST_MARGIN, _MOST_MARGIN = 0.2, 2.0  # beyond a column's range, as shares of it
@@ -58,7 +58,7 @@ class Flagger:
                 listed = [*listed[:_MOST_REASONS], f"{len(listed) - _MOST_REASONS} more"]
             flags[row] = "; ".join(filter(None, [*listed, capped.get(row)]))
         if found or capped:
-            _warn(flags, n_unlike, len(capped))
+            warn_of_unusual(flags, n_unlike, len(capped))
         return flags
 
     @cached_property
@@ -147,12 +147,12 @@ class Flagger:
         return f"{0.0 if abs(value) < 1e-12 * self.encoder.scale_[j] else value:.6g}"
 
 
-def _warn(flags: list[str], n_unlike: int, n_capped: int) -> None:
+def warn_of_unusual(flags: list[str], n_unlike: int, n_capped: int) -> None:
+    """Count the flagged rows in one notice."""
     findings = [f"{n_unlike:,} {'is' if n_unlike == 1 else 'are'} unlike the training rows"] * bool(n_unlike)
     findings += [f"{n_capped:,} had {'its' if n_capped == 1 else 'their'} prediction capped"] * bool(n_capped)
-    warnings.warn(
+    sentence = (
         f"Of {count(len(flags), 'row')}, {' and '.join(findings)} (the first: {next(filter(None, flags))}). "
-        "Trust these less; --flags or flags=True gives each row's reason.",
-        UnusualRowsWarning,
-        stacklevel=2,
+        "Trust these less; --flags or flags=True gives each row's reason."
     )
+    notify([sentence], UnusualRowsWarning)
