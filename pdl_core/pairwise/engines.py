@@ -28,7 +28,10 @@ from pdl_core.pairwise.pairs import (
     check_pair_features,
     pair_features,
 )
+from pdl_core.saving.learners import pack_estimator, unpack_estimator
+from pdl_core.saving.state import State, floats, pack_json, unpack_json
 from pdl_core.trees.rescaling import Rescaling, rescaled
+from pdl_core.trees.state import unpack_rescaling
 
 ENGINES = ("auto", "native", "sklearn")
 _TREE_LEARNERS = (BaseDecisionTree, AdaBoostRegressor, BaggingRegressor, GradientBoostingRegressor)
@@ -52,6 +55,9 @@ class PairModel(Protocol):
 
     def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
         """h(A[r], B[r]) for each row r."""
+
+    def get_state(self) -> State:
+        """Plain arrays for `load_pair_model`."""
 
 
 class SklearnPairModel:
@@ -87,6 +93,29 @@ class SklearnPairModel:
     def paired_differences(self, A: FloatArray, B: FloatArray) -> FloatArray:
         rows = np.arange(len(A))
         return self._predict(A, B, (rows, rows))
+
+    def get_state(self) -> State:
+        state = {} if self.rescaling is None else self.rescaling._asdict()
+        if callable(self.features):
+            state["function"] = pack_estimator(self.features)
+        else:
+            state["features"] = pack_json(self.features)
+        return state | {"estimator": pack_estimator(self.estimator)}
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        model = cls.__new__(cls)
+        model.estimator, model.n_jobs = unpack_estimator(state["estimator"]), 1
+        if "function" in state:
+            model.features, n_columns = unpack_estimator(state["function"]), np.size(state.get("shifts", ()))
+            model.rescaling = unpack_rescaling(state, n_columns)
+            return model
+        model.features = unpack_json(state["features"])
+        n_columns = len(PAIR_FEATURES[str(model.features)]) * n_features
+        if getattr(model.estimator, "n_features_in_", n_columns) != n_columns:
+            raise ValueError("the base learner has another number of features")
+        model.rescaling = unpack_rescaling(state, n_columns)
+        return model
 
     def _predict(self, left: FloatArray, right: FloatArray, pairs: Pairs) -> FloatArray:
         i, j = pairs
@@ -170,9 +199,31 @@ class Learner:
         return draw_seed(clone(self.estimator).random_state)
 
     @property
+    def draws_by_tree(self) -> bool:
+        """Whether each of its trees can have local pairs of its own."""
+        return self.engine == "native" and trees.is_forest(self.estimator)
+
+    @property
     def blocks(self) -> tuple[int, ...]:
         """The pair features, as the native engine names them."""
         return PAIR_FEATURES[str(self.pair_features)]
+
+
+def load_pair_model(state: State, n_features: int) -> PairModel:
+    """Undo either engine's ``get_state``."""
+    if "estimator" in state:
+        return SklearnPairModel.from_state(state, n_features)
+    model = trees.NativePairModel.from_state(state)
+    if model.n_features != n_features:
+        raise ValueError("the trees have another number of features")
+    return model
+
+
+def load_rows(state: State, n_features: int) -> FloatArray:
+    """The anchors ``X`` of a saved state, in which values may be missing."""
+    X = np.asarray(state["X"], dtype=np.float64, order="C")
+    floats({"X": np.where(np.isnan(X), 0.0, X)}, "X", None, n_features)
+    return X
 
 
 def base_estimator(estimator: Any) -> Any:

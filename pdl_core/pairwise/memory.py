@@ -14,6 +14,7 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 
+PAIRS = [10, 5]
 _SKLEARN_NODE_BYTES = 72
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ALWAYS_FITS = 2**26
@@ -28,12 +29,28 @@ def pair_memory_bytes(
     max_pairs: MaxPairs = "auto",
     keep_model: bool = False,
     pair_features: PairFeatures = "all",
+    pairs: str = "all",
 ) -> int:
     """Estimate the peak memory of fitting ``estimator`` on pairs. Nothing is fitted or compiled."""
     learner = Learner.choose(
         estimator, engine, np.zeros((2, n_features)), n_jobs=1, pair_features=pair_features
     )
+    if pairs == "local":
+        return _peak_bytes(learner, *local_size(learner, n_rows, n_features, max_pairs), keep_model=True)
     return _peak_bytes(learner, pair_count(n_rows, max_pairs), n_features, keep_model)
+
+
+def local_size(learner: Learner, n_rows: int, n_features: int, max_pairs: MaxPairs) -> tuple[int, int]:
+    """With local pairs, the pairs and the features of each tree of a forest, or of any other whole model.
+
+    A large table has close neighbours, and needs fewer pairs for each row. A few trees need more than many.
+    """
+    n_draws = getattr(learner.estimator, "n_estimators", 1) if learner.draws_by_tree else 1
+    per_row = np.interp(np.log(max(n_rows, 1)), np.log([2000, 20_000]), PAIRS) * np.clip(40 / n_draws, 1, 4)
+    n_pairs = (
+        int(n_rows * per_row) if max_pairs in ("auto", None) else min(int(n_rows * per_row), int(max_pairs))
+    )
+    return n_pairs, min(n_features, trees.TREE_FEATURES) if learner.draws_by_tree else n_features
 
 
 def require_memory(learner: Learner, n_pairs: int, n_features: int, *, keep_model: bool) -> None:

@@ -1,51 +1,44 @@
 """The pairwise difference regressor."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.ensemble import BaseEnsemble
-from sklearn.metrics.pairwise import nan_euclidean_distances
-from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
-from sklearn.tree import BaseDecisionTree
-from sklearn.utils import Tags, gen_batches, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pdl_core.arguments import draw_seed, is_count
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.pairwise.engines import (
-    EngineFallbackWarning,
-    Learner,
-    PairModel,
-    anchor_predictions,
-    base_estimator,
-    nearest_anchor_predictions,
-)
-from pdl_core.pairwise.memory import require_memory
-from pdl_core.pairwise.one_pass import CrossFit
-from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, pair_count, sample_pairs
-from pdl_core.pairwise.weights import WEIGHTINGS, check_weighting, learn_weights
+from pdl_core.pairwise import saved
+from pdl_core.pairwise.engines import Learner, PairModel, base_estimator
+from pdl_core.pairwise.local import LocalPairs
+from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
+from pdl_core.pairwise.polls import Poll, explanation, per_anchor, poll_anchors, poll_local
+from pdl_core.pairwise.training import Rows, Training, row_weights
+from pdl_core.pairwise.weights import Evidence, Weights, check_weighting, needs_validation, weigh
+from pdl_core.saving.state import State
 
 _ANCHOR_SELECTIONS = ("random", "nearest")
-_BLOCK_PAIRS = 2**19  # Query-anchor pairs predicted at once.
+_PAIRS = ("all", "local")
 
 
 class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     """Learn ``y_i - y_j`` from pairs of rows, and predict by averaging over anchors.
 
-    This is equations 3 to 7 of the weighted-PDL paper (Belaid et al. 2024).
+    This is equations 3 to 7 of the weighted-PDL paper (Belaid et al. 2024). ``pairs="local"`` is pdlab's own.
 
     Parameters
     ----------
     estimator : regressor, default=None
         The base learner, which is never changed. None is ``ExtraTreesRegressor()``.
-    weighting : str, default=None
-        A key of ``WEIGHTINGS``, to learn the anchor weights inside ``fit``. None weights anchors equally.
+    weighting : str or function, default=None
+        A key of ``WEIGHTINGS``, or a function from an ``Evidence`` to scores, to learn the anchor weights
+        inside ``fit``. None weights anchors equally.
     validation : float or "cv", default=0.3
         Where ``weighting`` gets its validation rows: a share held out from training, or five-fold
         cross-fitting, with which every row is both trained on and validated on.
@@ -64,6 +57,12 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         Predict from only this many anchors. All rows are still trained on.
     anchor_selection : {"random", "nearest"}, default="random"
         With ``n_anchors``: one random subset, or each query's nearest in Euclidean distance.
+    pairs : {"all", "local"}, default="all"
+        "local" learns from a few pairs for each row, mostly of neighbours, and predicts from near anchors.
+        Its cost grows with the rows, not with their square.
+    pair_features : {"all", "difference", "concatenation"} or function, default="all"
+        What the learner sees of a pair: ``[a, b, a - b]``, ``a - b``, ``[a, b]``, or ``function(A, B)``,
+        which gives a row for each pair of rows of A and B.
 
     Attributes
     ----------
@@ -72,18 +71,32 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     anchor_indices_ : ndarray of shape (n_anchors,)
         Each anchor's position among the rows given to ``fit``.
     anchor_weights_ : ndarray of shape (n_anchors,)
-        Non-negative, summing to 1.
+        Non-negative, summing to 1. Where weights depend on the query, their mean at the anchors.
     engine_ : {"native", "sklearn"}
     fallback_reason_ : str or None
         Why ``engine="auto"`` chose scikit-learn.
     n_pairs_ : int
-        The number of pairs trained on.
+        The number of pairs trained on; for a forest on local pairs, by each tree.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 1, 40)[:, None]
+    >>> model = PairwiseDifferenceRegressor(pairs="local", random_state=0).fit(X, 10 * X[:, 0])
+    >>> model.predict([[0.3], [0.7]]).round()
+    array([3., 7.])
     """
+
+    # What a model that was pickled before these existed has.
+    pairs: str = "all"
+    pair_features: PairFeatures = "all"
+    _local: LocalPairs | None = None
+    _query_weights: Callable[[FloatArray], FloatArray] | None = None
+    _last_validation: tuple[bytes, FloatArray] | None = None
 
     def __init__(
         self,
         estimator: Any = None,
-        weighting: str | None = None,
+        weighting: str | Callable[..., Any] | None = None,
         validation: float | str = 0.3,
         engine: str = "auto",
         max_pairs: MaxPairs = "auto",
@@ -93,6 +106,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         weighting_params: Mapping[str, Any] | None = None,
         n_anchors: int | None = None,
         anchor_selection: str = "random",
+        pairs: str = "all",
+        pair_features: PairFeatures = "all",
     ) -> None:
         self.estimator = estimator
         self.weighting = weighting
@@ -104,8 +119,10 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         self.weighting_params = weighting_params
         self.n_anchors = n_anchors
         self.anchor_selection = anchor_selection
+        self.pairs = pairs
+        self.pair_features = pair_features
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Fit the pair model and, with ``weighting``, the anchor weights.
 
         Parameters
@@ -114,34 +131,50 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         y : array-like of shape (n_rows,)
         groups : array-like of shape (n_rows,), default=None
             Rows of one group stay on one side of each validation split.
+        sample_weight : array-like of shape (n_rows,), default=None
+            A pair weighs the product of its rows' weights, and an anchor its own, until a weighting
+            replaces that. Rows of weight 0 are left out.
         """
         self._check_params()
         X, y = self._validate(X, y, reset=True)
         check_consistent_length(X, groups)
-        learner = Learner.choose(self.estimator, self.engine, X, self.n_jobs)
-        self._seed = draw_seed(self.random_state)
-        self._last_validation: tuple[bytes, FloatArray] | None = None
-        validates = self.weighting is not None and WEIGHTINGS[self.weighting].needs_validation
-        train, held = self._split(len(X), groups) if validates else (np.arange(len(X)), None)
+        rows = Rows.of(X, y, groups, row_weights(sample_weight, len(X)))
+        weighted = rows.weights is not None and self.pairs == "all"  # local pairs are drawn by weight instead
+        learner = Learner.choose(
+            self.estimator,
+            self.engine,
+            rows.X,
+            self.n_jobs,
+            pair_features=self.pair_features,
+            weighted=weighted,
+        )
+        self._seed, self._last_validation = draw_seed(self.random_state), None
+        training = Training(learner, self.pairs == "local", self.max_pairs, self._seed)
+        validates = self.weighting is not None and needs_validation(self.weighting)
+        held = None
+        if validates and self.validation != "cv":
+            rows, held = rows.split(float(self.validation), self._seed)
 
-        self._fit_pairs(learner, X[train], y[train])
-        self.anchor_indices_ = self._choose_anchors(train)
-        self.X_anchors_, self.y_anchors_ = X[self.anchor_indices_], y[self.anchor_indices_]
-        self.anchor_weights_ = np.full(len(self.y_anchors_), 1 / len(self.y_anchors_))
+        self._model: PairModel
+        self._model, self._local, self.n_pairs_ = training.fit(rows)
+        self.engine_, self.fallback_reason_ = learner.engine, learner.fallback_reason
+        places = self._choose_anchors(len(rows.X))
+        anchors = rows.take(places)
+        self.anchor_indices_, self.X_anchors_, self.y_anchors_ = anchors.numbers, anchors.X, anchors.y
+        weights = np.ones(len(places)) if anchors.weights is None else anchors.weights
+        self._set_weights(weights / weights.sum())
         if self.weighting is None:
             return self
 
         params = self.weighting_params or {}
         if not validates:
-            return self._weigh(self.weighting, None, None, params)
+            return self._weigh(self.weighting, params)
         if held is not None:
-            return self._weigh(self.weighting, self._per_anchor(X[held]), y[held], params)
-        cross_fit = CrossFit.run(learner, X, y, groups, self.max_pairs, self._seed)
-        self.anchor_weights_ = cross_fit.weights(self.weighting, params, self.anchor_indices_)
-        return self
+            return self._weigh(self.weighting, params, held.X, held.y, self._per_anchor(held.X))
+        return self._set_weights(training.cross_fit(rows).weights(self.weighting, params, places))
 
     def learn_anchor_weights(
-        self, X_val: Any = None, y_val: Any = None, method: str = "L2", **params: Any
+        self, X_val: Any = None, y_val: Any = None, method: str | Callable[..., Any] = "L2", **params: Any
     ) -> Self:
         """Learn ``anchor_weights_`` on rows that ``fit`` has not seen (section 3.4).
 
@@ -150,23 +183,23 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         X_val : array-like of shape (n_validation, n_features)
         y_val : array-like of shape (n_validation,)
             "KMeansClusterCenters" needs neither.
-        method : str, default="L2"
-            A key of ``WEIGHTINGS``.
+        method : str or function, default="L2"
+            As ``weighting``.
         **params
             The weighting's parameters.
         """
         check_is_fitted(self)
         check_weighting(method, params)
-        if not WEIGHTINGS[method].needs_validation:
-            return self._weigh(method, None, None, params)
+        if not needs_validation(method):
+            return self._weigh(method, params)
         if X_val is None or y_val is None:
-            raise InputError(f"the weighting {method!r} needs X_val and y_val")
+            raise InputError(f"the weighting {getattr(method, '__name__', method)!r} needs X_val and y_val")
         X_val, y_val = self._validate(X_val, y_val, reset=False)
         # Predicting costs more than weighting, and weightings are usually compared on the same rows.
         digest = sha256(X_val).digest()
         if self._last_validation is None or self._last_validation[0] != digest:
             self._last_validation = digest, self._per_anchor(X_val)
-        return self._weigh(method, self._last_validation[1], y_val, params)
+        return self._weigh(method, params, X_val, y_val, self._last_validation[1])
 
     def predict_per_anchor(self, X: Any) -> FloatArray:
         """``y_i`` plus the antisymmetrised difference, of shape (n_queries, n_anchors)."""
@@ -175,21 +208,42 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The weighted mean over anchors (equation 6), of shape (n_queries,).
 
+        With local pairs it is the weighted mean of the middle of the near anchors' votes.
         With ``return_std``, also the weighted standard deviation over anchors. It ranks queries by
         doubt but is no calibrated error; ``AutoDifferenceRegressor.predict_interval`` gives that.
         """
         X = self._validate_queries(X)
-        active = np.flatnonzero(self.anchor_weights_)
-        n_nearest = self.n_anchors if self.anchor_selection == "nearest" else None
         mean, std = np.empty(len(X)), np.empty(len(X))
-        for block in gen_batches(len(X), max(1, _BLOCK_PAIRS // len(active))):
-            if n_nearest is not None and n_nearest < len(active):
-                per_anchor, weights = self._per_nearest_anchor(X[block], active, n_nearest)
-            else:
-                per_anchor, weights = self._per_anchor(X[block], active), self.anchor_weights_[active]
-            mean[block] = (per_anchor * weights).sum(axis=1)
-            std[block] = np.sqrt(((per_anchor - mean[block, None]) ** 2 * weights).sum(axis=1))
+        for poll in self._polls(X):
+            mean[poll.queries] = poll.mean() if self._local is None else poll.middle()
+            if return_std:
+                std[poll.queries] = poll.spread()
         return (mean, std) if return_std else mean
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The anchors behind each prediction, the weightiest first.
+
+        Returns
+        -------
+        DataFrame
+            A row for each query and anchor: ``query`` and ``anchor`` (positions in ``X`` and in the rows
+            given to ``fit``), the anchor's ``target``, the ``difference`` that is added to it, their sum
+            ``prediction``, and ``weight``. A query's ``weight * prediction`` add up to what ``predict`` gives.
+        """
+        polls = self._polls(self._validate_queries(X))
+        if self._local is not None:
+            polls = (poll.trimmed() for poll in polls)
+        return explanation(polls, self.anchor_indices_, self.y_anchors_)
+
+    def get_state(self) -> dict[str, np.ndarray]:
+        """The fitted model as plain arrays, for ``save_model``."""
+        check_is_fitted(self)
+        return saved.pack(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Undo `get_state`; raise a ``ValueError`` if the arrays are damaged."""
+        return saved.unpack(cls, state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -209,6 +263,11 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"n_anchors must be None or a whole number above 0, not {self.n_anchors!r}")
         if self.anchor_selection not in _ANCHOR_SELECTIONS:
             raise unknown_name("anchor_selection", self.anchor_selection, _ANCHOR_SELECTIONS)
+        if not isinstance(self.pairs, str) or self.pairs not in _PAIRS:
+            raise unknown_name("pairs", self.pairs, _PAIRS)
+        if self.pairs == "local" and self.n_anchors is not None:
+            raise InputError("pairs='local' chooses each query's anchors itself; leave n_anchors as None")
+        pair_count(1, self.max_pairs)
 
     def _validate(self, X: Any, y: Any, *, reset: bool) -> tuple[FloatArray, FloatArray]:
         X, y = validate_data(self, X, y, reset=reset, y_numeric=True, **self._array_rules())
@@ -222,58 +281,36 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
         return {"dtype": np.float64, "order": "C", "ensure_all_finite": finite}
 
-    def _split(self, n_rows: int, groups: Any) -> tuple[IntArray, IntArray | None]:
-        """The rows to train on, and those held out."""
-        if self.validation == "cv":
-            return np.arange(n_rows), None
-        splitter = ShuffleSplit if groups is None else GroupShuffleSplit
-        splits = splitter(1, test_size=self.validation, random_state=self._seed)
-        train, held = next(splits.split(np.arange(n_rows), groups=groups))
-        return np.sort(train), np.sort(held)
+    def _choose_anchors(self, n_rows: int) -> IntArray:
+        if self.anchor_selection != "random" or self.n_anchors is None or self.n_anchors >= n_rows:
+            return np.arange(n_rows)
+        return np.sort(np.random.default_rng(self._seed).choice(n_rows, self.n_anchors, replace=False))
 
-    def _fit_pairs(self, learner: Learner, X: FloatArray, y: FloatArray) -> None:
-        n_pairs = pair_count(len(X), self.max_pairs)
-        require_memory(learner, n_pairs, X.shape[1], keep_model=True)
-        if self.max_pairs == "auto" and n_pairs < len(X) ** 2:
-            message = f"training on {n_pairs:,} of the {len(X) ** 2:,} pairs; set max_pairs to change that"
-            warnings.warn(message, PairSamplingWarning, stacklevel=3)
-        if learner.fallback_reason and isinstance(learner.estimator, BaseDecisionTree | BaseEnsemble):
-            message = f"using the slower scikit-learn engine: {learner.fallback_reason}"
-            warnings.warn(message, EngineFallbackWarning, stacklevel=3)
-        pairs = sample_pairs(len(X), n_pairs, self._seed)
-        self._model: PairModel = learner.new_model(self._seed).fit(X, y, pairs)
-        self.engine_, self.fallback_reason_, self.n_pairs_ = learner.engine, learner.fallback_reason, n_pairs
+    def _weigh(self, weighting: Any, params: Mapping[str, Any], *validation: FloatArray) -> Self:
+        """``validation`` is nothing, or X, y and the per-anchor predictions."""
+        X_val, y_val, predicted = validation or (None, None, None)
+        evidence = Evidence.of(self.X_anchors_, self.y_anchors_, X_val, y_val, predicted, self._seed)
+        return self._set_weights(weigh(weighting, evidence, params))
 
-    def _choose_anchors(self, rows: IntArray) -> IntArray:
-        if self.anchor_selection != "random" or self.n_anchors is None or self.n_anchors >= len(rows):
-            return rows
-        return np.sort(np.random.default_rng(self._seed).choice(rows, self.n_anchors, replace=False))
-
-    def _weigh(
-        self, name: str, per_anchor: FloatArray | None, y_val: FloatArray | None, params: Mapping[str, Any]
-    ) -> Self:
-        self.anchor_weights_ = learn_weights(
-            name, per_anchor, y_val, self.X_anchors_, random_state=self._seed, **params
-        )
+    def _set_weights(self, weights: Weights) -> Self:
+        if callable(weights):
+            some = self.X_anchors_[:: 1 + len(self.X_anchors_) // 512]
+            self.anchor_weights_, self._query_weights = weights(some).mean(axis=0), weights
+        else:
+            self.anchor_weights_, self._query_weights = weights, None
         return self
 
-    def _per_anchor(self, X: FloatArray, anchors: IntArray | slice = slice(None)) -> FloatArray:
+    def _per_anchor(self, X: FloatArray) -> FloatArray:
         self._refuse_new_nan(X)
-        X_anchors, y_anchors = self.X_anchors_[anchors], self.y_anchors_[anchors]
-        result = np.empty((len(X), len(y_anchors)))
-        for block in gen_batches(len(X), max(1, _BLOCK_PAIRS // len(y_anchors))):
-            result[block] = anchor_predictions(y_anchors, *self._model.differences(X[block], X_anchors))
-        return result
+        return per_anchor(self._model, X, self.X_anchors_, self.y_anchors_)
 
-    def _per_nearest_anchor(self, X: FloatArray, active: IntArray, k: int) -> tuple[FloatArray, FloatArray]:
-        """Predictions and renormalised weights of each query's k nearest anchors, each (n_queries, k)."""
+    def _polls(self, X: FloatArray) -> Iterator[Poll]:
         self._refuse_new_nan(X)
-        origin = np.nan_to_num(self.X_anchors_[0])  # Distances lose precision far from the origin.
-        distances = nan_euclidean_distances(X - origin, self.X_anchors_[active] - origin, squared=True)
-        nearest = active[np.argpartition(distances, k - 1, axis=1)[:, :k]]
-        weights = self.anchor_weights_[nearest]
-        per_anchor = nearest_anchor_predictions(self._model, X, self.X_anchors_, self.y_anchors_, nearest)
-        return per_anchor, weights / weights.sum(axis=1, keepdims=True)
+        weights = self._query_weights or np.asarray(self.anchor_weights_)
+        if self._local is not None:
+            return poll_local(self._local, X, weights)
+        n_nearest = self.n_anchors if self.anchor_selection == "nearest" else None
+        return poll_anchors(self._model, X, self.X_anchors_, self.y_anchors_, weights, n_nearest)
 
     def _refuse_new_nan(self, X: FloatArray) -> None:
         if self.engine_ == "native" and np.isnan(X).any():

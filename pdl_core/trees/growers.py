@@ -1,7 +1,8 @@
 """The training pairs, and the working memory in which the kernels grow one tree after another."""
 
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -83,6 +84,12 @@ class TrainingPairs:
         self.rows.float64[:, : self.n_features] = self.rows.float32[:, : self.n_features] = X
         self.scale = float(np.ldexp(1.0, np.frexp(np.ptp(y))[1] - 1))
         self.y = y / self.scale
+
+    def with_pairs(self, i: IntArray, j: IntArray) -> Self:
+        """Other unweighted pairs of the same rows. Call it before ``words`` or ``sorted_items``."""
+        other = copy(self)
+        other.i, other.j = i, j
+        return other
 
     def __len__(self) -> int:
         return len(self.i)

@@ -12,6 +12,7 @@ from pdl_core.errors import InputError
 
 from .ensembles import grow_trees
 from .growers import TrainingPairs
+from .local_forest import LocalDraws, differences_by_tree, grow_local_trees
 from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
 from .recipe import (
     ALL_BLOCKS,
@@ -79,6 +80,31 @@ class NativePairModel:
             self._trees = [tree for batch in batches for tree in batch]
         self.n_features = training.n_features
         return self
+
+    def fit_local(self, X: FloatArray, y: FloatArray, draws: LocalDraws) -> Self:
+        """Grow and keep a forest in which each tree draws pairs of its own."""
+        X, recipe = _matrix(X), self._recipe(None)
+        if not isinstance(recipe, Recipe) or recipe.learning_rate is not None:
+            raise InputError("boosted trees need the same pairs throughout")
+        self._rescaling, self.n_features = Rescaling.fit(X), X.shape[1]
+        X, y = rescaled(X, self._rescaling), _targets(X, y)
+        self._trees = grow_local_trees(X, y, draws, recipe, self.seed, self._threads())
+        return self
+
+    @property
+    def n_trees(self) -> int:
+        return len(self._trees)
+
+    def differences_by_tree(
+        self, Q: FloatArray, anchors: FloatArray, nearest: IntArray, ranks: IntArray
+    ) -> FloatArray:
+        """What each tree t of a forest says of ``y_q - y_a``, for the anchors ``nearest[q, ranks[t]]``.
+
+        The result is antisymmetrised, and has the shape (n_queries, n_trees, anchors for each tree).
+        """
+        used, places = np.unique(nearest, return_inverse=True)
+        rows = self._seen(np.vstack([Q, anchors[used]]))
+        return differences_by_tree(self._fitted_trees(), rows, len(Q) + places.reshape(nearest.shape), ranks)
 
     def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Predict h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""
@@ -182,9 +208,7 @@ def _matrix(X: Any, n_features: int | None = None) -> FloatArray:
     return matrix
 
 
-def _training_pairs(
-    X: FloatArray, y: Any, pairs: PairIndices | None, weights: FloatArray | None = None
-) -> TrainingPairs:
+def _targets(X: FloatArray, y: Any) -> FloatArray:
     y = np.asarray(y, dtype=np.float64)
     if y.shape != (len(X),):
         raise InputError(f"X has {len(X)} rows but y has shape {y.shape}")
@@ -192,6 +216,13 @@ def _training_pairs(
         raise InputError("y contains NaN, infinity or a value too large to subtract")
     if not 0 < len(X) <= MAX_ROWS:
         raise InputError(f"the native engine takes 1 to {MAX_ROWS:,} rows, not {len(X):,}")
+    return y
+
+
+def _training_pairs(
+    X: FloatArray, y: Any, pairs: PairIndices | None, weights: FloatArray | None = None
+) -> TrainingPairs:
+    y = _targets(X, y)
     n_pairs = len(X) ** 2 if pairs is None else np.size(pairs[0])
     if not 0 < n_pairs <= MAX_PAIRS:
         raise InputError(f"the native engine takes 1 to {MAX_PAIRS:,} pairs, not {n_pairs:,}; set max_pairs")

@@ -102,6 +102,16 @@ class ListedPairs:
         _add_trees(trees, *self._parts, totals)
 
 
+class RowPairs:
+    """Any pairs of the rows of ``X``, listed anew for each tree."""
+
+    def __init__(self, X: FloatArray) -> None:
+        self._parts = _as_first(X), _as_second(X)
+
+    def add(self, tree: Tree, listed: IntArray, totals: FloatArray) -> None:
+        _add_trees([tree], *self._parts, listed, totals)
+
+
 def sum_row_by_row(
     trees: Sequence[Tree], A: FloatArray, B: FloatArray, n_jobs: int, run: Mapper
 ) -> FloatArray:

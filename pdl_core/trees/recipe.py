@@ -74,6 +74,12 @@ class Recipe:
         """A recipe that runs the same kernels and suits any data."""
         return replace(self, n_trees=1, max_samples=None, tree_columns=1.0)
 
+    def within(self, n_columns: int) -> "Recipe":
+        """The recipe for a tree that is shown only ``n_columns`` of the columns, in all three blocks."""
+        if isinstance(self.tree_columns, float):
+            return self
+        return replace(self, tree_columns=min(self.tree_columns, n_columns // 3 * len(self.blocks)))
+
     def n_drawn(self, n_pairs: int) -> int:
         """How many pairs each tree draws."""
         drawn = _count(self.max_samples, n_pairs)
@@ -205,6 +211,11 @@ def _estimator_reason(estimator: Any) -> str | None:
             return f"BaggingRegressor's estimator={type(estimator.estimator).__name__} is not a compiled tree"
         return _estimator_reason(estimator.estimator)
     return None
+
+
+def is_forest(estimator: Any) -> bool:
+    """Whether ``estimator`` is compiled, and is one tree or the mean of several."""
+    return not _estimator_reason(estimator) and read_recipe(estimator).learning_rate is None
 
 
 def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> Recipe | HistogramRecipe:

@@ -1,0 +1,78 @@
+"""How local the pairs and the anchors are, and choosing that from rows that a few trial trees leave out."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.pairwise.local.metric import Distance, Metric
+from pdl_core.pairwise.local.votes import ask_trees, middle_mean
+from pdl_core.pairwise.one_pass import inner_folds
+from pdl_core.trees import LocalDraws, NativePairModel
+
+
+@dataclass(frozen=True)
+class Settings:
+    reach: int  # a query's anchors are among this many nearest rows
+    n_near: int  # and a row's near partners among this many
+    near_share: float  # of the partners; the others are any rows
+    stretch: float  # trees understate differences, so theirs are multiplied by this
+
+
+CHOICES = (Settings(6, 10, 0.9, 1.2), Settings(16, 16, 0.85, 1.1), Settings(40, 32, 0.75, 1.0))
+DEFAULT = CHOICES[2]
+TRIAL = Settings(0, 24, 0.75, 1.0)
+
+_FEWEST_ROWS = 20  # or groups; fewer tell the choices apart by chance alone
+_TRIAL_TREES, _TRIAL_PAIRS, _TRIAL_ROWS = 8, 4, 600
+DEBUG = []
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The distinct training rows, in random order, with what is known of them."""
+
+    X: FloatArray
+    y: FloatArray
+    weights: FloatArray
+    groups: IntArray | None
+    neighbors: IntArray
+    metric: Metric
+    distance: Distance | None
+
+    def choose(self, seed: int, n_jobs: int) -> Settings:
+        if len(self.y if self.groups is None else np.unique(self.groups)) < _FEWEST_ROWS:
+            return DEFAULT
+        n_folds = -(-5 * _TRIAL_ROWS // len(self.y))
+        folds = islice(inner_folds(len(self.y), self.groups, seed), n_folds)
+        errors = np.hstack(
+            [
+                self._errors(kept, held[: 2 * _TRIAL_ROWS], seed + 1 + fold, n_jobs)
+                for fold, (kept, held) in enumerate(folds)
+            ]
+        )
+        DEBUG.append(errors)
+        excess = errors - errors[CHOICES.index(DEFAULT)]
+        doubt = excess.std(axis=1) / np.sqrt(errors.shape[1])
+        scores = excess.mean(axis=1) + doubt
+        return CHOICES[scores.argmin()] if scores.min() < 0 else DEFAULT
+
+    def _errors(self, kept: IntArray, held: IntArray, seed: int, n_jobs: int) -> FloatArray:
+        """The weighted error of each choice's reach at each held-out row, (n_choices, n_held)."""
+        weights = np.zeros(len(self.y))
+        weights[kept] = self.weights[kept]
+        neighbors, Z = self.neighbors[:, : TRIAL.n_near], self.metric.standardise(self.X)
+        draws = LocalDraws.among(
+            neighbors, weights, TRIAL.near_share, _TRIAL_PAIRS * len(kept), self.metric.relevance
+        )
+        model = NativePairModel(ExtraTreesRegressor(_TRIAL_TREES), n_jobs, seed).fit_local(Z, self.y, draws)
+        search = self.metric.search(self.X[kept], self.distance)
+        nearest = kept[search(self.X[held], min(CHOICES[-1].reach, len(kept)))[1]]
+        errors = []
+        for choice in CHOICES:
+            ballot = ask_trees(model, Z[held], Z, self.y, nearest[:, : choice.reach], choice.stretch)
+            predicted = middle_mean(ballot.votes, ballot.weights(weights[nearest]))
+            errors.append(np.abs(predicted - self.y[held]))
+        return np.array(errors) * self.weights[held] / (np.ptp(self.y) or 1.0)

@@ -1,0 +1,77 @@
+"""Asking a pair model about each query's near anchors, and settling on one answer."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.pairwise.engines import PairModel, nearest_anchor_predictions
+from pdl_core.trees import NativePairModel
+
+ANCHORS_PER_TREE = 4
+_FEWEST_VOTES = 128  # a small forest asks more anchors of each tree
+_GOLDEN = (5**0.5 - 1) / 2
+POWER = 2.0
+MIDDLE = 0.3
+
+
+class Ballot(NamedTuple):
+    """Predictions of each query, each from one anchor."""
+
+    votes: FloatArray  # (n_queries, n_votes)
+    ranks: IntArray  # (n_votes,): which of the query's anchors gave the vote; 0 is the nearest
+    shares: FloatArray  # (n_votes,): how much it counts, before anchor weights
+
+    def weights(self, anchor_weights: FloatArray) -> FloatArray:
+        """Each vote's weight, from those of each query's anchors, (n_queries, reach). A row sums to 1."""
+        weights = anchor_weights[:, self.ranks] * self.shares
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+def ask_trees(
+    model: NativePairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
+) -> Ballot:
+    """Each tree votes from a few of the anchors ``nearest``, (n_queries, reach).
+
+    A tree's ranks are the same for every query, so a query's votes depend on nothing else in its batch.
+    """
+    per_tree = max(ANCHORS_PER_TREE, -(-_FEWEST_VOTES // model.n_trees))
+    offsets = (0.5 + _GOLDEN * np.arange(model.n_trees)) % 1
+    quantiles = (np.arange(per_tree) + offsets[:, None]) / per_tree
+    ranks = (nearest.shape[1] * quantiles**POWER).astype(np.intp)
+    differences = model.differences_by_tree(Q, X, nearest, ranks).reshape(len(Q), ranks.size)
+    return Ballot(
+        y[nearest][:, ranks.ravel()] + stretch * differences,
+        ranks.ravel(),
+        np.full(ranks.size, 1 / ranks.size),
+    )
+
+
+def ask_model(
+    model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
+) -> Ballot:
+    """The whole model votes once from each anchor, which counts as often as a tree would have drawn it."""
+    reach = nearest.shape[1]
+    shares = np.diff(np.linspace(0, 1, reach + 1) ** (1 / POWER))
+    differences = nearest_anchor_predictions(model, Q, X, np.zeros(len(X)), nearest)
+    return Ballot(y[nearest] + stretch * differences, np.arange(reach), shares)
+
+
+def middle_mean(votes: FloatArray, weights: FloatArray) -> FloatArray:
+    """The mean of the middle of each row of ``votes``: between a median and a mean. Weights sum to 1 in a row.
+
+    Examples
+    --------
+    >>> middle_mean(np.array([[90.0, 1, 2, 4, 3]]), np.full((1, 5), 0.2)).round(9)
+    array([3.])
+    """
+    return (votes * middle_weights(votes, weights)).sum(axis=1)
+
+
+def middle_weights(votes: FloatArray, weights: FloatArray) -> FloatArray:
+    """``weights`` without those of each row's lowest and highest votes, and again summing to 1."""
+    order, low = np.argsort(votes, axis=1), (1 - MIDDLE) / 2
+    passed = np.clip(np.take_along_axis(weights, order, axis=1).cumsum(axis=1), low, 1 - low)
+    kept = np.empty(votes.shape)
+    np.put_along_axis(kept, order, np.diff(passed, prepend=low), axis=1)
+    return kept / MIDDLE

@@ -1,0 +1,111 @@
+"""What the anchors say about a block of queries, and how much each counts."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics.pairwise import nan_euclidean_distances
+from sklearn.utils import gen_batches
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.pairwise.engines import PairModel, anchor_predictions, nearest_anchor_predictions
+from pdl_core.pairwise.local import LocalPairs
+from pdl_core.pairwise.local.votes import middle_mean, middle_weights
+from pdl_core.pairwise.weights import Weights
+
+_BLOCK_PAIRS = 2**19  # Query-anchor pairs predicted at once.
+
+
+class Poll(NamedTuple):
+    """Each array is (n_queries, n_votes), or can be broadcast to that. A query's weights sum to 1."""
+
+    queries: slice
+    anchors: IntArray
+    votes: FloatArray
+    weights: FloatArray
+
+    def mean(self) -> FloatArray:
+        return (self.votes * self.weights).sum(axis=1)
+
+    def middle(self) -> FloatArray:
+        return middle_mean(self.votes, self.weights)
+
+    def trimmed(self) -> "Poll":
+        """The poll whose `mean` is this one's `middle`."""
+        return self._replace(weights=middle_weights(self.votes, self.weights))
+
+    def spread(self) -> FloatArray:
+        return np.sqrt(((self.votes - self.mean()[:, None]) ** 2 * self.weights).sum(axis=1))
+
+
+def per_anchor(model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray) -> FloatArray:
+    """Each anchor's prediction of each query, (n_queries, n_anchors)."""
+    result = np.empty((len(Q), len(y)))
+    for block in _blocks(len(Q), len(y)):
+        result[block] = anchor_predictions(y, *model.differences(Q[block], X))
+    return result
+
+
+def poll_anchors(
+    model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, weights: Weights, n_nearest: int | None
+) -> Iterator[Poll]:
+    """One vote from each anchor of non-zero weight, or from the ``n_nearest`` of those."""
+    active = np.arange(len(X)) if callable(weights) else np.flatnonzero(weights)
+    for block in _blocks(len(Q), len(active)):
+        own = weights(Q[block]) if callable(weights) else weights[None, active]
+        if n_nearest is None or n_nearest >= len(active):
+            yield Poll(block, active, per_anchor(model, Q[block], X[active], y[active]), own)
+            continue
+        origin = np.nan_to_num(X[0])  # Distances lose precision far from the origin.
+        distances = nan_euclidean_distances(Q[block] - origin, X[active] - origin, squared=True)
+        places = np.argpartition(np.where(own > 0, distances, np.inf), n_nearest - 1, axis=1)[:, :n_nearest]
+        own, nearest = np.take_along_axis(own, places, axis=1), active[places]
+        votes = nearest_anchor_predictions(model, Q[block], X, y, nearest)
+        yield Poll(block, nearest, votes, own / own.sum(axis=1, keepdims=True))
+
+
+def poll_local(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[Poll]:
+    """The votes of each query's nearest anchors of non-zero weight. ``weights`` are those of the given rows."""
+    if callable(weights):
+        yield from _poll_each_query(local, Q, weights)
+        return
+    totals = np.bincount(local.anchors.of_row, weights)
+    for block, nearest, ballot in local.ballots(Q, None if totals.all() else np.flatnonzero(totals)):
+        rows = local.anchors.rows[nearest][:, ballot.ranks]
+        yield Poll(block, rows, ballot.votes, ballot.weights(totals[nearest]))
+
+
+def _poll_each_query(
+    local: LocalPairs, Q: FloatArray, weights: Callable[[FloatArray], FloatArray]
+) -> Iterator[Poll]:
+    """Each query has weights of its own, and so its own anchors to choose the nearest from."""
+    for block in _blocks(len(Q), len(local.anchors.of_row)):
+        for query, own in enumerate(weights(Q[block]), block.start):
+            one = slice(query, query + 1)
+            yield next(poll_local(local, Q[one], own))._replace(queries=one)
+
+
+def explanation(polls: Iterable[Poll], anchor_rows: IntArray, targets: FloatArray) -> pd.DataFrame:
+    """The weight and the mean vote of each anchor that counts for a query."""
+    parts = []
+    for poll in polls:
+        queries = poll.queries.start + np.arange(len(poll.votes))[:, None]
+        columns = np.broadcast_arrays(queries, poll.anchors, poll.weights, poll.votes * poll.weights)
+        votes = pd.DataFrame(
+            dict(zip(("query", "anchor", "weight", "sum"), map(np.ravel, columns), strict=True))
+        )
+        parts.append(votes[votes["weight"] > 0].groupby(["query", "anchor"], as_index=False).sum())
+    table = pd.concat(parts).sort_values(["query", "weight"], ascending=[True, False], ignore_index=True)
+    target, prediction = targets[table["anchor"]], table["sum"] / table["weight"]
+    table = table.assign(
+        anchor=anchor_rows[table["anchor"]],
+        target=target,
+        difference=prediction - target,
+        prediction=prediction,
+    )
+    return table[["query", "anchor", "target", "difference", "prediction", "weight"]]
+
+
+def _blocks(n_queries: int, n_anchors: int) -> Iterator[slice]:
+    return gen_batches(n_queries, max(1, _BLOCK_PAIRS // n_anchors))
