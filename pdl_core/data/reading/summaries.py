@@ -135,7 +135,9 @@ class _Search:
             match = self._match(block, row)
             if match.nearly and row >= self.end - MAX_CLOSING_ROWS and body.oddness[row] > 0:
                 self.doubts[row] = match.nearly
-            sure = match.evidence + self._form(row) >= _IN_A_RUN and (match.evidence or body.labelled[row])
+            if self._has_known_label(row):
+                match = match._replace(evidence=match.evidence + _KNOWN_LABEL)
+            sure = match.evidence + body.oddness[row] >= _IN_A_RUN and (match.evidence or body.labelled[row])
             if not (sure or (row == first and match.evidence and self._is_passed_over(row, rows, block))):
                 break
             matches[row] = match
@@ -145,9 +147,9 @@ class _Search:
             unknown = next((row for row, match in matches.items() if not match.evidence), self.end)
             matches = {row: match for row, match in matches.items() if row < unknown}
         arithmetic = sum(match.evidence for match in matches.values())
-        if arithmetic < 1:
+        if arithmetic < 1 or not any(match.statistic for match in matches.values()):
             return _Run({}, 0)
-        form = max(self._form(row) for row, match in matches.items() if match.evidence)
+        form = max(body.oddness[row] for row, match in matches.items() if match.evidence)
         return _Run({row: match.statistic for row, match in matches.items()}, arithmetic + form)
 
     def _is_passed_over(self, row: int, rows: IntArray, block: Block) -> bool:
@@ -159,15 +161,14 @@ class _Search:
     def _block(self, rows: IntArray) -> Block:
         return Block(self.body.values[rows], self.body.steps[rows])
 
-    def _form(self, row: int) -> float:
-        """The row's oddness, and more if it has a label that so far only summaries have had."""
-        known = 0.0
-        if len(self.runs) > 1 and self.body.texts.shape[1]:
-            cells = self.body.texts[max(0, row - _MAX_GROUP_ROWS) : row + 1]
-            same = (cells[:-1] == cells[-1]) & (cells[-1] != "")
-            is_data = self.data[row + 1 - len(cells) : row]
-            known = _KNOWN_LABEL * ((same[~is_data].sum(axis=0) > 1) & ~same[is_data].any(axis=0)).any()
-        return float(self.body.oddness[row] + known)
+    def _has_known_label(self, row: int) -> bool:
+        """Whether a row has a label that so far only summaries have had, and more than one."""
+        if len(self.runs) < 2:
+            return False
+        cells = self.body.texts[max(0, row - _MAX_GROUP_ROWS) : row + 1]
+        same = (cells[:-1] == cells[-1]) & (cells[-1] != "")
+        is_data = self.data[row + 1 - len(cells) : row]
+        return bool(((same[~is_data].sum(axis=0) > 1) & ~same[is_data].any(axis=0)).any())
 
     def _match(self, block: Block, row: int) -> Match:
         body = self.body
