@@ -15,9 +15,9 @@ class Column:
     Attributes
     ----------
     role
-        For a feature, its kind: number, date, ordinal or nominal. Otherwise: target, group or left out.
+        For a feature, its kind: number, date, ordinal, molecule or nominal. Otherwise: target, group or left out.
     levels
-        An ordinal's levels, lowest first. In a fitted model, also a nominal column's, sorted.
+        An ordinal's levels, lowest first. In a fitted model, also a nominal or molecule column's, sorted.
     note
         Why it is left out.
     unit
@@ -28,6 +28,8 @@ class Column:
         In a fitted model, its lowest and highest number.
     exact
         Some levels differ only in letter case or in zeros, so such differences mean something.
+    rdkit
+        In a fitted model, the version of RDKit that described its molecules.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Column:
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     span: tuple[float, float] | None = None
     exact: bool = False
+    rdkit: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The column as plain values, for JSON."""
@@ -48,7 +51,7 @@ class Column:
         """Rebuild a column from `to_dict`; `TypeError` or `ValueError` if it is damaged."""
         span = saved.get("span")
         column = cls(**{**saved, "levels": tuple(saved["levels"]), "span": span and (span[0], span[1])})
-        texts = (column.name, column.role, column.note, column.unit or "", *column.levels)
+        texts = (column.name, column.role, column.note, column.rdkit, column.unit or "", *column.levels)
         if not all(isinstance(text, str) for text in texts) or not isinstance(saved["levels"], list):
             raise TypeError("a name, a level or a unit is no text")
         if span is not None and not -math.inf < span[0] <= span[1] < math.inf:

@@ -23,10 +23,12 @@ from pdl_core.data.encoder_state import VERSION, merged, read_state
 from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
 from pdl_core.data.kinds import KINDS
 from pdl_core.data.kinds.levels import MAX_LEVELS
+from pdl_core.data.kinds.molecule import packed_fingerprints
 from pdl_core.data.reading.cell_error import in_memory
 from pdl_core.data.reading.labels import factorize
 from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
+from pdl_core.molecules import fingerprints
 from pdl_core.phrases import listing
 
 _LIMIT = 1e15  # on a standardised value, so that its square is finite even in float32
@@ -39,6 +41,7 @@ class Parsed(NamedTuple):
     numbers: FloatArray  # (n, n_numbers), with NaN for a missing value
     levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels, or -1
     many: IntArray  # (n, len(many_levels_)): the place among all its levels and then the gap, or -1
+    molecules: FloatArray  # (n, len(molecules_) * fingerprints.WIDTH): packed fingerprints
 
     def take(self, rows: Any) -> "Parsed":
         return Parsed(*(part[rows] for part in self))
@@ -49,7 +52,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     A missing number becomes the training median. A missing category is a level of its own. A level that
     training did not see, or that is too rare to get a column, is all zeros. The output has the number
-    columns first, then the one-hot columns, each in the input's order.
+    columns first, then the one-hot columns, each in the input's order. A column of SMILES adds its
+    descriptors to the numbers, and its Morgan counts, as they are, at the end.
 
     New rows are brought to the training columns' names, units, date orders and spellings. What that
     assumes, and each missing number and unseen level, is an `InputNotice` warning.
@@ -70,6 +74,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     fill_, mean_, scale_ : ndarray of shape (len(number_kinds_),)
     many_levels_ : dict of str to int
         The columns with more than ``max_levels`` levels, and how many they have, counting the gap.
+    molecules_ : list of str
+        The columns of SMILES.
+    n_dense_ : int
+        The output columns before the Morgan counts.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Set when the input has text column names.
@@ -131,7 +139,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def encode(self, rows: Parsed) -> FloatArray:
         """The second half of `transform`."""
-        encoded = np.zeros((len(rows.numbers), len(self.feature_sources_)))
+        dense = self.encode_dense(rows)
+        return np.hstack([dense, fingerprints.unpack(rows.molecules)]) if self.molecules_ else dense
+
+    def encode_dense(self, rows: Parsed) -> FloatArray:
+        """`encode` without the Morgan counts."""
+        encoded = np.zeros((len(rows.numbers), self.n_dense_))
         with np.errstate(over="ignore"):
             standard = (np.where(np.isnan(rows.numbers), self.fill_, rows.numbers) - self.mean_) / self.scale_
         start = standard.shape[1]
@@ -150,7 +163,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         numbers = (KINDS[one.role].names(replace(one, name=shown[one.name])) for one in self._numeric)
         one_hot = zip(self._nominal, self._levels, strict=True)
         levels = ([f"{shown[column.name]}={level}" for level in levels] for column, levels in one_hot)
-        return np.array([name for some in (*numbers, *levels) for name in some], dtype=object)
+        bits = ([f"{shown[name]}.morgan{j}" for j in range(fingerprints.N_BITS)] for name in self.molecules_)
+        return np.array([name for some in (*numbers, *levels, *bits) for name in some], dtype=object)
 
     def adopt_source(self, source: Schema | None) -> None:
         """Read new rows as ``source`` was read, after a `fit` on its dataset's ``X`` that was not told of it."""
@@ -189,7 +203,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         sources = [column for column in self._numeric for _ in KINDS[column.role].names(column)]
         self.number_kinds_ = [column.role for column in sources]
         sources += [column for column, own in zip(self._nominal, levels, strict=True) for _ in own]
+        self.molecules_ = [column.name for column in self._numeric if column.role == "molecule"]
+        self.n_dense_ = len(sources)
         self.feature_sources_ = [column.name for column in sources]
+        self.feature_sources_ += [name for name in self.molecules_ for _ in range(fingerprints.N_BITS)]
         self.many_levels_ = {
             column.name: len(column.levels) + 1
             for column in self._nominal
@@ -218,7 +235,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     f"{len(values):,} rows: {example}."
                 )
         places, many_places = (np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
-        return Parsed(numbers, places, many_places)
+        packed = [packed_fingerprints(values[name]) for name in self.molecules_]
+        return Parsed(numbers, places, many_places, np.hstack([np.empty((len(values), 0)), *packed]))
 
 
 def _numbers(values: pd.DataFrame, columns: list[Column]) -> FloatArray:

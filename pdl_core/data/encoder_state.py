@@ -55,7 +55,9 @@ def merged(learned: Schema, source: Schema) -> Schema:
     def merge(column: Column) -> Column:
         if (own := known.get(column.name)) is None:
             return column
-        return replace(column, levels=own.levels or column.levels, span=own.span, exact=own.exact)
+        return replace(
+            column, levels=own.levels or column.levels, span=own.span, exact=own.exact, rdkit=own.rdkit
+        )
 
     return replace(source, columns=tuple(map(merge, source.columns)))
 

@@ -8,11 +8,13 @@ import pandas as pd
 
 from pdl_core.data.kinds import KINDS, role_of
 from pdl_core.data.kinds.levels import MAX_LEVELS
+from pdl_core.data.kinds.molecule import holds_smiles
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.schema import Column, Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
+from pdl_core.molecules.chemistry import INSTALL_ADVICE, is_installed
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|index|idx|key|no\.?|nr\.?|rownames?|unnamed.*"
@@ -52,7 +54,7 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
     notices = []
     if spec.target is None and not table.has_header:
         notices.append(f"No header and no --target: predicting the last column, {target!r}.")
-    only_feature = frame.shape[1] - len(declared) == 1 and not (spec.nominal or spec.ordinal)
+    only_feature = frame.shape[1] - len(declared) == 1 and not (spec.nominal or spec.ordinal or spec.smiles)
     columns = []
     for name, values in frame.items():
         column = declared.get(name) or _column_by_type(values)
@@ -68,6 +70,12 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
                 notices.append(f"Left out {name!r}, which {reason}; to use it, {advice}.")
             elif not table.curated and (doubt := _doubt(values, column)):
                 notices.append(doubt)
+        if column.role == "molecule" and name not in declared:
+            notices.append(
+                f"{name!r} is read as molecules; for categories, {settle(listed('nominal', name))}."
+            )
+        elif name not in declared and holds_smiles(values) and not is_installed():
+            notices.append(f"{name!r} looks like SMILES; to read it as molecules, {INSTALL_ADVICE}.")
         columns.append(column)
     options = replace(table.options, missing=spec.missing, limits=spec.limits)
     return Schema.of_source(columns, frame, options, table.has_header), notices
@@ -77,6 +85,7 @@ def _declared_columns(
     frame: pd.DataFrame, spec: DataSpec, target: str | None, keep: set[str]
 ) -> list[Column]:
     columns = [Column(find_column(name, frame, "nominal column"), "nominal") for name in spec.nominal]
+    columns += [Column(find_column(name, frame, "SMILES column"), "molecule") for name in spec.smiles]
     for name, levels in spec.ordinal.items():
         columns.append(
             Column(find_column(name, frame, "ordinal column"), "ordinal", tuple(map(label, levels)))

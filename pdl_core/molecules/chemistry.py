@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
+from pdl_core.molecules.fingerprints import N_BITS, pack
 
 INSTALL_ADVICE = "install RDKit with: pip install '.[chem]' (in pdlab's folder)"
 MAX_LENGTH = 2000
 """The most characters in a SMILES. Fingerprints cost the square of the atoms."""
 
-# Saved models depend on these three, and on their order.
+# Saved models depend on these, and on their order.
 DESCRIPTORS = (
     "MolWt",
     "HeavyAtomCount",
@@ -36,8 +37,6 @@ DESCRIPTORS = (
     "Chi0v",
     "Chi1v",
 )
-FINGERPRINTS = ("morgan", "pharmacophore", "atom_pair", "path")
-N_BITS = 2048
 
 
 class BadSmilesError(InputError):
@@ -82,13 +81,11 @@ def describe(molecules: Sequence[str]) -> FloatArray:
     return np.array([_descriptors(smiles) for smiles in molecules]).reshape(-1, len(DESCRIPTORS))
 
 
-def fingerprint(molecules: Sequence[str]) -> FloatArray:
-    """Count fingerprints of canonical SMILES side by side, of shape (n_molecules, len(FINGERPRINTS) * N_BITS)."""
-    counts = np.zeros((len(molecules), len(FINGERPRINTS) * N_BITS))
-    for row, smiles in zip(counts, molecules, strict=True):
-        places, values = _counts(smiles)
-        row[places] = values
-    return counts
+@lru_cache(maxsize=2**13)
+def fingerprint(smiles: str) -> FloatArray:
+    """The packed count fingerprints of a canonical SMILES."""
+    molecule = _parse(smiles)
+    return pack(np.concatenate([maker.GetCountFingerprintAsNumPy(molecule) for maker in _generators()]))
 
 
 def _parse(smiles: str) -> Any:
@@ -116,16 +113,9 @@ def _descriptors(smiles: str) -> tuple[float, ...]:
     return tuple(float(getattr(Descriptors, name)(molecule)) for name in DESCRIPTORS)
 
 
-@lru_cache(maxsize=2**15)
-def _counts(smiles: str) -> tuple[IntArray, IntArray]:
-    molecule = _parse(smiles)
-    counts = np.concatenate([maker.GetCountFingerprintAsNumPy(molecule) for maker in _generators()])
-    places = np.flatnonzero(counts).astype(np.int16)
-    return places, counts[places]
-
-
 @cache
 def _generators() -> tuple[Any, ...]:
+    """In the order of `fingerprints.KINDS`."""
     from rdkit.Chem import rdFingerprintGenerator as makers
 
     roles = makers.GetMorganFeatureAtomInvGen()

@@ -4,11 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
+import pandas as pd
+
 MIN_DISTINCT = 8
 """With fewer molecules, a column without the word in its name is an ordinary category."""
 
+_MARK = "smiles"
 _ATOM = r"\[[^\[\]\s]+\]|Br|Cl|[BCNOPSFIbcnops]"
 _TOKEN = re.compile(rf"(?P<atom>{_ATOM})|(?P<ring>%\d\d|\d)|(?P<bond>[()=#/\\])|[-.:]")
+
+
+def marked(texts: pd.Series) -> pd.Series:
+    """The texts as categories that are known to be molecules. Other categories are taken to be nominal."""
+    categories = pd.Index(sorted(set(texts.dropna()) - {""}), dtype=str, name=_MARK)
+    values = pd.Categorical.from_codes(categories.get_indexer(texts), categories)
+    return pd.Series(values, texts.index, name=texts.name)
+
+
+def is_marked(values: pd.Series) -> bool:
+    return isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.name == _MARK
 
 
 def looks_like_smiles(name: str, texts: Collection[str]) -> bool:

@@ -5,7 +5,7 @@ from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 
 from pdl_core.molecules import chemistry
 from pdl_core.molecules.recognition import looks_like_smiles
-from pdl_core.molecules.similarity import tanimoto
+from pdl_core.molecules.fingerprints import N_BITS, pack, tanimoto, unpack
 
 DRUGS = [
     "CC(=O)Oc1ccccc1C(=O)O",
@@ -33,7 +33,7 @@ def test_a_molecule_has_one_spelling(smiles):
 
 def test_mirror_images_are_two_molecules():
     left, right = (chemistry.canonical(text) for text in ("N[C@@H](C)C(=O)O", "N[C@H](C)C(=O)O"))
-    assert np.ptp(chemistry.fingerprint([left, right]), axis=0).any()
+    assert (chemistry.fingerprint(left) != chemistry.fingerprint(right)).any()
 
 
 @pytest.mark.parametrize(
@@ -61,10 +61,16 @@ def test_a_scaffold_drops_the_side_chains():
     assert [chemistry.scaffold(text) for text in (DRUGS[0], DRUGS[2], "CCO")] == ["c1ccccc1", "c1ccccc1", ""]
 
 
+def test_packing_keeps_every_count_up_to_63():
+    counts = np.random.default_rng(0).integers(0, 80, (2, 4, N_BITS))
+    side_by_side = np.concatenate([pack(one.ravel()) for one in counts])[None]
+    np.testing.assert_array_equal(unpack(side_by_side, "atom_pair")[0], counts[:, 2].clip(max=63).ravel())
+
+
 def test_tanimoto_equals_rdkits():
-    maker = GetMorganGenerator(radius=2, fpSize=chemistry.N_BITS, includeChirality=True)
+    maker = GetMorganGenerator(radius=2, fpSize=N_BITS, includeChirality=True)
     theirs = [maker.GetCountFingerprint(Chem.MolFromSmiles(text)) for text in DRUGS]
-    ours = chemistry.fingerprint(DRUGS)[:, : chemistry.N_BITS]
+    ours = unpack(np.array([chemistry.fingerprint(text) for text in DRUGS]))
     expected = [DataStructs.BulkTanimotoSimilarity(one, theirs) for one in theirs[:4]]
     np.testing.assert_allclose(tanimoto(ours[:4], ours), expected)
 
