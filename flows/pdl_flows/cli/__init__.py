@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import signal
+import sys
 from types import FrameType
 from typing import Annotated, NoReturn
 
@@ -10,7 +12,8 @@ import typer
 
 from pdl_core import __version__
 from pdl_core.errors import InputError
-from pdl_flows.cli import data, model, report, run, schedule, status, ui
+from pdl_flows.cli import data, decide, model, report, run, schedule, status, ui
+from pdl_flows.cli.repeats import tell_of_second_target
 from pdl_flows.environment import set_defaults
 from pdl_flows.terminal import error_console, say
 from pdl_tasks.errors import RunAbortedError
@@ -27,6 +30,8 @@ for command in (
     schedule.schedule,
     model.fit,
     model.predict,
+    decide.compare,
+    decide.suggest,
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
@@ -45,6 +50,9 @@ def root(
 
 def main() -> NoReturn:
     """Exit status: 0 done, 1 some work failed, 2 bad input, 128 + the signal when stopped."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # An ASCII locale cannot show R², or a name with an accent.
+            stream.reconfigure(errors="replace")
     set_defaults()
     collect_garbage_rarely()
     atexit.register(gc.freeze)  # or the interpreter spends a second or two collecting on its way out
@@ -57,6 +65,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     try:
+        tell_of_second_target(sys.argv[1:])
         exit_status = app(standalone_mode=False)
     except InputError as error:
         _fail(str(error), 2)

@@ -4,8 +4,8 @@ from rdkit import Chem, DataStructs
 from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
 
 from pdl_core.molecules import chemistry
-from pdl_core.molecules.recognition import looks_like_smiles
 from pdl_core.molecules.fingerprints import N_BITS, pack, tanimoto, unpack
+from pdl_core.molecules.recognition import looks_like_smiles
 
 DRUGS = [
     "CC(=O)Oc1ccccc1C(=O)O",

@@ -1,0 +1,158 @@
+"""``pdlab compare`` and ``pdlab suggest``: decisions from a saved model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pdl_core.errors import InputError
+from pdl_core.phrases import count
+from pdl_flows.cli.fit_summary import figure
+from pdl_flows.cli.output import new_table
+from pdl_flows.cli.tables import (
+    CoverageOption,
+    CsvOutOption,
+    ModelArgument,
+    check_csv_output,
+    warnings_as_notices,
+    write_csv,
+)
+from pdl_flows.terminal import console, say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from pdl_core.auto import AutoDifferenceRegressor
+
+SHOWN_ROWS, SHOWN_COLUMNS = 10, 6
+
+
+def compare(
+    model: ModelArgument,
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")],
+    out: CsvOutOption,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            "--baseline",
+            metavar="ROW",
+            help="Compare every row with this one: its number below the header (default: 1), or its id.",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="COLUMN=VALUE", help="Compare every row with itself, changed like this."
+        ),
+    ] = None,
+    coverage: CoverageOption = 0.9,
+) -> None:
+    """Predict by how much a change moves the target: difference, lower, upper and p_higher for every row."""
+    from pdl_core.data.inputs import beside
+    from pdl_core.decisions.settings import read_values
+
+    if changes and baseline is not None:
+        raise InputError("give --baseline or --set, not both")
+    check_csv_output(out, file, str(model))
+    with warnings_as_notices():
+        auto = _load_auto(model, "compare")
+        schema = auto.schema_
+        cells, X = schema.read(file)
+        if changes:
+            start, end = X, X.copy()
+            for name, value in read_values(schema, changes, "--set").items():
+                end[name] = value
+            change = f"each row with {', '.join(changes)}, less the row as it is"
+        else:
+            position = _find_row(cells, baseline or "1", {column.name for column in schema.features})
+            start, end = X.iloc[[position]], X
+            change = f"each row, less the table's row {position + 1}"
+        added = auto.predict_difference(schema.show(start), schema.show(end), coverage)
+        table = beside(cells, added)
+    write_csv(table, out)
+    _print_rows(cells, added)
+    say(f"Wrote {count(len(table), 'difference')} with {coverage * 100:g}% intervals to {out}: {change}.")
+    rises, falls = (added["lower"] > 0).sum(), (added["upper"] < 0).sum()
+    say(f"The whole interval is above zero in {count(rises, 'row')}, and below in {falls:,}.")
+    say("This is a prediction from the training table, not proof that the change causes it.")
+
+
+def suggest(
+    model: ModelArgument,
+    out: CsvOutOption,
+    candidates: Annotated[
+        str | None,
+        typer.Argument(metavar="[CANDIDATES]", help="A table to choose from (default: the training ranges)."),
+    ] = None,
+    n: Annotated[int, typer.Option("--n", metavar="N", help="How many experiments.")] = 5,
+    maximize: Annotated[bool, typer.Option("--maximize", help="A higher target is better.")] = False,
+    minimize: Annotated[bool, typer.Option("--minimize", help="A lower target is better.")] = False,
+    vary: Annotated[
+        list[str] | None,
+        typer.Option("--vary", metavar="COLUMN=LOW:HIGH", help="A column's range, or its levels as A:B:C."),
+    ] = None,
+    fix: Annotated[
+        list[str] | None, typer.Option("--fix", metavar="COLUMN=VALUE", help="A column's only value.")
+    ] = None,
+    coverage: CoverageOption = 0.9,
+    seed: Annotated[int, typer.Option("--seed", metavar="S", min=0, help="Seeds the search.")] = 0,
+) -> None:
+    """Choose the next experiments, each with its prediction, interval and chance of beating the best so far."""
+    if maximize == minimize:
+        raise InputError("say which way is better: give one of --maximize and --minimize")
+    check_csv_output(out, str(model), *filter(None, [candidates]))
+
+    from pdl_core.data.inputs import beside
+    from pdl_core.decisions.settings import as_cells, keep_allowed, read_allowed
+    from pdl_core.decisions.suggestion import best_so_far, choose, search
+    from pdl_core.threads import serial_algebra
+
+    with warnings_as_notices(), serial_algebra():
+        fitted = _load_auto(model, "suggest").fitted_
+        schema = fitted.encoder.schema_
+        allowed = read_allowed(schema, vary or [], fix or [])
+        if candidates is None:
+            values, added = search(fitted, allowed, n, maximize, coverage, seed)
+            cells = as_cells(schema, values)
+        else:
+            cells, X = schema.read(candidates)
+            X = keep_allowed(schema, X, allowed)
+            added = choose(fitted, schema.show(X), n, maximize, coverage)
+            cells = cells.loc[X.index[added.index]]
+        table = beside(cells, added)
+    write_csv(table, out)
+    _print_rows(cells, added)
+    say(f"Wrote {count(len(table), 'suggestion')} with {coverage * 100:g}% intervals to {out}.")
+    say(f"p_better is the chance of beating the best result so far, {best_so_far(fitted, maximize):.7g}.")
+
+
+def _load_auto(path: Path, command: str) -> "AutoDifferenceRegressor":
+    from pdl_core import AutoDifferenceRegressor, load_model
+
+    model = load_model(path)
+    if not isinstance(model, AutoDifferenceRegressor):
+        raise InputError(f"{command} needs the model Auto, and {path} holds another; fit one without --model")
+    return model
+
+
+def _find_row(cells: "pd.DataFrame", wanted: str, features: set[str]) -> int:
+    """The position of the row with this number, or else with this text in a column that is no feature."""
+    if wanted.isascii() and wanted.isdigit() and len(wanted) < 10 and 1 <= int(wanted) <= len(cells):
+        return int(wanted) - 1
+    others = cells.drop(columns=list(features), errors="ignore")
+    found = (others == wanted.strip()).any(axis=1).to_numpy().nonzero()[0]
+    if len(found) != 1:
+        problem = f"{len(found):,} rows have that id" if len(found) else "no row has that number or id"
+        raise InputError(f"--baseline {wanted}: {problem}; give a number from 1 to {len(cells):,}")
+    return int(found[0])
+
+
+def _print_rows(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
+    """A small result in full. A larger one is better read in its file."""
+    if len(added) > SHOWN_ROWS:
+        return
+    shown = cells.iloc[:, : SHOWN_COLUMNS if cells.shape[1] <= SHOWN_COLUMNS else 1]
+    table = new_table(list(shown.columns), list(added.columns))
+    for texts, (*figures, chance) in zip(shown.to_numpy(), added.to_numpy(), strict=True):
+        table.add_row(*texts, *map(figure, figures), f"{chance:.0%}")
+    console.print(table)

@@ -1,0 +1,1 @@
+"""Choosing the next experiments with a fitted `AutoDifferenceRegressor`."""

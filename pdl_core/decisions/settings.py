@@ -1,0 +1,104 @@
+"""Settings such as ``dose=5 mg`` and ``dose=1:10``, read as a table's cells are, and written so again."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.data import Schema
+from pdl_core.data.reading.labels import to_labels
+from pdl_core.data.reading.units import PERCENT
+from pdl_core.data.schema import Column, notify
+from pdl_core.data.spec import find_column
+from pdl_core.decisions.space import ORDERED, Allowed
+from pdl_core.errors import InputError, unknown_name
+
+
+def read_values(schema: Schema, settings: Iterable[str], flag: str) -> dict[str, Any]:
+    """Each ``COLUMN=VALUE`` by the column's own name, with the value as `Schema.apply` gives it."""
+    return {
+        column.name: _read(schema, column, [text], flag)[0] for column, text in _split(schema, settings, flag)
+    }
+
+
+def read_allowed(schema: Schema, vary: Sequence[str], fix: Sequence[str]) -> Allowed:
+    """The ranges and levels that ``--vary`` and ``--fix`` leave."""
+    fixed = read_values(schema, fix, "--fix")
+    allowed = {
+        column.name: [fixed[column.name]] * (2 if column.role in ORDERED else 1)
+        for column in schema.features
+        if column.name in fixed
+    }
+    for column, text in _split(schema, vary, "--vary"):
+        if column.name in fixed:
+            raise InputError(f"{column.name!r} cannot be both fixed and varied")
+        values = _read(schema, column, text.split(":"), "--vary")
+        if column.role in ORDERED and (len(values) != 2 or values[0] > values[1]):
+            raise InputError(f"--vary {column.name}={text}: give LOW:HIGH, the lower value first")
+        allowed[column.name] = values
+    return allowed
+
+
+def keep_allowed(schema: Schema, X: pd.DataFrame, allowed: Allowed) -> pd.DataFrame:
+    """The rows of ``X`` that lie within the ranges and levels."""
+    for column in schema.features:
+        if (given := allowed.get(column.name)) is None:
+            continue
+        values = X[column.name]
+        if column.role in ORDERED:
+            X = X[np.isclose(values, values.clip(*given), rtol=1e-12, atol=0)]
+        else:
+            X = X[values.isin(given)]
+        if X.empty:
+            raise InputError(f"no candidate is left with the value or range given for {column.name!r}")
+    return X
+
+
+def as_cells(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
+    """Values as text, with the units and percent signs of the training table."""
+    shown, cells = schema.show(X), {}
+    for column in schema.features:
+        values = shown[column.name]
+        if column.role == "date":
+            cells[column.name] = values.astype(str)
+        elif column.role != "number":
+            cells[column.name] = to_labels(values)
+        elif column.unit == PERCENT:
+            cells[column.name] = (100 * values).map("{:.12g}%".format)
+        else:
+            cells[column.name] = (values.map("{:.15g} ".format) + (column.unit or "")).str.strip()
+    return pd.DataFrame(cells)
+
+
+def _split(schema: Schema, settings: Iterable[str], flag: str) -> Iterator[tuple[Column, str]]:
+    """A name may hold ``=``, and so may a value, such as a SMILES."""
+    columns, seen = {column.name: column for column in schema.features}, set()
+    for setting in settings:
+        if "=" not in setting:
+            raise InputError(f"{flag} {setting}: write the column's name, = and the value")
+        starts = [name for name in columns if setting.startswith(f"{name}=")]
+        written = max(starts, key=len, default=setting.partition("=")[0])
+        name = find_column(written, columns, "feature")
+        if name in seen:
+            raise InputError(f"{flag} names {name!r} twice")
+        seen.add(name)
+        yield columns[name], setting[len(written) + 1 :]
+
+
+def _read(schema: Schema, column: Column, texts: list[str], flag: str) -> list[Any]:
+    try:
+        X, notices = replace(schema, columns=(column,), labels="text").convert(
+            pd.DataFrame({column.name: texts})
+        )
+    except InputError as error:
+        cause = getattr(error, "cause", str(error)).removeprefix(f"column {column.name!r}, ")
+        raise InputError(f"{flag} {column.name}: {cause.split(': ', 1)[-1]}") from None
+    values = X[column.name]
+    if values.isna().any():
+        raise InputError(f"{flag} {column.name}: give a value")
+    if column.role == "nominal" and len(new := values[~values.isin(column.levels)]):
+        raise unknown_name(f"level of {column.name!r},", new.iloc[0], column.levels)
+    notify(notices)
+    return values.tolist()

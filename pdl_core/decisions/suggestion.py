@@ -1,0 +1,133 @@
+"""The next experiments, from the user's candidates or from a search of the training ranges."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pdl_core.arguments import is_count
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.fitted import Fitted
+from pdl_core.auto.intervals import check_coverage
+from pdl_core.auto.training import lay_out
+from pdl_core.data.inputs import as_table, beside
+from pdl_core.data.schema import notify
+from pdl_core.decisions.promise import Promise, spread_out
+from pdl_core.decisions.space import ORDERED, Allowed, Space
+from pdl_core.errors import InputError
+from pdl_core.phrases import count
+
+MOST_SUGGESTIONS = 1000
+
+# Two rows are one experiment twice unless some column differs by this share of its range.
+_GIVEN_APART = 0.08
+_SEARCHED_APART = 0.25  # A search could offer any number of rows beside its best one.
+_SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
+
+
+def suggest(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: float) -> pd.DataFrame:
+    """The chosen rows of any table that the model takes, with their own index and their `outlook`."""
+    table = as_table(candidates)
+    added = choose(fitted, table, n, maximize, coverage)
+    return beside(pd.DataFrame(table).iloc[added.index], added)
+
+
+def check_request(n: int, maximize: bool, coverage: float) -> None:
+    check_coverage(coverage)
+    if not is_count(n) or n > MOST_SUGGESTIONS:
+        raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, not {n!r}")
+    if not isinstance(maximize, bool | np.bool_):
+        raise InputError(f"maximize must be True or False, not {maximize!r}")
+
+
+def choose(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: float) -> pd.DataFrame:
+    """`outlook` of the n most promising candidates, with their positions as its index."""
+    check_request(n, maximize, coverage)
+    rows = fitted.encoder.parse(candidates)
+    table = lay_out(fitted.encoder, rows)
+    # Two levels that training never saw are encoded alike, yet they are two experiments.
+    repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
+    new = np.flatnonzero(~repeats & ~_is_finished(fitted, table))
+    _check_enough(len(new), n)
+    scores = Promise.fit(fitted, maximize)(table[new])
+    chosen = new[spread_out(scores, _places(fitted, table[new]), n, _GIVEN_APART)]
+    return outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
+
+
+def search(
+    fitted: Fitted, allowed: Allowed, n: int, maximize: bool, coverage: float, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Make up n experiments. Returns their values, as `Schema.apply` gives them, and their `outlook`."""
+    check_request(n, maximize, coverage)
+    encoder, rng = fitted.encoder, np.random.default_rng(seed)
+    space = Space.of(encoder.schema_, _finished_numbers(fitted), allowed)
+    notify(f"In every suggestion, {rule}." for rule in space.rules())
+    promise, names = Promise.fit(fitted, maximize), [column.name for column in encoder.schema_.features]
+    values = space.draw(_SEARCH_ROWS + n, rng)
+    for rounds_left in reversed(range(_SEARCH_ROUNDS + 1)):
+        values = values.drop_duplicates(ignore_index=True)[names]
+        rows = encoder.parse(encoder.schema_.show(values), quiet=True)
+        table = lay_out(encoder, rows)
+        scores, places = promise(table), _places(fitted, table)
+        if rounds_left:
+            parents = spread_out(scores, places, _SEARCH_PARENTS, _SEARCHED_APART / 2)
+            values = pd.concat([values, space.vary(values.iloc[rng.choice(parents, _SEARCH_ROWS // 2)], rng)])
+    new = np.flatnonzero(~_is_finished(fitted, table))
+    _check_enough(len(new), n)
+    chosen = new[spread_out(scores[new], places[new], n, _SEARCHED_APART)]
+    added = outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
+    return values.loc[added.index], added
+
+
+def outlook(
+    fitted: Fitted, numbers: FloatArray, table: FloatArray, index: IntArray, maximize: bool, coverage: float
+) -> pd.DataFrame:
+    """``prediction``, ``lower``, ``upper`` and ``p_better`` of some rows, the best prediction first."""
+    blended = fitted.blend.predict(table)
+    fitted.flagger.flag(numbers, table, blended)
+    forecast = fitted.forecast(table, blended)
+    lower, upper = forecast.bounds(coverage).T
+    best = best_so_far(fitted, maximize)
+    if maximize:
+        chance = forecast.chance_above(best)
+    else:  # Nothing beats a result that lies on the limit.
+        chance = (1 - forecast.chance_above(best)) * (best > fitted.target.limits[0])
+    columns = {"prediction": forecast.prediction, "lower": lower, "upper": upper, "p_better": chance}
+    order = np.argsort(-forecast.middle if maximize else forecast.middle, kind="stable")
+    return pd.DataFrame(columns, index=index).iloc[order]
+
+
+def best_so_far(fitted: Fitted, maximize: bool) -> float:
+    """The best finished result that is no typing error."""
+    y = fitted.training.y[fitted.training.kept]
+    return float(y.max() if maximize else y.min())
+
+
+def _check_enough(n_new: int, n: int) -> None:
+    if not n_new:
+        raise InputError("every candidate repeats a finished experiment; give others, or wider ranges")
+    if n_new < n:
+        notify([f"Only {count(n_new, 'experiment')} of the {n:,} asked for would repeat no other."])
+
+
+def _is_finished(fitted: Fitted, table: FloatArray) -> np.ndarray:
+    """Whether each row equals a training row, but for what converting a unit does to the last digits."""
+    finished = {row.tobytes() for row in fitted.training.table.round(7) + 0.0}
+    return np.array([row.tobytes() in finished for row in table.round(7) + 0.0], dtype=bool)
+
+
+def _places(fitted: Fitted, table: FloatArray) -> FloatArray:
+    """The rows in shares of their own ranges. Another level is a whole range away."""
+    return table / np.maximum(np.ptp(table, axis=0), 1e-12)
+
+
+def _finished_numbers(fitted: Fitted) -> pd.DataFrame:
+    """The ordered columns of the training rows, in the user's units, with their gaps."""
+    encoder, training = fitted.encoder, fitted.training
+    standard = training.table[training.kept, : len(encoder.scale_)]
+    filled = (standard == (encoder.fill_ - encoder.mean_) / encoder.scale_) & ~training.complete
+    numbers = np.where(filled & ~filled.all(axis=0), np.nan, standard * encoder.scale_ + encoder.mean_)
+    ordered = np.isin(encoder.number_kinds_, ORDERED)
+    return pd.DataFrame(
+        numbers[:, ordered], columns=np.array(encoder.feature_sources_[: len(ordered)])[ordered]
+    )

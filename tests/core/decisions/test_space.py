@@ -1,0 +1,81 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pdl_core import InputError
+from pdl_core.data.schema import Column, Schema
+from pdl_core.decisions.promise import spread_out
+from pdl_core.decisions.space import Space
+
+
+def space_of(done, **allowed):
+    return Space.of(Schema(tuple(Column(name, "number") for name in done)), done, allowed)
+
+
+def drawn(space, seed=0):
+    rng = np.random.default_rng(seed)
+    rows = space.draw(200, rng)
+    return pd.concat([rows, space.vary(rows, rng)])
+
+
+def mixture(rng, n_rows, n_shares, total, digits):
+    shares = (total * rng.dirichlet(np.ones(n_shares), n_rows)).round(digits)
+    return pd.DataFrame(shares).add_prefix("share")
+
+
+@given(st.integers(0, 10**6), st.integers(2, 7), st.sampled_from([(1, 3), (100, 1), (100, 0), (2.5, 9)]))
+def test_shares_keep_their_total_and_every_column_its_range(seed, n_shares, written):
+    rng, (total, digits) = np.random.default_rng(seed), written
+    done = mixture(rng, 40, n_shares, total, digits)
+    shares = list(done)
+    done = done.assign(passes=rng.integers(1, 9, 40), heat=rng.normal(300, 40, 40)).sample(
+        frac=1, axis=1, random_state=seed
+    )
+    rows = drawn(space_of(done), seed)
+    np.testing.assert_allclose(rows[shares].sum(axis=1), total, rtol=1e-9)
+    assert (rows["passes"] % 1 == 0).all()
+    assert digits or (rows[shares] % 1 == 0).all(axis=None)
+    assert ((rows >= done.min() - 1e-7) & (rows <= done.max() + 1e-7)).all(axis=None)
+    assert len(rows.drop_duplicates()) > 200
+
+
+def test_two_mixtures_and_more_shares_than_rows():
+    rng = np.random.default_rng(0)
+    done = pd.concat([mixture(rng, 10, 12, 100, 4), mixture(rng, 10, 3, 1, 4).add_suffix("b")], axis=1)
+    assert sorted((len(columns), total) for columns, total in space_of(done).mixtures) == [(3, 1), (12, 100)]
+
+
+@given(st.integers(0, 10**6))
+def test_unrelated_columns_are_no_mixture(seed):
+    rng = np.random.default_rng(seed)
+    done = pd.DataFrame(
+        rng.uniform(0, 1, (12, 8)) * 10.0 ** rng.integers(-2, 3, 8) + rng.choice([0, 1000], 8)
+    )
+    assert space_of(done.round(3).add_prefix("x")).mixtures == []
+
+
+def test_the_free_shares_make_up_for_a_fixed_one():
+    done = mixture(np.random.default_rng(1), 40, 3, 100, 0)
+    rows = drawn(space_of(done, share0=[12.5, 12.5]))
+    assert (rows["share0"] == 12.5).all()
+    np.testing.assert_allclose(rows.sum(axis=1), 100)
+    with pytest.raises(InputError, match="sum to 100"):
+        drawn(space_of(done, share0=[70, 70], share1=[40, 50]))
+
+
+def test_values_have_the_digits_of_training_and_a_given_range_holds():
+    done = pd.DataFrame({"ph": [6.5, 7.0, 8.2, np.nan], "n": [1, 4, 2, 3], "tiny": [1e-9, 3e-9, 2e-9, 7e-9]})
+    rows = drawn(space_of(done, n=[2.5, 7.5]))
+    assert set(rows["ph"]) == {round(6.5 + tenth / 10, 1) for tenth in range(18)}
+    assert set(rows["n"]) == {3, 4, 5, 6, 7}
+    assert rows["tiny"].nunique() == 7
+    with pytest.raises(InputError, match="only whole numbers"):
+        space_of(done, n=[2.2, 2.8])
+
+
+def test_a_batch_skips_near_copies_while_it_can():
+    places = np.array([[0.0], [0.01], [0.02], [0.5], [1.0], [1.0]])
+    assert spread_out(-np.arange(6.0), places, 3, 0.1).tolist() == [0, 3, 4]
+    assert sorted(spread_out(-np.arange(6.0), places, 9, 0.1)) == list(range(6))

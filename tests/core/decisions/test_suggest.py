@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pdl_core import AutoDifferenceRegressor, InputError, load_model, save_model
+from pdl_core.data import InputNotice
+
+pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
+
+
+def truth(rows):
+    return 10 - 20 * (rows["a"] - 0.7) ** 2 - 10 * (rows["b"] - 0.3) ** 2 + 2 * (rows["metal"] == "Pd")
+
+
+def recipes(n, seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(rng.uniform(size=(n, 2)).round(3), columns=["a", "b"])
+    return rows.assign(metal=rng.choice(["Cu", "Ni", "Pd"], n))
+
+
+DONE, POOL = recipes(40, 0), recipes(600, 1).set_axis([f"c{i}" for i in range(600)])
+
+
+@pytest.fixture(scope="module")
+def model():
+    noise = np.random.default_rng(2).normal(0, 0.2, len(DONE))
+    return AutoDifferenceRegressor(random_state=0).fit(DONE, truth(DONE) + noise)
+
+
+@pytest.mark.parametrize("maximize", [True, False])
+def test_the_batch_is_among_the_truly_best_and_comes_best_first(model, maximize):
+    chosen = model.suggest(POOL, maximize=maximize)
+    pd.testing.assert_frame_equal(chosen[list(POOL)], POOL.loc[chosen.index])
+    assert truth(POOL).rank(ascending=not maximize, pct=True)[chosen.index].max() < 0.1
+    assert chosen["prediction"].tolist() == sorted(chosen["prediction"], reverse=maximize)
+    pd.testing.assert_frame_equal(chosen[["prediction", "lower", "upper"]], model.predict_table(chosen))
+
+
+def test_the_chance_agrees_with_the_interval(model):
+    best = model.training_.y.max()
+    chosen = model.suggest(POOL, n=300, coverage=0.8)
+    assert chosen["p_better"][chosen["upper"] < best].max() < 0.13
+    assert chosen["p_better"][chosen["upper"] > best].min() > 0.07
+    assert ((chosen["prediction"] > best) == (chosen["p_better"] > 0.5)).all()
+
+
+def test_no_finished_experiment_and_no_copy_is_suggested(model):
+    peak = pd.DataFrame({"a": 0.7 + np.arange(20) / 1e4, "b": 0.3, "metal": "Pd"})
+    chosen = model.suggest(pd.concat([DONE, peak, peak, POOL], ignore_index=True))
+    assert chosen.index.min() >= len(DONE)
+    assert (chosen.index < len(DONE) + 40).sum() <= 1
+
+
+def test_too_few_new_candidates(model):
+    with pytest.warns(InputNotice, match="Only 2 experiments of the 5"):
+        assert list(model.suggest(pd.concat([DONE, POOL[:2], POOL[:2]])).index.sort_values()) == ["c0", "c1"]
+    with pytest.raises(InputError, match="repeats a finished experiment"):
+        model.suggest(DONE.assign(metal=DONE["metal"].str.upper()))
+
+
+@pytest.mark.parametrize("bad", [{"n": 0}, {"n": 2.5}, {"n": 10**6}, {"maximize": "min"}, {"coverage": 90}])
+def test_a_bad_request_is_named(model, bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        model.suggest(POOL, **bad)
+
+
+def test_a_loaded_model_and_an_array_give_the_same_batch(model, tmp_path):
+    save_model(model, tmp_path / "m.pdl")
+    chosen = model.suggest(POOL)
+    pd.testing.assert_frame_equal(load_model(tmp_path / "m.pdl").suggest(POOL), chosen)
+    assert list(POOL.index[model.suggest(POOL.to_numpy()).index]) == list(chosen.index)
