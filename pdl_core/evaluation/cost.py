@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdl_core import trees
 from pdl_core.evaluation.fold import GRID_FOLDS, FoldTask
 from pdl_core.evaluation.methods import Method
 from pdl_core.pairwise import pair_count, pair_memory_bytes
+from pdl_core.pairwise.engines import Learner
+from pdl_core.pairwise.memory import local_size
 from pdl_core.pairwise.one_pass import INNER_FOLDS
 
 PROCESS_BYTES = 300e6
@@ -61,7 +62,8 @@ NATIVE_RATES = {
 """Rows are pairs."""
 WEIGHTING_RATE = Rate(0.00576, 0.0016, 1.5, 0.0)
 """The mean of the ten. Rows are anchors x validation rows."""
-LOCAL_PAIRS_PER_ROW = 10
+LOCAL_SETUP_SECONDS, LOCAL_SETUP_SHARE = 0.05, 0.25
+"""Local pairs' metric and tuning: a constant, and a share of a default ExtraTrees on as many pairs."""
 UNKNOWN_RATE = Rate(0.02, 0.5, 1.0, 1.0)
 
 
@@ -101,36 +103,46 @@ def weighting_seconds(task: FoldTask, shape: FoldShape) -> float:
 
 def _fit_seconds(task: FoldTask, kind: Method, n_rows: int, n_features: int) -> float:
     model = task.model
-    rate = PLAIN_RATES.get(model.name, UNKNOWN_RATE)
+    rate, overhead = PLAIN_RATES.get(model.name, UNKNOWN_RATE), FIT_OVERHEAD_SECONDS
     if kind.pairs:
-        n_rows = LOCAL_PAIRS_PER_ROW * n_rows if kind.local else pair_count(n_rows, task.max_pairs)
-        compiled = task.engine != "sklearn" and not trees.unsupported_reason(model.build(), np.zeros((2, 1)))
-        if compiled and ":" not in model.pair_features and model.name in NATIVE_RATES:
+        learner = Learner.choose(
+            model.build(), task.engine, np.zeros((2, 1)), pair_features=model.pair_function
+        )
+        if kind.local:
+            n_rows, n_features = local_size(learner, n_rows, n_features, task.max_pairs)
+            overhead += LOCAL_SETUP_SECONDS + LOCAL_SETUP_SHARE * NATIVE_RATES["ExtraTrees"].seconds(
+                n_rows, n_features
+            )
+        else:
+            n_rows = pair_count(n_rows, task.max_pairs)
+        if learner.engine == "native" and model.name in NATIVE_RATES:
             rate = NATIVE_RATES[model.name]
         else:
             n_features *= 3
     size = model.params.get("n_estimators")
     share = size / (10 if model.name == "Bagging" else 100) if isinstance(size, int) else 1
-    return FIT_OVERHEAD_SECONDS + share * rate.seconds(n_rows, n_features)
+    return overhead + share * rate.seconds(n_rows, n_features)
 
 
 def fold_bytes(task: FoldTask, shape: FoldShape) -> int:
     """Of the process that computes it."""
     n_rows = shape.n_full + shape.n_test
     total = PROCESS_BYTES + 10 * 8 * n_rows * shape.n_features
-    pair_methods = [method for method in task.methods if method.pairs and not method.local]
-    if pair_methods:
-        n_anchors = shape.n_full if any(method.full for method in pair_methods) else shape.n_train
-        total += 4 * 8 * n_anchors * (n_rows - n_anchors)  # per-anchor predictions, in both directions
-        total += pair_memory_bytes(
+    by_fit = [0]
+    for kind in {method.shared_fit: method for method in task.methods if method.pairs}.values():
+        n_anchors = shape.n_full if kind.full else shape.n_train
+        model = pair_memory_bytes(
             task.model.build(),
             n_anchors,
             shape.n_features,
             engine=task.engine,
             max_pairs=task.max_pairs,
             pair_features=task.model.pair_function,
+            pairs="local" if kind.local else "all",
         )
-    return int(total)
+        per_anchor = 0 if kind.local else 4 * 8 * n_anchors * (n_rows - n_anchors)  # in both directions
+        by_fit.append(model + per_anchor)
+    return int(total + max(by_fit))
 
 
 def kept_bytes(task: FoldTask, shape: FoldShape) -> int:

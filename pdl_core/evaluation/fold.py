@@ -24,6 +24,7 @@ from pdl_core.pairwise import PairwiseDifferenceRegressor
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.one_pass import CrossFit, run_once
 from pdl_core.pairwise.weights.crossed import InnerPredictions
+from pdl_core.phrases import count
 
 INTERVAL_COVERAGE = 0.9
 GRID_FOLDS = 3
@@ -123,8 +124,8 @@ class _Training:
             engine=task.engine,
             max_pairs=task.max_pairs,
             random_state=task.seed,
-            **({"pairs": "local"} if local else {}),
-            **({"pair_features": task.model.pair_function} if task.model.pair_features != "all" else {}),
+            pairs="local" if local else "all",
+            pair_features=task.model.pair_function,
         )
 
     def _search_grid(self, kind: Method) -> dict[str, Any]:
@@ -155,7 +156,11 @@ def _fit_plain(training: _Training) -> MethodResult:
     estimator.fit(training.X, training.y, **options)
     fitted = time.perf_counter()
     predicted = estimator.predict(X_test)
-    result = training.grader.result(predicted, fitted - started, time.perf_counter() - fitted)
+    n_wild = len({cell.row for cell in getattr(estimator, "wild_cells_", ())})
+    notes = (
+        [f"left out {count(n_wild, 'training row')} with what looks like a typing error"] if n_wild else []
+    )
+    result = training.grader.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
     if hasattr(estimator, "predict_interval"):
         interval = training.grader.unscale(estimator.predict_interval(X_test, coverage=INTERVAL_COVERAGE))
         result.scores |= interval_scores(interval, training.dataset.y[test])

@@ -36,10 +36,12 @@ MODELS: Mapping[str, ModelEntry] = {
     "GradientBoosting": ModelEntry("sklearn.ensemble:GradientBoostingRegressor"),
     "HistGradientBoosting": ModelEntry("sklearn.ensemble:HistGradientBoostingRegressor"),
     "RandomForest": ModelEntry("sklearn.ensemble:RandomForestRegressor"),
-    "DNNR": ModelEntry("pdl_core:DNNRegressor", takes_pairs=False),
-    "DNNR2": ModelEntry("pdl_core:DNNRegressor", {"order": 2}, takes_pairs=False),
+    "DNNR": ModelEntry("pdl_core:DNNRegressor", takes_pairs=False, revision=2),
+    "DNNR2": ModelEntry("pdl_core:DNNRegressor", {"order": 2}, takes_pairs=False, revision=2),
     "KNN": ModelEntry("sklearn.neighbors:KNeighborsRegressor", takes_pairs=False),
-    "Auto": ModelEntry("pdl_core:AutoDifferenceRegressor", takes_pairs=False, takes_raw_table=True),
+    "Auto": ModelEntry(
+        "pdl_core:AutoDifferenceRegressor", takes_pairs=False, takes_raw_table=True, revision=2
+    ),
     "Ridge": ModelEntry("sklearn.linear_model:Ridge"),
     "MLP": ModelEntry("sklearn.neural_network:MLPRegressor", {"max_iter": 500}, standardise_target=True),
     "CatBoost": ModelEntry(

@@ -48,6 +48,28 @@ def test_cross_fitted_rows_have_the_notes_and_scores_of_the_others():
     assert (crossed.note, crossed.scores.keys()) == (held.note, held.scores.keys())
 
 
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("pdr-local", {"pairs": "local"}), ("pdr-full", {"pair_features": "difference"})],
+)
+def test_local_pairs_and_pair_features_are_the_estimators_on_all_training_rows(method, options):
+    split, seed = Splitter().split(40, None, 0, 0), FoldTask(FOREST, []).seed
+    features = TableEncoder().fit(X.iloc[split.full]).transform(X)
+    model = PairwiseDifferenceRegressor(FOREST.build(seed), random_state=seed, **options)
+    expected = model.fit(features[split.full], DATASET.y[split.full]).predict(features[split.test])
+    (ours,) = evaluate([method], model=replace(FOREST, pair_features=model.pair_features)).values()
+    np.testing.assert_allclose(ours.arrays["predictions"], expected, atol=1e-5)
+    assert (ours.scores["n_train"], ours.engine) == (32, "native")
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_rows_that_a_model_leaves_out_are_noted():
+    y = DATASET.y.copy()
+    y[Splitter().split(40, None, 0, 0).train[0]] = 1e7
+    (result,) = evaluate(["plain"], replace(DATASET, y=y), Model("DNNR")).values()
+    assert "left out 1 training row" in result.note
+
+
 def test_a_failing_cross_fitted_method_fails_alone():
     results = evaluate([replace(find_method("pdr-KLD-cv"), params={"kld": -1}), "pdr-L2-cv"])
     assert "kld must be" in results["pdr-KLD-cv"].error
