@@ -1,5 +1,6 @@
 """``pdlab compare`` and ``pdlab suggest``: decisions from a saved model."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
     from pdl_core.auto import AutoDifferenceRegressor
 
-SHOWN_ROWS, SHOWN_COLUMNS = 10, 6
+SHOWN_ROWS, SHOWN_SUGGESTIONS = 15, 5  # The file has all.
 
 
 def compare(
@@ -70,7 +71,7 @@ def compare(
         added = auto.predict_difference(schema.show(start), schema.show(end), coverage)
         table = beside(cells, added)
     write_csv(table, out)
-    _print_rows(cells, added)
+    _print_differences(added)
     say(f"Wrote {count(len(table), 'difference')} with {coverage * 100:g}% intervals to {out}: {change}.")
     rises, falls = (added["lower"] > 0).sum(), (added["upper"] < 0).sum()
     say(f"The whole interval is above zero in {count(rises, 'row')}, and below in {falls:,}.")
@@ -121,7 +122,7 @@ def suggest(
             cells = cells.loc[X.index[added.index]]
         table = beside(cells, added)
     write_csv(table, out)
-    _print_rows(cells, added)
+    _print_suggestions(cells, added)
     say(f"Wrote {count(len(table), 'suggestion')} with {coverage * 100:g}% intervals to {out}.")
     say(f"p_better is the chance of beating the best result so far, {best_so_far(fitted, maximize):.7g}.")
 
@@ -147,12 +148,25 @@ def _find_row(cells: "pd.DataFrame", wanted: str, features: set[str]) -> int:
     return int(found[0])
 
 
-def _print_rows(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
-    """A small result in full. A larger one is better read in its file."""
-    if len(added) > SHOWN_ROWS:
-        return
-    shown = cells.iloc[:, : SHOWN_COLUMNS if cells.shape[1] <= SHOWN_COLUMNS else 1]
-    table = new_table(list(shown.columns), list(added.columns))
-    for texts, (*figures, chance) in zip(shown.to_numpy(), added.to_numpy(), strict=True):
-        table.add_row(*texts, *map(figure, figures), f"{chance:.0%}")
+def _print_differences(added: "pd.DataFrame") -> None:
+    table = new_table(["Row"], list(added.columns))
+    for row, figures in enumerate(added.to_numpy()[:SHOWN_ROWS], 1):
+        table.add_row(str(row), *_texts(figures))
     console.print(table)
+
+
+def _print_suggestions(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
+    """The first few, a column each, as recipes are written."""
+    cells, added = cells.iloc[:SHOWN_SUGGESTIONS, :SHOWN_ROWS], added.iloc[:SHOWN_SUGGESTIONS]
+    table = new_table(["Suggestion"], [str(place + 1) for place in range(len(added))])
+    for name, texts in cells.items():
+        table.add_row(name, *texts)
+    table.add_section()
+    for name, *texts in zip(added.columns, *map(_texts, added.to_numpy()), strict=True):
+        table.add_row(name, *texts)
+    console.print(table)
+
+
+def _texts(figures: Sequence[float]) -> list[str]:
+    """An estimate, its bounds and a chance."""
+    return [*map(figure, figures[:-1]), f"{figures[-1]:.0%}"]
