@@ -1,11 +1,13 @@
 from pdl_conf import load_config
 from pdl_core.data import DataSpec, expand, load
 from pdl_core.data.sources import find_members
+from pdl_core.evaluation.methods import default_methods
 from pdl_core.stats.paired import datasets_needed
 
 
 def test_the_demo_has_enough_small_datasets_to_test_every_pair_of_its_arms(tmp_path):
     demo = load_config("demo")
+    assert set(demo.methods) == {*default_methods(), "pdr-local"}
     n_arms = sum(len(demo.methods_of(model)) for model in demo.models)
     members, specs = find_members(DataSpec("suite:demo"), None), expand(DataSpec("suite:demo"))
     assert len(members) >= datasets_needed(n_arms * (n_arms - 1) // 2, 0.05) + 3

@@ -193,7 +193,7 @@ def average_models(grid: Grid, methods: list[str]) -> tuple[Grid, list[str]]:
     ]
     parts = [grid.select([Arm(model, method) for method in methods]) for model in models]
     if len(parts) > 1:
-        parts = [part.only(~np.isnan(part.scores).any(axis=1, keepdims=True)) for part in parts]
+        parts = [part.only(~np.isnan(part.scores.sum(axis=1, keepdims=True))) for part in parts]
     measures = {}
     for name in grid.measures.keys() & {grid.settings.metric, "n_train", "n_test"}:
         values = np.stack([part.measures[name] for part in parts])

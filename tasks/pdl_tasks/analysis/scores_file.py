@@ -61,7 +61,8 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
         found = {name_key(name): column for name, column in frame.items()}
         if len(found) < frame.shape[1]:
             raise InputError("the names of two columns differ only in letter case or spacing")
-        found.setdefault("dataset", _other_dataset_column(found, metric, table))
+        if "dataset" not in found:
+            found["dataset"] = _take_dataset_column(found, metric, table)
         if name_key(metric) in found and found.keys() & set(ARM):
             rows = _long(found, metric, table.options)
         elif _is_wide(found, metric):
@@ -75,17 +76,22 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
     return rows.reset_index(drop=True)
 
 
-def _other_dataset_column(found: dict[str, pd.Series], metric: str, table: Table) -> pd.Series:
-    """Without a column ``dataset``: the first, if it holds names and has no other job; else the file's name."""
+def _take_dataset_column(found: dict[str, pd.Series], metric: str, table: Table) -> pd.Series:
+    """Without a column ``dataset``: the first, if it holds names and has no other job; else the file's name.
+
+    Numbers could as well be seeds or scores, so they name datasets only under no heading or a telling one.
+    """
     first, column = next(iter(found.items()))
-    if "dataset" in found:
-        return found["dataset"]
     is_free = first not in (*KEY, *_TEXT, name_key(metric), *SCORES)
-    if is_free and not to_labels(column).str.fullmatch(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?").any():
+    are_names = not to_labels(column).str.fullmatch(r"[-+\d.,eE% ]*").all()
+    if is_free and (are_names or first == "column_1" or "data" in first):
         table.notices.append(f"The column {column.name!r} names the datasets.")
         return found.pop(first)
     if not found.keys() & set(KEY):
-        raise InputError("no column 'dataset', and the first column holds scores, not the datasets' names")
+        raise InputError(
+            f"no column 'dataset', and the first column, {column.name!r}, holds numbers; if they stand for "
+            "datasets, repeats or folds, call it dataset, repeat or fold"
+        )
     table.notices.append("There is no column 'dataset', so all scores are taken to be of one.")
     return pd.Series(Path(table.origin).stem, column.index)
 
@@ -119,6 +125,11 @@ def _long(found: Columns, metric: str, options: ReadOptions) -> pd.DataFrame:
 
 def _wide(found: Columns, settings: AnalysisSettings, table: Table) -> pd.DataFrame:
     columns = [column for key, column in found.items() if key not in (*KEY, *_TEXT, *_ABOUT_DATASETS)]
+    for remarks in [column for column in columns if not to_labels(column).str.contains(r"\d").any()]:
+        table.notices.append(f"The column {remarks.name!r} holds no number, and is left out.")
+        columns = [column for column in columns if column is not remarks]
+    if not columns:
+        raise InputError("no column holds scores")
     made_up = {f"column_{place}" for place in range(1, table.frame.shape[1] + 1)}
     if unnamed := [str(column.name) for column in columns if column.name in made_up]:
         raise InputError(

@@ -94,9 +94,10 @@ WIDE = "dataset,Ridge,k NN\nyacht,1.5,2.5\n007,3.25,\nwine,0.5,0.75\n"
         WIDE,
         WIDE.replace("dataset", "Data set"),
         WIDE.replace("dataset", ""),
+        WIDE.replace("\n", ",checked\n"),
         WIDE.replace(",", ";").replace(".", ","),
     ],
-    ids=["clean", "another heading", "no heading", "European"],
+    ids=["clean", "another heading", "no heading", "remarks", "European"],
 )
 def test_a_wide_table_has_an_arm_per_column_and_says_so(tmp_path, text):
     with pytest.warns(UserWarning) as notices:
@@ -142,9 +143,9 @@ def test_a_last_row_of_mean_ranks_is_no_dataset(tmp_path):
         ("dataset,model,rmse,r2\nd,A,1,0.5\n", "no column 'mae'"),
         ("dataset,model,train,test\nd,A,1,0.5\n", "no column 'mae'"),
         ("dataset,mae,r2\nd,1,0.5\n", "no column 'model' or 'method'"),
-        ("A,B,C\n0.5,0.6,0.7\n0.1,0.3,0.2\n", "first column holds scores"),
+        ("A,B,C\n0.5,0.6,0.7\n0.1,0.3,0.2\n", "the first column, 'A', holds numbers"),
         (",dataset,A,B\n0,d,0.5,0.6\n1,e,0.1,0.3\n", "column_1 has no name.*drop=column_1"),
-        ("dataset,model,seed,mae\nd,A,1,1\nd,A,2,2\n", "duplicates.*in a column repeat or fold"),
+        ("seed,model,mae\n1,A,1\n2,A,2\n", "duplicates.*in a column repeat or fold"),
         (WIDE + "wine,1.1,2.7\n", "rows 4 and 5 are duplicates: both are dataset 'wine'"),
     ],
 )

@@ -54,13 +54,10 @@ def effect_curves(curves: Mapping[str, pd.Series], target: str) -> Figure:
                 scale_axis(panel.xaxis, curve.index.min(), curve.index.max(), log_from=100)
         else:
             texts = [label(str(level), 16) for level in curve.index]
-            slant = (
-                {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-                if len("  ".join(texts)) > 30
-                else {}
-            )
             panel.plot(range(len(curve)), curve.to_numpy(), "o", color=BLUE)
-            panel.set_xticks(range(len(curve)), texts, **slant)
+            panel.set_xticks(range(len(curve)), texts)
+            if len("  ".join(texts)) > 30:
+                panel.set_xticklabels(texts, rotation=40, ha="right", rotation_mode="anchor")
             panel.set_xlim(-0.5, len(curve) - 0.5)
         panel.set_title(label(title, 34))
         panel.grid(axis="y")

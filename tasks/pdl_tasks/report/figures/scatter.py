@@ -77,7 +77,7 @@ def name_points(panel: Axes, x: pd.Series, y: pd.Series, side: float, most: int)
         for across, up in ((outward, 0), (outward, -outward), (-outward, 0), (-outward, outward)):
             centre = left + across * (_GAP + width / 2), bottom + up * _LINE * 0.7
             box = Bbox.from_bounds(centre[0] - width / 2, centre[1] - _LINE / 2, width, _LINE)
-            is_inside = box.extents.min() > 0 and box.extents.max() < side
+            is_inside = min(box.extents) > 0 and max(box.extents) < side
             if is_inside and not box.count_overlaps(taken) and not box.padded(0.02).count_contains(others):
                 taken.append(box)
                 panel.annotate(
