@@ -112,6 +112,17 @@ class User:
             )
         return self.servers[-1]
 
+    @contextlib.contextmanager
+    def read_only_home(self):
+        if os.geteuid() == 0:  # root writes anywhere, unless it gives up that right
+            self.host = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+        subprocess.run(["chmod", "-R", "a-w", self.home], check=True)
+        try:
+            yield
+        finally:
+            self.host = []
+            subprocess.run(["chmod", "-R", "u+w", self.home], check=True)
+
     def results(self, name="exp"):
         return (
             pd.read_parquet(self.home / "experiments" / name / "results.parquet").set_index(KEYS).sort_index()

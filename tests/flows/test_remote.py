@@ -1,15 +1,19 @@
 import json
+import queue
 import subprocess
+import time
 import urllib.request
 
+import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
 from pdl_conf.schema import ClusterConfig
 from pdl_core.errors import InputError
-from pdl_flows.cluster import connect
+from pdl_flows.cluster import connect, watching_workers
 from pdl_flows.servers import free_port
+from pdl_tasks.execution import shelf
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("remote")]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -116,3 +120,33 @@ def test_a_lost_scheduler_stops_the_run_with_its_folds_kept(served_user):
     _, err = user.finish(run, status=1)
     assert "scheduler was lost" in err and len(err.splitlines()) == 1
     assert list(user.results()["status"]) == ["ok", "ok"]
+
+
+def test_a_cluster_without_workers_is_announced_and_then_given_up(monkeypatch, capsys):
+    monkeypatch.setattr("pdl_flows.cluster.QUIET_SECONDS", 0.1)
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=0, **options) as cluster:
+        config = ClusterConfig(scheduler=cluster.scheduler_address, wait_seconds=1)
+        with pytest.raises(InputError, match="no Dask worker joined within 1 s"), connect(config):
+            pass
+        assert capsys.readouterr().err == "Waiting for a Dask worker\n"
+
+        reasons = queue.SimpleQueue()
+        with cluster.get_client() as client, watching_workers(client, config, reasons.put):
+            assert "no Dask worker came back within 1 s" in reasons.get(timeout=60)
+        assert capsys.readouterr().err == "No Dask worker is left; waiting for one\n"
+
+
+def test_the_shelf_serves_workers_and_is_cleared_when_its_client_leaves():
+    options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    content = np.random.default_rng(0).bytes(3_000_000)
+    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as watcher:
+        with Client(cluster) as client:
+            kept, dropped = shelf.put(client, content), shelf.put(client, b"other")
+            shelf.drop(client, dropped)
+            assert client.submit(shelf.fetch, kept).result() == content
+            assert list(cluster.scheduler.plugins[shelf.Shelf.name].items) == [kept]
+        deadline = time.monotonic() + 60
+        while cluster.scheduler.plugins[shelf.Shelf.name].items:
+            assert time.monotonic() < deadline
+            watcher.nthreads()

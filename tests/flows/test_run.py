@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import sqlite3
 
@@ -8,7 +9,7 @@ import pytest
 from pdl_flows.servers import free_port
 
 
-def test_a_run_with_nothing_configured_from_plan_to_ui(user):
+def test_a_run_with_nothing_configured_from_plan_to_a_read_only_home(user):
     flags = [
         "--data",
         "a.csv",
@@ -43,8 +44,22 @@ def test_a_run_with_nothing_configured_from_plan_to_ui(user):
         assert prefect.execute("select state_name from flow_run").fetchall() == 2 * [("Completed",)]
         assert prefect.execute("select key from artifact").fetchall() == [("pdlab-summary",)]
 
-    assert "finished; 24 of 24 results" in user.pdlab("status", name)[0]
-    port = free_port()
+    shutil.rmtree(user.home / "prefect")
+    assert "12 done, 0 to run" in user.pdlab("run", *flags)[0]
+    assert not (user.home / "prefect").exists()  # nothing to fit, so no server
+
+    with user.read_only_home():
+        assert "finished; 24 of 24 results" in user.pdlab("status", name, "--check")[0]
+        user.pdlab("report", name, "--out", "elsewhere")
+        assert "read-only" in user.pdlab("status", name, "--accept", status=2)[1]
+    assert (user.folder / "elsewhere" / "ranks.csv").read_text() == (report / "ranks.csv").read_text()
+
+
+@pytest.mark.servers
+def test_ui_serves_a_runs_experiment_until_it_is_stopped(served_user):
+    user, port = served_user, free_port()
+    user.configure(data=["a.csv"])
+    user.pdlab("run", "exp.yaml")
     ui = user.start("ui", "--port", port)
     assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
     assert "/#/experiments/1/runs?" in ui.stdout.readline()

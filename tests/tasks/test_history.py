@@ -13,6 +13,7 @@ from pdl_core.errors import InputError
 from pdl_tasks.history import accept, read_history, record_run
 from pdl_tasks.history.alerts import alert, alert_stopped, check_addresses, problems_of
 from pdl_tasks.history.record import adopt_earlier_runs
+from pdl_tasks.history.state import read_state
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
 
@@ -156,6 +157,17 @@ def test_the_two_runs_of_a_home_without_summaries_count(tmp_path):
     experiment.begin_run(experiment.manifest())
     record_run(experiment, experiment.export().results, 0.1)
     pd.testing.assert_frame_equal(read_history(experiment).arms, before.arms)
+
+
+@pytest.mark.parametrize("sample", sorted((TESTS / "stored").glob("history-*")), ids=lambda path: path.name)
+def test_an_old_history_opens_whole(sample, tmp_path):
+    experiment = Experiment(Home(tmp_path), "old")
+    shutil.copytree(sample, experiment.folder)
+    history = read_history(experiment)
+    assert list(history.arms["score"]) == pytest.approx([1, 2, 4])
+    assert [(r.baseline, r.baseline_run) for r in history.regressions] == [(pytest.approx(2), 2)]
+    (recipient,) = read_state(experiment).recipients.values()
+    assert len(recipient.told) == len(recipient.owed) == 1
 
 
 def test_one_message_for_each_new_problem(nights, webhook):

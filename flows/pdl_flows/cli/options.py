@@ -36,7 +36,7 @@ class RunArguments:
         _option(
             "--data",
             "SOURCE",
-            "A file, a folder, openml:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
+            "A file, a folder, openml:ID, task:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
             "Options may follow, as in sales.csv::drop=note.",
         ),
     ] = None
