@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.data.own_splits import given_parts, group_codes, groups_across_folds, time_values
+from pdl_core.data.own_splits import given_parts, group_codes, groups_across_folds, scaffolds, time_values
 from pdl_core.data.reading.values import label, to_labels, to_numbers
 from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
@@ -147,8 +147,7 @@ def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, fami
         )
     if not schema.features:
         raise InputError(" ".join([f"no feature columns beside the target {schema.target!r}.", *notices]))
-    columns = [frame[name] for name in group_columns(spec, frame)]
-    groups = group_codes(columns, spec) if columns else None
+    groups = _groups(frame, spec, notices)
     folds = None if table.folds is None else table.folds[:, usable]
     if spec.split is not None:
         parts, notice = given_parts(frame[find_column(spec.split, frame)], spec)
@@ -185,6 +184,16 @@ def _target_values(column: pd.Series, spec: DataSpec) -> FloatArray:
     except InputError as error:
         problem = "is not usable" if column.dtype.kind == "f" else "is not numeric"
         raise InputError(f"the target {problem}: {error}") from None
+
+
+def _groups(frame: pd.DataFrame, spec: DataSpec, notices: list[str]) -> IntArray | None:
+    columns = [frame[name] for name in group_columns(spec, frame)]
+    if spec.scaffold is not None:
+        columns.append(scaffolds(frame[find_column(spec.scaffold, frame, "scaffold column")], spec))
+        notices.append(
+            f"The molecules have {count(columns[-1].nunique(), 'scaffold')}, which mark the groups."
+        )
+    return group_codes(columns, spec) if columns else None
 
 
 def _ids(frame: pd.DataFrame, schema: Schema) -> pd.Series | None:

@@ -32,6 +32,21 @@ def group_codes(columns: Sequence[pd.Series], options: ReadOptions) -> IntArray:
     return np.asarray(codes, dtype=np.int64)
 
 
+def scaffolds(column: pd.Series, options: ReadOptions) -> pd.Series:
+    """The scaffold of each row's molecule."""
+    from pdl_core.molecules.chemistry import BadSmilesError, scaffold
+
+    smiles, found = _complete(to_text(column, options), "scaffold"), {}
+    for row, text in smiles.drop_duplicates().items():
+        try:
+            found[text] = scaffold(text) or "no ring"
+        except BadSmilesError as error:
+            raise InputError(f"column {column.name!r}, row {row}: {error}") from None
+    if len(set(found.values())) < 2:
+        raise InputError(f"the molecules in {column.name!r} have one scaffold, so the rows cannot be split")
+    return smiles.map(found)
+
+
 def time_values(column: pd.Series, options: ReadOptions) -> FloatArray:
     """A number for each row that is larger for a later one."""
     try:

@@ -123,6 +123,8 @@ class DataSpec(ReadOptions):
         A column that says train, test or validation in each row, or that labels the folds. Never a feature.
     time
         A column of dates or numbers: each fold then trains on earlier rows and tests on later ones.
+    scaffold
+        A column of SMILES: molecules with one Bemis-Murcko scaffold are then a group. It stays a feature.
     rows, seed
         The size and seed of generated data; for other data, of a random sample of the rows.
     noise
@@ -155,6 +157,7 @@ class DataSpec(ReadOptions):
     server: str | None = None
     split: str | None = None
     time: str | None = None
+    scaffold: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

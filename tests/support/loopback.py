@@ -1,6 +1,6 @@
 """A server on 127.0.0.1 that stands in for OpenML, PMLB and other publishers, and fails on request.
 
-Its OpenML replies have the shape of recorded ones. The suite and list replies, of which we have no
+Its OpenML replies have the shape of recorded ones. The suite, list and task replies, of which we have no
 recording, follow what the ``openml`` client parses.
 """
 
@@ -26,12 +26,14 @@ class Loopback:
     A fault is "error page", "busy", "private", "silence", "cut off", "hang up" or "corrupt".
     """
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.files, self.faults, self.requests = {}, {}, []
         self.stopped = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.loopback = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        if tls is not None:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
         self.api = self.url + API
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -43,7 +45,7 @@ class Loopback:
 
     def add_dataset(self, dataset_id, arff, name="made", **described):
         """Serve ARFF text, with further tags of its description such as ``default_target_attribute``."""
-        content = arff.encode()
+        content = arff if isinstance(arff, bytes) else arff.encode()
         checksum = hashlib.md5(content).hexdigest()
         fields = tags(
             id=dataset_id, name=name, version=1, format="ARFF", url="", md5_checksum=checksum, **described
@@ -54,6 +56,23 @@ class Loopback:
         self._add(
             dataset_id, (folder / "description.xml").read_text(), (folder / "dataset.arff").read_bytes()
         )
+
+    def add_task(self, task_id, dataset_id, target, splits, kind=(2, "Supervised Regression")):
+        """``splits`` maps each (repeat, fold) to its training rows and its test rows."""
+        named = '<oml:{0} name="{1}">{2}</oml:{0}>'.format
+        source = tags(data_set=tags(data_set_id=dataset_id, target_feature=target))
+        procedure = tags(id=7, type="crossvalidation", data_splits_url=f"{self.url}/splits/{task_id}")
+        procedure += named("parameter", "number_repeats", 1) + named("parameter", "percentage", "")
+        inputs = named("input", "source_data", source)
+        inputs += named("input", "estimation_procedure", tags(estimation_procedure=procedure))
+        about = tags(task_id=task_id, task_type_id=kind[0], task_type=kind[1])
+        self.files[f"{API}/task/{task_id}"] = envelope("task", about + inputs)
+        lines = ["@relation splits", "@attribute type {TRAIN,TEST}"]
+        lines += [*(f"@attribute {name} numeric" for name in ("rowid", "repeat", "fold")), "@data"]
+        for (repeat, fold), sides in splits.items():
+            for side, rows in zip(("TRAIN", "TEST"), sides, strict=True):
+                lines += [f"{side},{row},{repeat},{fold}" for row in rows]
+        self.files[f"/splits/{task_id}"] = "\n".join(lines).encode()
 
     def add_suite(self, alias, members):
         """``members`` maps each id to a name, a number of rows and a number of columns."""

@@ -12,7 +12,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pdl_core.data.sources import bundled, dnnr_base, generated, local, openml, pmlb
+from pdl_core.data.sources import bundled, dnnr_base, generated, local, openml, openml_tasks, pmlb
 from pdl_core.data.sources.catalog import Member
 from pdl_core.data.sources.network import DownloadError
 from pdl_core.data.spec import DataSpec, with_inline_options
@@ -41,6 +41,9 @@ class Suite(NamedTuple):
 SOURCES = {
     "file": Source("FILE or FOLDER", "Your own tables", local.find_files, local.load_file),
     "openml": Source("openml:ID", "From OpenML", openml.find_openml, openml.load_openml),
+    "task": Source(
+        "task:ID", "An OpenML task, with its splits", openml_tasks.find_task, openml_tasks.load_task
+    ),
     "pmlb": Source("pmlb:NAME", "From PMLB's site or a local copy", pmlb.find_pmlb, pmlb.load_pmlb),
     "dnnr": Source(
         "dnnr:NAME", "A base dataset of the DNNR poster", dnnr_base.find_dnnr, dnnr_base.load_dnnr

@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -84,14 +85,29 @@ def with_retries(server: str, attempt: Callable[[], T]) -> T:
 def explain(error: Exception) -> DownloadError:
     """Word an error of the requests library, whose own text can hold credentials."""
     from requests import ConnectTimeout, Timeout
+    from requests.exceptions import SSLError
     from urllib3.exceptions import MaxRetryError, ReadTimeoutError
 
+    if isinstance(error, SSLError):
+        return _tls_failure(error)
     cause = error.args[0] if error.args else None
     if isinstance(error, ConnectTimeout) or isinstance(cause, MaxRetryError):
         return DownloadError("cannot be reached", "unreachable")
     if isinstance(error, Timeout) or isinstance(cause, ReadTimeoutError):
         return DownloadError("did not answer in time", "timeout")
     return DownloadError("broke off its reply", "broken")
+
+
+def _tls_failure(error: Exception) -> DownloadError:
+    cause: object = error
+    while isinstance(cause, Exception) and cause.args and not isinstance(cause, ssl.SSLError):
+        cause = getattr(cause, "reason", cause.args[0])  # requests and urllib3 each wrap it
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return DownloadError(
+            f"has a TLS certificate that cannot be verified ({cause.verify_message}); if your network has an "
+            "authority of its own, name its certificate file in REQUESTS_CA_BUNDLE"
+        )
+    return DownloadError("failed to keep up a TLS connection", "broken")
 
 
 def download(url: str, path: Path, read: Callable[[Path], T]) -> T:
@@ -107,7 +123,7 @@ def download(url: str, path: Path, read: Callable[[Path], T]) -> T:
 
     def attempt() -> T:
         with atomic_path(path) as scratch:
-            _stream(url, scratch)
+            stream(url, scratch)
             try:
                 return read(scratch)
             except InputError as error:
@@ -116,17 +132,21 @@ def download(url: str, path: Path, read: Callable[[Path], T]) -> T:
     return with_retries(host(url), attempt)
 
 
-def _stream(url: str, path: Path) -> None:
+def stream(url: str, path: Path, query: dict[str, str] | None = None) -> None:
+    """One attempt to write the bytes at ``url`` to ``path``."""
     import requests
 
     from pdl_core.data.reading.content import check_bytes
 
     deadline = time.monotonic() + DEADLINE_SECONDS
     try:
-        with requests.get(url, stream=True, timeout=timeout_seconds()) as reply, path.open("wb") as file:
+        with (
+            requests.get(url, query, stream=True, timeout=timeout_seconds()) as reply,
+            path.open("wb") as file,
+        ):
             if (status := reply.status_code) != 200:
                 raise DownloadError(
-                    f"answered with status {status}",
+                    f"answered with an error page (status {status})",
                     "broken" if status in (408, 429) or status >= 500 else "refused",
                 )
             for block in reply.iter_content(2**16):

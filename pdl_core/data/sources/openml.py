@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,16 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 from pdl_core.data.sources import pmlb
 from pdl_core.data.sources.catalog import Member, catalog
+from pdl_core.data.sources.local import typed_for
 from pdl_core.data.sources.network import DownloadError, cache_folder, host, with_retries
 from pdl_core.data.sources.openml_client import ask
-from pdl_core.data.spec import DataSpec
+from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError
 from pdl_core.files import atomic_path
 
 if TYPE_CHECKING:
     from pdl_core.data.table import Table
 
-_CACHE_VERSION = 1
+_SUITE_VERSION = 1
+_REPLY_VERSION = 2
 
 
 def find_openml(key: str, spec: DataSpec) -> list[Member]:
@@ -53,40 +57,90 @@ def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Me
     if path is not None:
         with suppress(OSError, ValueError, KeyError, TypeError):
             saved = json.loads(path.read_bytes())
-            if saved["version"] == _CACHE_VERSION:
+            if saved["version"] == _SUITE_VERSION:
                 return [_member(*facts) for facts in saved["members"]]
     with TemporaryDirectory() as scratch:
         members = _request(server, scratch, suite=key)["members"]
     if path is not None:
         with atomic_path(path) as part:
-            part.write_text(json.dumps({"version": _CACHE_VERSION, "members": members}))
+            part.write_text(json.dumps({"version": _SUITE_VERSION, "members": members}))
     return [_member(*facts) for facts in members]
 
 
 def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
     """From the cache; else from OpenML; else from a local PMLB folder, which is never cached."""
-    import pandas as pd
+    try:
+        return dataset_table(key, spec, cache_dir)
+    except DownloadError as error:
+        return _stand_in(key, spec, error)
 
-    from pdl_core.data.table import Table
 
-    path = cache_folder(cache_dir, "openml", _server(spec)) / f"{key}.parquet"
-    frame = None
-    with suppress(OSError, ValueError):
-        frame = pd.read_parquet(path, page_checksum_verification=True)
-    if frame is None or frame.attrs.get("version") != _CACHE_VERSION:
-        try:
-            _fetch(int(key), _server(spec), path)
-        except DownloadError as error:
-            return _stand_in(key, spec, error)
-        frame = pd.read_parquet(path)
-    facts, frame.attrs = frame.attrs, {}
+def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+    """Our reader parses the file: the client would give small whole numbers, the target too, as uint8."""
+    facts, cells = _cached_as_parquet(key, spec, cache_dir) or cached_reply(
+        "dataset", key, spec, cache_dir, spec
+    )
+    table = typed_for(spec, cells)
+    frame = table.frame
     targets = _columns(facts["target"], frame)
     if len(targets) > 1 and spec.target is None:
         raise InputError(f"OpenML names several targets ({', '.join(targets)}); choose one with --target")
     ignored = [name for names in facts["ignored"] for name in _columns(names, frame)]
     ignored += targets if len(targets) > 1 else []  # the other targets would give the chosen one away
-    origin = f"openml:{key} ({facts['name']}, from {facts['host']})"
-    return Table(frame, origin, targets[0] if targets else None, tuple(ignored), curated=True)
+    table.origin = f"openml:{key} ({facts['name']}, from {facts['host']})"
+    table.target, table.ignored, table.curated = next(iter(targets), None), tuple(ignored), True
+    return table
+
+
+def cached_reply(
+    kind: str, key: str, spec: DataSpec, cache_dir: Path, options: ReadOptions
+) -> tuple[dict[str, Any], "Table"]:
+    """The facts of a dataset or a task, and the cells of its file.
+
+    The cache keeps the file as it was sent, so that every reading option applies to it later too.
+    """
+    from pdl_core.data.reading.formats import parse_cells
+    from pdl_core.data.reading.layout import Purpose
+
+    server = _server(spec)
+    path = cache_folder(cache_dir, "openml", server) / f"{kind}-{key}.zip"
+    if (cached := _unpack(path)) is not None:
+        return cached[0], parse_cells(cached[1], options, Purpose())
+    with TemporaryDirectory() as scratch:
+        facts = _request(server, scratch, **{kind: int(key)})
+        content = Path(facts.pop("file")).read_bytes()
+    cells = parse_cells(content, options, Purpose())
+    with atomic_path(path) as part, zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("facts.json", json.dumps({"version": _REPLY_VERSION, **facts}))
+        archive.writestr("file.arff", content)
+    return facts, cells
+
+
+def _unpack(path: Path) -> tuple[dict[str, Any], bytes] | None:
+    with (
+        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error),
+        zipfile.ZipFile(path) as archive,
+    ):
+        facts = json.loads(archive.read("facts.json"))
+        if facts["version"] == _REPLY_VERSION:
+            return facts, archive.read("file.arff")
+    return None
+
+
+def _cached_as_parquet(key: str, spec: DataSpec, cache_dir: Path) -> tuple[dict[str, Any], "Table"] | None:
+    """Version 1 of the cache held the typed table, without the file. Options for a file need it again."""
+    import pandas as pd
+
+    from pdl_core.data.table import Table
+
+    path = cache_folder(cache_dir, "openml", _server(spec)) / f"{key}.parquet"
+    if not (spec.encoding or spec.skip or spec.decimal or spec.date_order):
+        with suppress(OSError, ValueError):
+            frame = pd.read_parquet(path, page_checksum_verification=True)
+            facts, frame.attrs = frame.attrs, {}
+            if facts.get("version") == 1:
+                return {str(name): fact for name, fact in facts.items()}, Table(frame, options=spec)
+    return None
 
 
 def _server(spec: DataSpec) -> str | None:
@@ -97,19 +151,6 @@ def _server(spec: DataSpec) -> str | None:
 def _request(server: str | None, scratch: str, **request: Any) -> dict[str, Any]:
     name = "OpenML" if server is None else f"OpenML at {host(server)}"
     return with_retries(name, lambda: ask(server, scratch, **request))
-
-
-def _fetch(dataset_id: int, server: str | None, path: Path) -> None:
-    """Our reader parses the file: the client would give small whole numbers, the target too, as uint8."""
-    from pdl_core.data.reading import read_typed
-    from pdl_core.data.spec import ReadOptions
-
-    with TemporaryDirectory() as scratch:
-        reply = _request(server, scratch, dataset=dataset_id)
-        frame = read_typed(reply.pop("file"), ReadOptions()).frame
-    frame.attrs = {"version": _CACHE_VERSION, **reply}
-    with atomic_path(path) as part:
-        frame.to_parquet(part, compression="zstd", write_page_checksum=True)
 
 
 def _columns(names: str | None, columns: Any) -> list[str]:

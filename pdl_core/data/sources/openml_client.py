@@ -6,6 +6,7 @@ one JSON request a line, serves every request of its parent, and ends when its i
 """
 
 import atexit
+import hashlib
 import json
 import os
 import subprocess
@@ -13,9 +14,18 @@ import sys
 import threading
 from contextlib import suppress
 from functools import partialmethod
+from pathlib import Path
 from typing import Any
 
-from pdl_core.data.sources.network import DEADLINE_SECONDS, DownloadError, explain, host, timeout_seconds
+from pdl_core.data.sources.network import (
+    DEADLINE_SECONDS,
+    DownloadError,
+    explain,
+    host,
+    stream,
+    timeout_seconds,
+)
+from pdl_core.errors import InputError
 
 _DATABASE_BUSY = 107
 _lock = threading.Lock()
@@ -23,7 +33,7 @@ _child: "subprocess.Popen[str] | None" = None
 
 
 def ask(server: str | None, scratch: str, **request: Any) -> dict[str, Any]:
-    """Make one attempt at ``dataset=ID`` or ``suite=ID``. Files arrive in the folder ``scratch``."""
+    """Make one attempt at ``dataset=ID``, ``task=ID`` or ``suite=ID``. Files arrive in the folder ``scratch``."""
     global _child
     line = json.dumps({"server": server, "scratch": scratch, "timeout": timeout_seconds(), **request})
     with _lock:
@@ -79,9 +89,10 @@ def _serve() -> None:
         request = json.loads(line)
         openml.config.server = request["server"] or configured
         openml.config.set_root_cache_directory(request["scratch"])
+        os.environ["PDLAB_DOWNLOAD_TIMEOUT"] = f"{request['timeout']:f}"
         requests.Session.request = partialmethod(send, timeout=request["timeout"])  # type: ignore[assignment, method-assign]
         try:
-            reply = _dataset(request["dataset"]) if "dataset" in request else _suite(request["suite"])
+            reply = _answer(request, Path(request["scratch"]) / "file")
             reply["host"] = host(openml.config.server)
         except Exception as error:
             failure = _explain(error)
@@ -89,19 +100,46 @@ def _serve() -> None:
         print(json.dumps(reply), file=answers, flush=True)
 
 
-def _dataset(dataset_id: int) -> dict[str, Any]:
+def _answer(request: dict[str, Any], file: Path) -> dict[str, Any]:
+    if "suite" in request:
+        return _suite(request["suite"])
+    facts = _task(request["task"], file) if "task" in request else _dataset(request["dataset"], file)
+    return {"file": str(file), **facts}
+
+
+def _download(url: str, file: Path) -> None:
+    """The client would decode the file and check that text, which fails for any encoding but UTF-8."""
+    import openml
+
+    stream(url, file, {"api_key": openml.config.apikey} if openml.config.apikey else None)
+
+
+def _dataset(dataset_id: int, file: Path) -> dict[str, Any]:
     """The ARFF file, because it has a checksum; the client fetches Parquet unchecked over plain HTTP."""
     import openml
 
-    os.environ["OPENML_SKIP_PARQUET"] = "true"
-    dataset = openml.datasets.get_dataset(dataset_id, download_data=True)
+    dataset = openml.datasets.get_dataset(dataset_id, download_data=False)
+    _download(str(dataset.url), file)
+    checksum = hashlib.md5(file.read_bytes(), usedforsecurity=False).hexdigest()
+    if dataset.md5_checksum not in (None, checksum):
+        raise DownloadError("sent a file that does not match its checksum", "broken")
     declared = [dataset.row_id_attribute, *(dataset.ignore_attribute or [])]
     return {
-        "file": str(dataset.data_file),
         "name": dataset.name,
         "target": dataset.default_target_attribute,
         "ignored": [name for name in declared if name],
     }
+
+
+def _task(task_id: int, file: Path) -> dict[str, Any]:
+    """The file holds the task's splits."""
+    import openml
+
+    task = openml.tasks.get_task(task_id, download_data=False)
+    if not isinstance(task, openml.tasks.OpenMLRegressionTask):
+        raise DownloadError(f"has this as a task of {task.task_type}, not of regression")
+    _download(str(task.estimation_procedure["data_splits_url"]), file)
+    return {"dataset": task.dataset_id, "target": task.target_name}
 
 
 def _suite(suite_id: str) -> dict[str, Any]:
@@ -129,6 +167,10 @@ def _explain(error: Exception) -> DownloadError:
     import requests
     from openml import exceptions
 
+    if isinstance(error, DownloadError):
+        return error
+    if isinstance(error, InputError):
+        return DownloadError(f"sent too much: {error}")
     if isinstance(error, requests.RequestException):
         return explain(error)
     if isinstance(error, exceptions.OpenMLServerException):
@@ -138,8 +180,6 @@ def _explain(error: Exception) -> DownloadError:
         )
     if isinstance(error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError):
         return DownloadError("grants no access to it; set an API key in the openml client's configuration")
-    if isinstance(error, exceptions.OpenMLHashException):
-        return DownloadError("sent a file that does not match its checksum", "broken")
     return DownloadError(f"sent an error page or a malformed reply ({type(error).__name__})", "broken")
 
 

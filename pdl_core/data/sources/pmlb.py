@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from pdl_core.data.table import Table
 
 SITE = "https://github.com/EpistasisLab/pmlb/raw/master/datasets"
+# Sets that we do not list, and whose names are those of listed ones without their numbers.
+_NAMESAKES = ("cloud", "poker")
 
 
 def local_folder(spec: DataSpec) -> Path | None:
@@ -27,7 +29,7 @@ def find_pmlb(key: str, spec: DataSpec) -> list[Member]:
     known = catalog("pmlb")
     if not re.fullmatch(r"\w[\w.-]*", key):
         raise unknown_name("PMLB dataset", key, known)
-    if _local_copy(key, spec) is None and key not in known:
+    if _local_copy(key, spec) is None and key not in (*known, *_NAMESAKES):
         same = [name for name in known if re.fullmatch(rf"(?i)(\d+_)?{re.escape(key)}", name)]
         if near := same or get_close_matches(key, known, n=1, cutoff=0.85):
             raise InputError(f"unknown PMLB dataset {key!r}; did you mean {near[0]!r}?")

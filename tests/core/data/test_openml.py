@@ -1,15 +1,21 @@
 """The real ``openml`` client against a loopback server."""
 
 import gzip
+import shutil
+import ssl
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.io.arff import loadarff
+from sklearn.model_selection import RepeatedKFold
 
 from pdl_core import InputError
 from pdl_core.data import DataSpec, expand, load
+from pdl_core.evaluation.splits import Splitter
 
 ARFF = "@relation r\n@attribute n real\n@attribute leak real\n@attribute x real\n@attribute c {1,2}\n"
 ARFF += "@attribute y real\n@attribute z real\n@data\n"
@@ -88,7 +94,7 @@ def test_a_passing_failure_is_overcome_and_a_refusal_is_not_retried(server, tmp_
 
 def test_a_damaged_cache_is_mended(server, tmp_path):
     first = load(SPEC, tmp_path)
-    path = next(tmp_path.rglob("7.parquet"))
+    path = next(tmp_path.rglob("dataset-7.zip"))
     path.write_bytes(path.read_bytes()[:200])
     assert load(SPEC, tmp_path).fingerprint == first.fingerprint
 
@@ -132,3 +138,77 @@ def test_a_benchmark_suite_is_filtered_without_downloads_and_cached(server, tmp_
     assert expand(spec, tmp_path) == [small]
     with pytest.raises(InputError, match="suite 'other' is none of demo"):
         expand(DataSpec("suite:other"), tmp_path)
+
+
+def test_a_latin_1_file_passes_its_checksum_and_reading_options_reach_it(server, tmp_path):
+    text = ARFF.replace("@attribute x", "@attribute Größe").replace("3,27,1.5", "3,27,tbd")
+    server.add_dataset(6, text.encode("latin-1"), default_target_attribute="y")
+    with pytest.raises(InputError, match="column 'Größe', row 12: 'tbd'.*::missing=tbd"):
+        load(DataSpec("openml:6"), tmp_path)
+    server.stop()
+    assert load(DataSpec("openml:6::missing=tbd"), tmp_path).X["Größe"].isna().sum() == 1
+    X = load(DataSpec("openml:6::encoding=cp1251::missing=tbd::nominal=z::skip=9"), tmp_path).X
+    assert "GrцЯe" in X and X["z"].dtype == "category" and len(X) == 19
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_cache_opens_without_the_network(server, tmp_path, version):
+    fresh = load(SPEC, tmp_path / "fresh")
+    server.stop()
+    stored = Path(__file__).parents[2] / "stored" / f"openml-{version}"
+    shutil.copytree(stored, tmp_path / "openml-127.0.0.1")
+    assert load(SPEC, tmp_path).fingerprint == fresh.fingerprint
+
+
+@pytest.mark.skipif(shutil.which("openssl") is None, reason="needs openssl to make a certificate")
+def test_a_certificate_failure_is_called_by_its_name(server, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    untrusted = type(server)(context)
+    try:
+        for source, address in (("openml:7", untrusted.api), ("pmlb:wine", untrusted.url)):
+            with pytest.raises(InputError, match=r"certificate that cannot be verified \(self.signed"):
+                load(DataSpec(source, server=address), tmp_path)
+    finally:
+        untrusted.stop()
+
+
+def test_a_task_brings_its_target_and_its_official_splits(server, tmp_path):
+    folds = RepeatedKFold(n_splits=3, n_repeats=2, random_state=4).split(range(20))
+    official = {divmod(position, 3): sides for position, sides in enumerate(folds)}
+    server.add_task(30, 7, "z", official)
+    server.add_task(31, 7, "y", {(0, 0): (range(3, 15), range(15, 20))})
+    task, holdout = load(DataSpec("task:30"), tmp_path), load(DataSpec("task:31"), tmp_path)
+    assert (task.name, task.target, Splitter().schedule(task, 5)) == ("task_30", "z", list(official))
+    for place, (train, test) in official.items():
+        split = Splitter().rows(task, *place)
+        assert_array_equal(split.test, test)
+        assert sorted([*split.train, *split.validation]) == list(train)
+    assert Splitter().schedule(holdout, 5) == [(0, 0)]
+    assert Splitter().rows(holdout, 0, 0).full.tolist() == list(range(3, 15))
+    server.stop()
+    assert load(DataSpec("task:30"), tmp_path).fingerprint == task.fingerprint
+
+
+def test_a_tasks_rows_keep_their_folds_when_some_lack_a_target(server, tmp_path):
+    server.add_dataset(6, ARFF.replace(",232,", ",?,"), default_target_attribute="y")
+    server.add_task(30, 6, "y", {(0, 0): (range(15), range(15, 20))})
+    task = load(DataSpec("task:30"), tmp_path)
+    assert task.X["n"][Splitter().rows(task, 0, 0).test].tolist() == [15, 16, 17, 18, 19]
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ({"splits": {(0, 0): (range(20), range(20))}}, "neither a cross-validation nor a holdout"),
+        ({"splits": {(0, 0): (range(15), range(15, 25))}}, "rows that its dataset of 20 rows does not have"),
+        ({"splits": {}, "kind": (5, "Clustering")}, "a task of Clustering, not of regression"),
+    ],
+)
+def test_a_task_that_cannot_be_run_says_why(server, tmp_path, task, message):
+    server.add_task(30, 7, "y", **task)
+    with pytest.raises(InputError, match=message):
+        load(DataSpec("task:30"), tmp_path)

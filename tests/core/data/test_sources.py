@@ -42,7 +42,7 @@ def test_finding_datasets_imports_no_numerical_library():
 
 
 @pytest.mark.parametrize(
-    ("suite", "size"), [("demo", 8), ("wpdl-231", 231), ("pmlb", 137), ("feynman", 119), ("dnnr-base", 8)]
+    ("suite", "size"), [("demo", 17), ("wpdl-231", 231), ("pmlb", 137), ("feynman", 119), ("dnnr-base", 8)]
 )
 def test_suites_have_distinct_names_and_their_members_expand_to_themselves(suite, size):
     specs = expand(DataSpec(f"suite:{suite}"))
@@ -199,6 +199,12 @@ def test_a_damaged_cache_is_mended_and_an_unknown_set_is_asked_for_once(server, 
     with pytest.raises(InputError, match="status 404"):
         load(DataSpec("pmlb:other"), tmp_path)
     assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("name", ["cloud", "poker"])
+def test_a_pmlb_set_with_a_numbered_namesake_is_no_typo(server, tmp_path, name):
+    server.files[f"/{name}/{name}.tsv.gz"] = PMLB_FILE
+    assert load(DataSpec(f"pmlb:{name}"), tmp_path).name == name
 
 
 def test_the_dnnr_base_sets_from_a_local_folder(shared_data, tmp_path):
