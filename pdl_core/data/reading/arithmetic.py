@@ -17,6 +17,7 @@ MIXABLE = ("sum", "mean", "count")
 _OUTSIZED = 2.0
 _FINER = 1.5
 _WRONG_CELL = 1.5
+_ALIKE = 2.5
 _NEAR = 0.1
 
 
@@ -120,7 +121,7 @@ class Block:
         repeats = np.maximum(
             (np.abs(table - value) <= width / 2).sum(axis=0) - (name in ("median", "minimum", "maximum")), 0
         )
-        chance = np.clip(np.maximum(width / scale, repeats / max(len(table), 1)), 1e-5, 1)
+        chance = np.clip(np.maximum(width / scale, repeats / max(len(table), 1)), 1e-8, 1)
         evidence = -np.log10(chance) + _OUTSIZED * (self._outsized(row) & (repeats == 0) & (chance < 0.1))
         if name in ("minimum", "maximum"):  # they repeat a value, as rows do that reach a limit
             evidence = np.minimum(evidence, np.log10(self.n))
@@ -149,13 +150,13 @@ class Block:
 
 
 def _independent(evidence: FloatArray, table: FloatArray) -> float:
-    """The sum over a row's cells, where columns that rise and fall together count once."""
+    """The sum over a row's cells, where columns that rise and fall together add only their finer digits."""
     columns = [j for j in np.argsort(-evidence) if evidence[j] > 0]
     if len(columns) < 2:
         return float(evidence[columns].sum())
     sample = pd.DataFrame(table[:: len(table) // 500 + 1, columns])
     alike = np.triu(sample.corr("spearman").abs().to_numpy() > 0.95, 1).any(axis=0)
-    return float(evidence[columns][~alike].sum())
+    return float(np.maximum(evidence[columns] - _ALIKE * alike, 0).sum())
 
 
 def _same(a: FloatArray, b: FloatArray, share: float = 1e-6) -> Mask:

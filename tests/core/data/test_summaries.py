@@ -103,6 +103,13 @@ def test_among_numbers_only(write, label, statistic):
     assert_frame_equal(table, TABLE[NUMBERS])
 
 
+def test_a_total_of_a_few_rows_that_differ_in_scale(write):
+    table = pd.DataFrame(np.outer([0.3, 2.1, 17, 940], [1.01234, 1.13579, 0.97531]).round(4), [*"abcd"])
+    table.loc["e"] = table.sum()
+    with pytest.warns(UserWarning, match="Skipped row 6"):
+        assert len(read_table(write(table.round(4).add_prefix("m").to_csv(index_label="set")))) == 4
+
+
 def test_means_and_deviations_of_triplicates(write):
     random, text = np.random.default_rng(1), "dose,repeat,signal\n"
     for dose in (1, 2, 5, 10):
