@@ -42,7 +42,7 @@ def test_the_page_leads_from_a_function_to_a_significance_test(served_user, monk
     assert "from the kept per-anchor predictions" in more
     results = user.results("softmin")
     assert set(results["status"]) == {"ok"}
-    means = results["nmae"].groupby(["dataset", "method"]).mean().unstack()
+    means = results["mae"].groupby(["dataset", "method"]).mean().unstack()
     assert {"pdr-soft", "pdr-near:width=0.3", "pdr-near:width=1"} < set(means)
     assert len(names["mine"]) == 3
     (ours,) = names["mine"].query("method_a == 'plain' or method_b == 'plain'")["p_value"]
