@@ -17,6 +17,8 @@ from pdl_flows.environment import log_to_file
 from pdl_flows.terminal import FoldProgress, notice, say
 from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
 from pdl_tasks.errors import RunAbortedError
+from pdl_tasks.execution.reporter import Reporter
+from pdl_tasks.execution.rescoring import rescore
 from pdl_tasks.history import read_history, record_run
 from pdl_tasks.history.alerts import alert, alert_stopped, check_addresses, problems_of
 from pdl_tasks.history.record import adopt_earlier_runs
@@ -50,6 +52,7 @@ class Run:
         self._cluster = stack.enter_context(contextlib.ExitStack())
         self._client: Client | None = None
         self._dispatcher: Dispatcher | None = None
+        self._reporter: Reporter | None = None
         self._stopped = self._begun = False
         self._stack = stack
         self._completing = threading.Lock()
@@ -103,9 +106,9 @@ class Run:
             self._client = self._cluster.enter_context(connect(self.config.cluster))
 
     def _rescore(self) -> None:
-        from pdl_tasks.execution.rescoring import rescore
-
         plan, cluster = self.plan, self.config.cluster
+        if self.config.tracking.enabled and not plan.needs_fitting:  # no fits to hide MLflow's time behind
+            self._reporter = self._stack.enter_context(contextlib.closing(Reporter(self.experiment)))
         works, workers = [w for w in plan.work if w.rescoring], None if cluster.type else cluster.workers
         with FoldProgress(len(plan.rescoring), len(plan.rescoring)) as progress:
             rescore(
@@ -176,7 +179,10 @@ class Run:
             self._wait_for_mlflow()
             outcome = aggregate()
         if outcome is None:
-            outcome = report_experiment(experiment, {}, tables=tables)
+            if self._reporter:
+                outcome = self._reporter.report(tables)
+            else:
+                outcome = report_experiment(experiment, {}, tables=tables)
             self._wait_for_mlflow()
             outcome = track_summary(experiment, outcome)
         experiment.end_run()
