@@ -9,10 +9,14 @@ from sklearn.linear_model import RidgeCV
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.kernel import BroadKernelMember, KernelMember, RobustKernelMember
-from pdl_core.auto.near_pairs import NearPairsMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.dnnr import DNNRegressor
+from pdl_core.pairwise.local import LocalPairs
 from pdl_core.saving.state import State, floats, nest, part
+
+N_TREES = 40
+MAX_LEAVES = 2_000_000  # Trees times pairs. It bounds the time, and the saved file.
+_LEAST_TREES, _PAIRS_PER_ROW = 10, 10
 
 
 class Member(Protocol):
@@ -27,6 +31,38 @@ class Member(Protocol):
 
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self: ...
+
+
+@dataclass(frozen=True)
+class PairsMember:
+    """PDR on local pairs, with the settings for noisy tables."""
+
+    tune: ClassVar[bool] = False
+    model: LocalPairs
+
+    @classmethod
+    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+        affordable = max(MAX_LEAVES // (_PAIRS_PER_ROW * len(X)), _LEAST_TREES)
+        n_trees = min(N_TREES * (2 if cls.tune else 1), affordable)
+        return cls(
+            LocalPairs.fit(X, y, seed, n_trees=n_trees, tune=cls.tune, max_pairs=MAX_LEAVES // n_trees)
+        )
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return self.model.predict(X)
+
+    def get_state(self) -> State:
+        return self.model.get_state()
+
+    @classmethod
+    def from_state(cls, state: State, n_features: int) -> Self:
+        return cls(LocalPairs.from_state(state, n_features))
+
+
+class TunedPairsMember(PairsMember):
+    """The same with twice the trees, and settings chosen on held-out rows."""
+
+    tune = True
 
 
 @dataclass(frozen=True)
@@ -112,8 +148,8 @@ class OnLogs:
         return cls(*warps, cls.kind.from_state(part("member", state), n_features))
 
 
-class LogNearPairsMember(OnLogs):
-    kind = NearPairsMember
+class LogPairsMember(OnLogs):
+    kind = TunedPairsMember
 
 
 class LogKernelMember(OnLogs):
@@ -126,8 +162,8 @@ class LogBroadKernelMember(OnLogs):
 
 # A saved file names its members, so a name must keep its meaning.
 MEMBERS: Mapping[str, type[Member]] = {
-    "pdr": NearPairsMember,
-    "log-pdr": LogNearPairsMember,
+    "pdr": PairsMember,
+    "log-pdr": LogPairsMember,
     "dnnr": TaylorMember,
     "linear": LinearMember,
     "kernel": KernelMember,

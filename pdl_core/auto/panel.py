@@ -8,8 +8,8 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.inputs import Inputs, Layout
-from pdl_core.auto.members import MEMBERS, PAIRS, Member
-from pdl_core.auto.near_pairs import NearPairsMember
+from pdl_core.auto.members import MEMBERS, PAIRS, Member, PairsMember
+from pdl_core.pairwise.local import LocalPairs
 from pdl_core.saving.state import State, nest, part
 
 
@@ -26,11 +26,8 @@ Answer = tuple[FloatArray, Anchors | None]
 
 def answer(name: str, member: Member, X: FloatArray) -> Answer:
     """One member's predictions and, from the pair member, the anchors behind them."""
-    if name != PAIRS:
-        return member.predict(X), None
-    pairs = cast(NearPairsMember, member)
-    distances, nearest, per_anchor = pairs.consult(X)
-    return np.median(per_anchor, axis=1), Anchors(distances, pairs.rows[nearest], per_anchor)
+    anchors = Anchors(*cast(PairsMember, member).model.consult(X)) if name == PAIRS else None
+    return member.predict(X), anchors
 
 
 @dataclass(frozen=True)
@@ -82,12 +79,11 @@ class Panel:
         return Opinions.gather(answers, self.y)
 
     def consult(self, X: FloatArray) -> Anchors:
-        anchors = answer(PAIRS, self.pairs, self.inputs.read_by(PAIRS, self.inputs.apply(X)))[1]
-        return cast(Anchors, anchors)
+        return Anchors(*self.pairs.consult(self.inputs.read_by(PAIRS, self.inputs.apply(X))))
 
     @property
-    def pairs(self) -> NearPairsMember:
-        return cast(NearPairsMember, self.members[PAIRS])
+    def pairs(self) -> LocalPairs:
+        return cast(PairsMember, self.members[PAIRS]).model
 
     def get_state(self) -> State:
         state = nest("inputs", self.inputs.get_state())
@@ -103,6 +99,6 @@ class Panel:
             for name in names
         }
         panel = cls(inputs, members, y)
-        if len(panel.pairs.y) != len(y):
+        if len(panel.pairs.anchors.of_row) != len(y):
             raise ValueError("the anchors are not the training rows")
         return panel

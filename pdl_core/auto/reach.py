@@ -12,7 +12,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.saving.state import State, floats
 
-_DOUBT = 0.5  # The expected error of an extrapolation, as a share of the trend's own step.
+_DOUBT = 0.55  # The expected error of an extrapolation, as a share of the trend's own step.
 _LEAST_SLOPE = 0.05
 _FAR = 2.0  # times the distance to its anchors that 99 in 100 held-out rows stayed within
 
@@ -36,7 +36,7 @@ class Reach:
         low, high, slopes = self.ranges
         numbers = X[:, : len(low)]
         steps = slopes * (numbers - np.clip(numbers, low, high))
-        return expected_error + _DOUBT * np.linalg.norm(steps, axis=1)
+        return np.hypot(expected_error, _DOUBT * np.linalg.norm(steps, axis=1))
 
     def get_state(self) -> State:
         return {"far": np.array([self.far])} | ({"ranges": self.ranges} if self.ranges.size else {})

@@ -21,6 +21,7 @@ from pdl_core.auto.learning import Settings, learn
 from pdl_core.auto.limits import read_limits
 from pdl_core.auto.training import Training, lay_out, sources
 from pdl_core.data import Schema, TableEncoder
+from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
@@ -181,6 +182,18 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         columns = {"difference": difference.middle, "lower": lower, "upper": upper}
         index = _index(X_to if len(parsed[1].numbers) == len(lower) else X_from)
         return pd.DataFrame(columns | {"p_higher": difference.chance_above(0.0)}, index=index)
+
+    @serial_algebra()
+    def suggest(
+        self, candidates: Any, n: int = 5, maximize: bool = True, *, coverage: float = 0.9
+    ) -> pd.DataFrame:
+        """The n candidates most worth trying next, with their own index, the best prediction first.
+
+        None repeats a finished experiment, and near copies of one another are avoided. They gain the columns
+        ``prediction``, ``lower``, ``upper`` and ``p_better``, the chance of beating the best result so far.
+        """
+        check_is_fitted(self)
+        return suggestion.suggest(self.fitted_, candidates, n, maximize, coverage)
 
     @serial_algebra()
     def forecast(self, X: Any) -> Forecast:
