@@ -5,6 +5,7 @@ import dataclasses
 import shutil
 import time
 from collections.abc import Iterator
+from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
 
@@ -64,13 +65,15 @@ def departures(config: Config, manifest: Manifest) -> Iterator[str]:
     ]:
         yield f"The data of {listing(changed)} is not what the record was made with"
     for module in config.code.modules.values():
-        file = Path(module.file)
-        if (
-            module.path in recorded.modules
-            and file.is_file()
-            and file.read_text(errors="replace") != module.source
-        ):
-            yield f"Using {module.path} as recorded; for today's {file}, delete it from recorded.modules"
+        if module.path in recorded.modules and _differs_from_its_file(module):
+            yield f"Using {module.path} as recorded; for today's {module.file}, delete it from recorded.modules"
+
+
+def _differs_from_its_file(module: Module) -> bool:
+    try:
+        return decode_source(Path(module.file).read_bytes()) != module.source
+    except (OSError, SyntaxError, ValueError):
+        return False
 
 
 def earlier_folder(experiment: Experiment) -> Path:

@@ -138,3 +138,15 @@ def test_what_pip_put_in_a_folder_of_its_own_is_a_library(tmp_path):
     (tmp_path / "target" / "tool.py").write_text("g = int")
     sys.path.append(str(tmp_path / "target"))
     assert list(load(tmp_path, {"idea.py": "from tool import g as f"}).modules) == ["idea"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "encoding", "newline"),
+    [("", "utf-8-sig", "\r\n"), ("# coding: latin-1\n", "latin-1", "\n")],
+)
+def test_a_module_is_read_as_python_reads_it(tmp_path, heading, encoding, newline):
+    source = "def f():\n    return 'µ'\n"
+    (tmp_path / "idea.py").write_text(heading + source, encoding, newline=newline)
+    saved = load(tmp_path, {}).fingerprints
+    assert resolve("idea:f")() == "µ"
+    assert saved == load(tmp_path, {"idea.py": source}).fingerprints
