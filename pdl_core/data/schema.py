@@ -15,6 +15,7 @@ from pdl_core.data.column import Column
 from pdl_core.data.kinds import KINDS, Reading, role_of
 from pdl_core.data.matching import column_names, find_columns, lacking_error
 from pdl_core.data.reading import explained_by, in_file, read_cells, with_types
+from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.columns import stated_units
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.reading.values import label, to_labels, with_conventions
@@ -26,6 +27,7 @@ from pdl_core.errors import InputError
 __all__ = ["Column", "InputNotice", "Schema", "notify"]
 
 _VERSION = 1  # Keys that `from_dict` gives a default may be absent.
+UNREAD = "unread"
 _LIBRARIES = ("pdl_core.", "sklearn.", "contextlib")
 
 
@@ -154,18 +156,21 @@ class Schema:
         cells : DataFrame of shape (n_rows, n_columns_in_file)
             Every column, as the text that the file holds ("" where it holds nothing).
         X : DataFrame of shape (n_rows, n_features)
-            The same rows as `apply` gives them.
+            The same rows as `apply` gives them. Summary rows that cannot be read, such as one with "Mean"
+            under numbers, are missing throughout; ``cells.attrs["unread"]`` then has their positions.
         """
         spec = file_spec(path, options)
         expected = [column.name for column in self.columns] if self.has_header else []
         with in_file(spec.source):
             table = read_cells(spec.source, spec, expected, every_row=True)
             with explained_by(table.notices):
-                X, notices = self.convert(table.frame, table)
+                X, notices = self._convert_file(table)
         notify([*(f"{spec.source}: {notice}" for notice in table.notices), *notices])
         frame = table.frame.set_axis(self._shifted(list(table.frame)), axis=1)
         cells = pd.DataFrame({name: to_labels(column) for name, column in frame.items()})
-        return cells.reset_index(drop=True), X.reset_index(drop=True)
+        if len(X) < len(cells):
+            cells.attrs[UNREAD] = np.flatnonzero(~cells.index.isin(X.index)).tolist()
+        return cells.reset_index(drop=True), X.reindex(cells.index).reset_index(drop=True)
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain values, for JSON."""
@@ -191,6 +196,15 @@ class Schema:
             return cls(columns, bool(saved["has_header"]), labels=labels, **conventions)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"the column schema is damaged ({error})") from None
+
+    def _convert_file(self, table: Table) -> tuple[pd.DataFrame, list[str]]:
+        try:
+            return self.convert(table.frame, table)
+        except CellError:
+            if not table.summaries:
+                raise
+        X, notices = self.convert(table.frame.drop(index=list(table.summaries)), table)
+        return X, ["The rows that sum up others do not fit the columns, and are not read.", *notices]
 
     def _shifted(self, names: list[str]) -> list[str]:
         """Made-up names count the columns, so a table without the target needs the source's."""

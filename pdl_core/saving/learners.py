@@ -1,16 +1,23 @@
 """A scikit-learn estimator inside a saved model. skops stores it, so that loading runs no code from the file."""
 
+import shlex
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, error_line
+from pdl_core.own_code.snapshot import resolve
 from pdl_core.phrases import listing
 from pdl_core.saving.archive import check_sizes
+from pdl_core.saving.compiled_parts import check_parts
 
+ANY_MODULE = "*"
 # skops trusts scikit-learn's estimators. These are their parts that it leaves to us.
 _TRUSTED = [
     f"sklearn.{module}.{name}"
@@ -27,25 +34,74 @@ _TRUSTED = [
         "utils._bunch": "Bunch",
     }.items()
     for name in names.split()
-] + ["numpy.dtype"]
+]
+_TRUSTED += ["numpy.dtype"]
+# What holds a user's weighting. Each is plain data.
+_TRUSTED += [
+    f"pdl_core.pairwise.weights.{name}"
+    for name in ("own.QueryWeights", "crossed._MeanWeights", "evidence.Evidence")
+]
+
+
+class ForeignCodeError(InputError):
+    """A model names code that is neither pdlab's nor scikit-learn's, and that is not trusted or not here."""
+
+
+@dataclass
+class Trust:
+    """The modules whose classes and functions a model may name, and those of them that it does name."""
+
+    modules: frozenset[str]
+    used: set[str]
+
+
+_trust: ContextVar[Trust] = ContextVar("trust")
+
+
+@contextmanager
+def trusting(modules: str | Iterable[str]) -> Iterator[Trust]:
+    """Let `pack_estimator` and `unpack_estimator` name and import code from these modules."""
+    trust = Trust(frozenset([modules] if isinstance(modules, str) else modules), set())
+    token = _trust.set(trust)
+    try:
+        yield trust
+    finally:
+        _trust.reset(token)
 
 
 def pack_estimator(estimator: Any) -> np.ndarray:
-    """A fitted or unfitted estimator as an array of bytes; `InputError` if it could not be loaded safely."""
+    """An estimator, fitted or not, or a function, as an array of bytes. Code is stored by its name alone."""
     import skops.io
 
-    name = type(estimator).__name__
+    name = getattr(estimator, "__name__", type(estimator).__name__)
     try:
         content = skops.io.dumps(estimator)
-        foreign = sorted(set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED))
+        if foreign := _foreign_names(content, f"{name} cannot be saved"):
+            skops.io.loads(
+                content, trusted=[*_TRUSTED, *foreign]
+            )  # A lambda, say, has no name to be found by.
+    except InputError:
+        raise
     except Exception as error:  # skops calls the estimator's own methods
-        raise InputError(f"{name} cannot be saved without running its code on loading ({error})") from error
-    if foreign:
-        raise InputError(
-            f"{name} cannot be saved: loading it would run the code of {listing(foreign)}; "
-            "a saved model holds only pdlab's and scikit-learn's estimators"
-        )
+        raise InputError(f"{name} cannot be saved without pickling it ({error_line(error)})") from error
     return np.frombuffer(content, dtype=np.uint8)
+
+
+def _foreign_names(content: bytes, refusal: str) -> list[str]:
+    """The names in ``content`` that only the user's trust covers; `ForeignCodeError` for any other."""
+    import skops.io
+
+    trust = _trust.get(Trust(frozenset(), set()))
+    names = sorted(set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED))
+    modules = {name: name.partition(".")[0] for name in names}
+    if refused := [name for name in names if not {modules[name], ANY_MODULE} & trust.modules]:
+        module = modules[refused[0]]
+        raise ForeignCodeError(
+            f"{refusal}: loading it runs {listing(refused)}, which is neither pdlab's nor scikit-learn's code; "
+            f"if you trust that, pass --trust {shlex.quote(module)}, or in Python trust=[{module!r}]"
+        )
+    trust.used.update(modules.values())
+    return names
 
 
 def unpack_estimator(array: np.ndarray) -> Any:
@@ -57,82 +113,12 @@ def unpack_estimator(array: np.ndarray) -> Any:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
             raise ValueError("its estimator is compressed twice")
         check_sizes(archive, len(content))
-    if foreign := sorted(set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED)):
-        raise ValueError(f"it would run the code of {listing(foreign)}")
-    estimator = skops.io.loads(content, trusted=_TRUSTED)
-    for item, n_features in _parts(estimator, 0, set()):
-        if (check := _CHECKS.get(type(item).__name__)) and not check(item, n_features):
-            raise ValueError(f"a {type(item).__name__} in it is damaged")
+    foreign = _foreign_names(content, "the model is not loaded")
+    for name in foreign:
+        try:
+            resolve(":".join(name.rsplit(".", 1)))
+        except InputError as error:
+            raise ForeignCodeError(f"the model needs code that is not here: {error}") from None
+    estimator = skops.io.loads(content, trusted=[*_TRUSTED, *foreign])
+    check_parts(estimator)
     return estimator
-
-
-def _parts(item: Any, n_features: int, seen: set[tuple[int, int]]) -> Iterator[tuple[Any, int]]:
-    """Every object inside ``item``, with the number of features that the estimator around it takes."""
-    if (id(item), n_features) in seen:
-        return
-    seen.add((id(item), n_features))
-    yield item, n_features
-    if isinstance(item, np.ndarray):
-        inner = list(item.ravel()) if item.dtype == object else []
-    elif isinstance(item, list | tuple | set):
-        inner = list(item)
-    else:
-        inner = list((item if isinstance(item, dict) else getattr(item, "__dict__", {})).values())
-        n_features = getattr(item, "__dict__", {}).get("n_features_in_", n_features)
-    for one in inner:
-        yield from _parts(one, n_features, seen)
-
-
-def _is_tree(
-    left: np.ndarray, right: np.ndarray, features: np.ndarray, splits: np.ndarray, width: int
-) -> bool:
-    """Whether each split uses a column that exists, and leads to later nodes that exist."""
-    at, children = np.flatnonzero(splits), np.stack([left[splits], right[splits]]).astype(np.int64)
-    used = features[splits]
-    return bool(
-        len(splits) and ((at < children) & (children < len(splits)) & (used >= 0) & (used < width)).all()
-    )
-
-
-def _tree_is_sound(tree: Any, n_features: int) -> bool:
-    if not 0 < tree.node_count <= tree.capacity:
-        return False
-    left = tree.children_left
-    finite = np.isfinite(tree.value).all()
-    return bool(finite and _is_tree(left, tree.children_right, tree.feature, left != -1, n_features))
-
-
-def _boosting_is_sound(model: Any, _: int) -> bool:
-    """It hands its rows to its trees without their own check of the width."""
-    stages = np.ravel(getattr(model, "estimators_", []))
-    return all(stage.n_features_in_ == model.n_features_in_ for stage in stages)
-
-
-def _predictor_is_sound(predictor: Any, n_features: int) -> bool:
-    nodes = predictor.nodes
-    bitsets = nodes["bitset_idx"][nodes["is_categorical"] != 0]
-    if (bitsets >= len(predictor.raw_left_cat_bitsets)).any() or not np.isfinite(nodes["value"]).all():
-        return False
-    return _is_tree(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["is_leaf"] == 0, n_features)
-
-
-def _index_is_sound(index: Any, n_features: int) -> bool:
-    rows, order, nodes, bounds = map(np.asarray, index.get_arrays())
-    starts, ends, inner = nodes["idx_start"], nodes["idx_end"], np.flatnonzero(nodes["is_leaf"] == 0)
-    return bool(
-        np.array_equal(np.sort(order), np.arange(len(rows)))
-        and len(nodes)
-        and ((starts >= 0) & (ends <= len(rows))).all()
-        and (2 * inner + 2 < len(nodes)).all()
-        and bounds.shape == (1 + (type(index).__name__ == "KDTree"), len(nodes), n_features)
-        and rows.shape[1] == n_features
-    )
-
-
-_CHECKS = {
-    "Tree": _tree_is_sound,
-    "GradientBoostingRegressor": _boosting_is_sound,
-    "TreePredictor": _predictor_is_sound,
-    "KDTree": _index_is_sound,
-    "BallTree": _index_is_sound,
-}

@@ -1,7 +1,7 @@
 """Saving and loading a fitted model. Loading runs no code from the file."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from pdl_core import __version__
 from pdl_core.errors import InputError
 from pdl_core.saving.archive import read_arrays, read_manifest, write_archive
+from pdl_core.saving.learners import ForeignCodeError, trusting
 from pdl_core.saving.state import State
 
 FORMAT, FORMAT_VERSION = "pdlab-model", 2
 # A saved file names its estimator, so a name must keep its meaning.
 _MODULES = {
+    "ArmRegressor": "pdl_core.arm",
     "AutoDifferenceRegressor": "pdl_core.auto",
     "DNNRegressor": "pdl_core.dnnr",
     "PairwiseDifferenceRegressor": "pdl_core.pairwise",
@@ -28,8 +30,10 @@ class _NewerFormatError(InputError):
     """The file may be whole."""
 
 
-def save_model(model: Any, path: str | PathLike[str]) -> None:
+def save_model(model: Any, path: str | PathLike[str], *, trust: Iterable[str] = ()) -> None:
     """Write any of the three regressors, once fitted. An existing file is replaced only by a complete one.
+
+    A class or function from outside pdlab and scikit-learn is stored by name, if ``trust`` lists its module.
 
     Examples
     --------
@@ -41,20 +45,25 @@ def save_model(model: Any, path: str | PathLike[str]) -> None:
     ...     load_model(f"{folder}/line.pdl").predict([[2.5]]).round(2)
     array([5.])
     """
-    description, arrays = describe(model)
+    with trusting(trust) as trusted:
+        description, arrays = describe(model)
+    description["needs"] = sorted(trusted.used)
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": f"pdlab {__version__}"}
     write_archive(Path(path), manifest | description, arrays)
 
 
-def load_model(path: str | PathLike[str]) -> Any:
-    """Read a file that `save_model` or ``pdlab fit`` wrote; `InputError` if it is damaged or too new."""
+def load_model(path: str | PathLike[str], *, trust: Iterable[str] = ()) -> Any:
+    """Read a file that `save_model` or ``pdlab fit`` wrote; `InputError` if it is damaged or too new.
+
+    ``trust`` lists the modules, beyond pdlab and scikit-learn, whose code the model may import and run.
+    """
     try:
         file = Path(path).open("rb")  # noqa: SIM115 (only opening may fail in this way)
     except OSError as error:
         raise InputError(f"cannot read the model {path}: {error.strerror}") from None
     try:
         size = Path(path).stat().st_size
-        with file, _open(file, size) as archive, np.errstate(all="ignore"):
+        with file, _open(file, size) as archive, np.errstate(all="ignore"), trusting(trust):
             manifest = _checked(read_manifest(archive, size))
             arrays = read_arrays(archive, size)
             return (
@@ -62,7 +71,7 @@ def load_model(path: str | PathLike[str]) -> Any:
                 if manifest["format_version"] == 1
                 else rebuild(manifest, arrays)
             )
-    except _NewerFormatError as error:
+    except (_NewerFormatError, ForeignCodeError) as error:
         raise InputError(f"{path}: {error}") from None
     except Exception as error:  # Damage can surface as any error of any library that reads a part.
         cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
@@ -76,6 +85,12 @@ def is_model_file(path: Path) -> bool:
             return bool(read_manifest(archive, path.stat().st_size)["format"] == FORMAT)
     except Exception:  # as in `load_model`
         return False
+
+
+def needed_modules(path: Path) -> list[str]:
+    """The modules that a file which `save_model` has just written needs to be trusted."""
+    with zipfile.ZipFile(path) as archive:
+        return list(read_manifest(archive, path.stat().st_size).get("needs", []))
 
 
 def is_ours(model: Any) -> bool:

@@ -1,12 +1,15 @@
 import csv
+import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, read_table, save_model
+from pdl_flows.cli import fit_output, progress
 from pdl_flows.cli.model import fit, predict
 
 
@@ -123,3 +126,102 @@ def test_an_input_is_never_overwritten(folder):
             command()
     with pytest.raises(InputError, match="not a folder"):
         fit(str(table), table / "model.pdl", target="price")
+
+
+def test_fit_replaces_only_a_model_or_an_empty_file(folder):
+    arguments = {"target": "price", "model": "Ridge"}
+    for name, content in (("notes.txt", b"notes"), ("other.csv", (folder / "houses.csv").read_bytes())):
+        (folder / name).write_bytes(content)
+        with pytest.raises(InputError, match="not a pdlab model"):
+            fit(str(folder / "houses.csv"), folder / name, **arguments)
+        assert (folder / name).read_bytes() == content
+    (folder / "empty").touch()
+    for _ in range(2):
+        fit(str(folder / "houses.csv"), folder / "empty", **arguments)
+    with pytest.raises(InputError, match="would overwrite a model"):
+        predict(folder / "houses.pdl", str(folder / "houses.csv"), folder / "empty")
+    assert load_model(folder / "empty").title == "Ridge, plain"
+
+
+def test_the_model_is_saved_before_anything_optional(folder, monkeypatch):
+    def broken(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(fit_output, "new_table", broken)
+    with pytest.raises(BrokenPipeError):
+        fit(str(folder / "houses.csv"), folder / "early.pdl", target="price", model="Ridge")
+    assert load_model(folder / "early.pdl").schema_.target == "price"
+
+
+def test_an_ascii_locale_and_a_second_target(folder):
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    arguments = [
+        "fit",
+        "houses.csv",
+        "--target",
+        "area",
+        "--target",
+        "price",
+        "--model",
+        "Ridge",
+        "--out",
+        "ascii.pdl",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", "pdl_flows.cli", *arguments], cwd=folder, env=env, capture_output=True
+    )
+    assert done.returncode == 0 and b"R?" in done.stdout and b"--target" in done.stderr
+    assert load_model(folder / "ascii.pdl").schema_.target == "price"
+
+
+def test_an_arm_with_limits_flags_and_a_report(folder):
+    options = {
+        "model": "Ridge",
+        "method": "pdr-InverseError",
+        "limits": ":500",
+        "report": folder / "fit.html",
+    }
+    fit(str(folder / "houses.csv"), folder / "arm.pdl", target="price", **options)
+    assert "pdr-InverseError" in (folder / "fit.html").read_text(encoding="utf-8")
+    rows = predicted(
+        folder, "area,town,sold\n50,Bath,2024-03-01\n900,Bath,2024-03-01\n", "arm.pdl", flags=True
+    )
+    assert float(rows[1][3]) == pytest.approx(250, abs=8) and not rows[1][-1]
+    assert float(rows[2][3]) == 500 and "area is far above" in rows[2][-1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "DNNR", "method": "pdr"}, "takes no pair wrapper"),
+        ({"method": "L2"}, "did you mean 'pdr-L2'"),
+        ({"model": "Ridje"}, "did you mean 'Ridge'"),
+        ({"origin": "absent"}, "no experiment 'absent'"),
+        ({"limits": "5"}, "LOW:HIGH"),
+        ({"limits": "0:100", "model": "Ridge"}, "row 2.*outside the limits"),
+        ({"register": "a/b"}, "cannot name a registered model"),
+    ],
+)
+def test_fit_refuses_before_it_saves(folder, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(str(folder / "houses.csv"), folder / "never.pdl", target="price", home=folder / "home", **options)
+    assert not (folder / "never.pdl").exists()
+
+
+def test_a_summary_row_that_cannot_be_read_is_kept_without_a_prediction(folder):
+    lines = [f"{area},Bath,2024-03-01,{area**2}" for area in (41, 53, 67, 79, 97, 101)]
+    rows = predicted(folder, "\n".join(["area,town,sold,size", *lines, "Total,,,34830"]))
+    assert len(rows) == 8 and rows[-1] == ["Total", "", "", "34830", "", "", ""] and all(rows[-2])
+
+
+def test_long_work_shows_progress_in_a_pipe(capsys, monkeypatch):
+    with progress.working("Quick"):
+        pass
+    monkeypatch.setattr(progress, "FIRST_LINE_SECONDS", 0.01)
+    monkeypatch.setattr(progress, "LINE_EVERY_SECONDS", 0.01)
+    printed, deadline = "", time.monotonic() + 60
+    with progress.working("Fitting") as work:
+        work(2, 6)
+        while "Fitting: 2 of 6 steps done" not in printed and time.monotonic() < deadline:
+            printed += capsys.readouterr().out
+    assert "Fitting: 2 of 6 steps done" in printed and "Quick" not in printed

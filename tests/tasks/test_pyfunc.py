@@ -9,6 +9,7 @@ from pdl_tasks.tracking import open_experiment, tracking_uri
 from pdl_tasks.tracking.pyfunc import log_model
 
 
+@pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 def test_a_logged_model_predicts_through_pyfunc(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(tmp_path)

@@ -7,20 +7,23 @@ import typer
 
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.fit_summary import print_summary
 from pdl_flows.cli.options import HomeOption
+from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
     CsvOutOption,
     ModelArgument,
     check_csv_output,
-    check_output,
     read_rows,
     warnings_as_notices,
     write_csv,
 )
-from pdl_flows.terminal import console, notice, say
+from pdl_flows.terminal import say
 from pdl_tasks.home import Home
+
+
+def _text(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
+    return typer.Option(flag, metavar=metavar, help=help)
 
 
 def fit(
@@ -48,31 +51,50 @@ def fit(
         typer.Option("--mlflow", metavar="NAME", help="Also log the model to this MLflow experiment."),
     ] = None,
     home: HomeOption = None,
+    model: Annotated[
+        str | None, _text("--model", "NAME", "Fit this model in place of Auto, as pdlab run names it.")
+    ] = None,
+    method: Annotated[
+        str | None, _text("--method", "NAME", "Its method, such as pdr-L2 (default: plain, the model alone).")
+    ] = None,
+    origin: Annotated[
+        str | None, _text("--from", "EXPERIMENT", "Fit that experiment's best arm on this table.")
+    ] = None,
+    register: Annotated[
+        str | None, _text("--register", "NAME", "Add the model to MLflow's registry under this name.")
+    ] = None,
+    report: Annotated[
+        Path | None, _text("--report", "OUT.html", "Also write a page on its errors and effects.")
+    ] = None,
+    limits: Annotated[
+        str | None,
+        _text("--limits", "LOW:HIGH", "The target's limits, or none (default: 0: if it was never negative)."),
+    ] = None,
+    replicates: Annotated[
+        str | None, _text("--replicates", "HOW", "Hold out rows with equal features together, or apart.")
+    ] = None,
+    keep_wild: Annotated[
+        bool, typer.Option("--keep-wild", help="Keep the rows with what looks like a typing error.")
+    ] = False,
 ) -> None:
     """Fit one model with prediction intervals to a table, print its cross-validated error, and save it."""
-    from pdl_core.auto import AutoDifferenceRegressor
-    from pdl_core.data import DataSpec, load
-    from pdl_core.saving import is_model_file, save_model
+    from pdl_core.data import DataSpec
+    from pdl_flows.cli.fitting import FitJob, read_settings
 
-    check_output(out, file)
-    if out.exists() and out.stat().st_size and not is_model_file(out):
-        raise InputError(f"--out {out} would overwrite a file that is not a pdlab model; give another name")
+    job = FitJob(file, out, report, Home.at(home), read_settings(snap, limits, replicates, keep_wild))
     with warnings_as_notices():
-        dataset = load(DataSpec(file, target=target, group=group), Home.at(home).data_cache)
-        for text in dataset.notices:
-            notice(text)
-        rows, features = count(len(dataset.y), "row"), count(dataset.X.shape[1], "feature")
-        say(f"Fitting {dataset.target!r} on {rows} and {features}.")
-        with console.status("Cross-validating"):
-            model = AutoDifferenceRegressor(n_jobs=workers or -1, random_state=seed, snap=snap)
-            model.fit(dataset.X, dataset.y, dataset.groups, schema=dataset.schema)
-        save_model(model, out)
-        print_summary(model, dataset)
-    say(f"Saved {out} ({out.stat().st_size / 1e6:.2g} MB).")
-    if experiment is not None:
-        from pdl_tasks.tracking.pyfunc import log_model
+        job.check_outputs()
+        dataset, choice = job.choose(DataSpec(file, target=target, group=group), origin, model, method)
+        if register is not None and experiment is None:
+            experiment = (choice and choice.mlflow_name) or register
+        if experiment is not None:
+            from pdl_tasks.tracking.pyfunc import check_logging
 
-        say(f"Logged to MLflow as {log_model(out, experiment, home)}")
+            check_logging(job.home, experiment, register)
+        fitted = job.fit(dataset, choice, seed, workers or -1)
+        job.describe(fitted, dataset)
+        if experiment is not None:
+            job.log(dataset, choice, experiment, register)
 
 
 def predict(
@@ -84,20 +106,36 @@ def predict(
         bool,
         typer.Option("--explain", help="Add a column with each row's anchors: its nearest training rows."),
     ] = False,
+    flags: Annotated[
+        bool, typer.Option("--flags", help="Add a column that says why a row is unlike the training rows.")
+    ] = False,
+    trust: Annotated[
+        list[str] | None, _text("--trust", "MODULE", "Let the model import and run code from this module.")
+    ] = None,
 ) -> None:
     """Write a table's own columns, then prediction, lower and upper, for every row in order."""
+    from pdl_core.arm import for_tables
+    from pdl_core.auto import AutoDifferenceRegressor
     from pdl_core.auto.intervals import check_coverage
     from pdl_core.data.inputs import beside
+    from pdl_core.data.schema import UNREAD
     from pdl_core.saving import load_model
 
     check_coverage(coverage)
     check_csv_output(out, file, str(model))
-    with warnings_as_notices():
-        loaded = load_model(model)
+    with warnings_as_notices(), working("Reading") as work:
+        loaded = for_tables(load_model(model, trust=trust or ()))
+        if explain and not isinstance(loaded, AutoDifferenceRegressor):
+            raise InputError(f"--explain needs an Auto model, and {model} holds another")
         cells, rows = read_rows(loaded.schema_, file)
-        added = loaded.predict_table(rows, coverage)
+        rows = rows.drop(index=cells.attrs.get(UNREAD, []))
+        work.begin("Predicting")
+        added = loaded.predict_table(rows, coverage, flags, progress=work)
         if explain:
             anchors = loaded.explain(rows)
-            added["anchors"] = (anchors["anchor"] + 1).astype(str).groupby(anchors["query"]).agg(" ".join)
-        write_csv(beside(cells, added), out)
-    say(f"Wrote {count(len(added), 'prediction')} with {coverage * 100:g}% intervals to {out}.")
+            named = (anchors["anchor"] + 1).astype(str).groupby(anchors["query"]).agg(" ".join)
+            added["anchors"] = named.to_numpy()
+        work.begin("Writing")
+        write_csv(beside(cells, added.reindex(cells.index)), out)
+    intervals = f" with {coverage * 100:g}% intervals" if added["lower"].notna().any() else ""
+    say(f"Wrote {count(len(added), 'prediction')}{intervals} to {out}.")

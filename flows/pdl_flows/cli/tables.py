@@ -56,20 +56,20 @@ def check_csv_output(out: Path, *sources: str) -> None:
         raise InputError(f"--out {out} would overwrite a model; give another name")
 
 
-def check_output(out: Path, *sources: str) -> None:
+def check_output(out: Path, *sources: str, flag: str = "--out") -> None:
     """Refuse, before any work, a path that cannot be written or that would replace an input."""
     from pdl_core.data.spec import OPTION_MARK
 
     if out.exists():
         if not out.is_file():
-            raise InputError(f"--out {out} is a folder or a device; give a file's name")
+            raise InputError(f"{flag} {out} is a folder or a device; give a file's name")
         for source in sources:
             path = os.path.expanduser(source.split(OPTION_MARK)[0])  # noqa: PTH111 (this never raises)
             if os.path.exists(path) and out.samefile(path):  # noqa: PTH110 (nor this)
-                raise InputError(f"--out {out} would overwrite an input; give another name")
+                raise InputError(f"{flag} {out} would overwrite an input; give another name")
     folder = next(parent for parent in out.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise InputError(f"--out {out}: {folder} is not a folder that can be written to")
+        raise InputError(f"{flag} {out}: {folder} is not a folder that can be written to")
 
 
 @contextmanager

@@ -231,6 +231,8 @@ def _stray_error(texts: pd.Series, fits: pd.Series, kind: str, required: bool) -
     else:
         problem += f" like {fits.sum():,} of the {len(texts):,} values there"
     choices = [_as_missing(strays), *([] if required else _other_roles(texts))]
+    if len(strays) <= _MOST_WORDS and not numbers.is_quantity(word):  # a heading or a note, perhaps
+        choices.append(listed("skip", *strays.index))
     return CellError.at(strays, problem, f"correct it, or {settle(*choices)}")
 
 

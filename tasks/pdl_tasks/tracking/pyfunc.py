@@ -1,65 +1,125 @@
 """A saved model as an MLflow model, which ``mlflow.pyfunc.load_model`` loads without unpickling anything."""
 
-import warnings
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pdl_core.auto import AutoDifferenceRegressor, load_model
+from pdl_core.arm import for_tables
+from pdl_core.errors import InputError
+from pdl_core.saving import load_model
 from pdl_tasks.home import Home
-from pdl_tasks.tracking.connection import open_experiment
+from pdl_tasks.tracking.connection import check_tracking, open_experiment, tracking_uri
+from pdl_tasks.tracking.trouble import explained
 
-DEFAULT_COVERAGE = 0.9
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 
-def log_model(path: Path | str, experiment: str, home: Path | str | None = None) -> str:
-    """Log the saved model at ``path`` with its cross-validated scores, and return its ``models:/`` URI."""
-    import mlflow.pyfunc
-    from mlflow.models import ModelSignature
-    from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+def log_model(
+    path: Path | str, experiment: str, home: Path | str | None = None, *, trust: Iterable[str] = ()
+) -> str:
+    """Log the saved model at ``path`` with its cross-validated scores, and return its ``models:/`` URI.
 
-    model = load_model(path)
-    # No input schema: MLflow's would refuse missing values in whole-number columns, which the model takes.
-    signature = ModelSignature(
-        outputs=Schema([ColSpec("double", name) for name in ("prediction", "lower", "upper")]),
-        params=ParamSchema([ParamSpec("coverage", "double", DEFAULT_COVERAGE)]),
-    )
-    client, experiment_id = open_experiment(Home.at(home), experiment)
-    run_id = client.create_run(
-        experiment_id, run_name=f"fit {Path(path).name}", tags={"kind": "model"}
-    ).info.run_id
-    status = "FAILED"
-    try:
-        for member, weight in model.member_weights_.items():
-            client.log_metric(run_id, f"weight_{member}", weight)
-        for metric, value in model.cv_scores_.loc["auto"].items():
-            client.log_metric(run_id, f"cv_{metric}", value)
-        model_id = client.create_logged_model(experiment_id, "model", source_run_id=run_id).model_id
-        with TemporaryDirectory() as folder, warnings.catch_warnings():
-            # An example only serves to check an input schema.
-            warnings.filterwarnings("ignore", ".*input example was not provided")
-            mlflow.pyfunc.save_model(
-                folder, loader_module=__name__, data_path=str(path), signature=signature, pip_requirements=[]
-            )
-            client.log_model_artifacts(model_id, folder)
-        client.finalize_logged_model(model_id, "READY")
-        status = "FINISHED"
-    finally:
-        client.set_terminated(run_id, status)
-    return f"models:/{model_id}"
+    ``trust`` is as for `load_model`. Whoever loads the logged model then runs those modules' code too.
+    """
+    modules = [trust] if isinstance(trust, str) else list(trust)
+    return Logging(Path(path), Home.at(home), modules).run(experiment, None)[0]
+
+
+def check_logging(home: Home, experiment: str, register: str | None) -> None:
+    """Refuse names that MLflow will not take, before there is a model to lose time on."""
+    if register is not None and (
+        not register.strip() or set(register) & set("/:@\\%?#") or register in (".", "..")
+    ):
+        raise InputError(f"{register!r} cannot name a registered model: use none of / : @ \\ % ? #")
+    if not experiment.strip():
+        raise InputError("--mlflow needs an experiment's name")
+    check_tracking(home, experiment)
 
 
 @dataclass(frozen=True)
-class _Predictor:
-    model: AutoDifferenceRegressor
+class Logging:
+    """A saved model, and what MLflow is told about it.
 
-    def predict(self, table: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        return self.model.predict_table(table, (params or {}).get("coverage", DEFAULT_COVERAGE))
+    Attributes
+    ----------
+    trust
+        The modules whose code it runs.
+    example
+        A few rows as it takes them.
+    sources
+        The text of the user's modules, by their paths.
+    """
+
+    path: Path
+    home: Home
+    trust: Sequence[str] = ()
+    example: pd.DataFrame | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, str] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+
+    def run(self, experiment: str, register: str | None) -> tuple[str, str | None]:
+        """The logged model's URI, and the registered version's."""
+        from pdl_tasks.tracking.model_folder import write_model_folder
+
+        model = for_tables(load_model(self.path, trust=self.trust))
+        client, experiment_id = open_experiment(self.home, experiment)
+        with TemporaryDirectory() as scratch:
+            folder = Path(scratch, "model")
+            write_model_folder(folder, self, model.schema_, name_inputs=register is not None)
+            with explained(tracking_uri(self.home)):
+                run_id, model_id = self._log(client, experiment_id, model, folder)
+                version = None if register is None else self._register(client, register, run_id, model_id)
+        return f"models:/{model_id}", version
+
+    def _log(self, client: "MlflowClient", experiment_id: str, model: Any, folder: Path) -> tuple[str, str]:
+        tags = {"kind": "model", **self.tags}
+        run_id = client.create_run(experiment_id, run_name=f"fit {self.path.name}", tags=tags).info.run_id
+        try:
+            for name, value in self.params.items():
+                client.log_param(run_id, name, value)
+            for name, score in _metrics(model).items():
+                client.log_metric(run_id, name, score)
+            model_id = client.create_logged_model(
+                experiment_id, "model", source_run_id=run_id, tags=dict(self.tags), params=dict(self.params)
+            ).model_id
+            client.log_model_artifacts(model_id, str(folder))
+            client.finalize_logged_model(model_id, "READY")
+        except BaseException:
+            with contextlib.suppress(Exception):  # The first error is the one to tell.
+                client.set_terminated(run_id, "FAILED")
+            raise
+        client.set_terminated(run_id, "FINISHED")
+        return run_id, model_id
+
+    def _register(self, client: "MlflowClient", name: str, run_id: str, model_id: str) -> str:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS"):
+                raise
+        # Not its models:/ address, which MLflow would look up in the process's default store.
+        source = client.get_logged_model(model_id).artifact_location
+        version = client.create_model_version(name, source, run_id, tags=dict(self.tags), model_id=model_id)
+        return f"models:/{name}/{version.version}"
 
 
-def _load_pyfunc(path: str) -> _Predictor:
+def _metrics(model: Any) -> dict[str, float]:
+    weights = {f"weight_{member}": weight for member, weight in getattr(model, "member_weights_", {}).items()}
+    scores = model.cv_scores_.iloc[0].items() if hasattr(model, "cv_scores_") else ()
+    return weights | {f"cv_{metric}": value for metric, value in scores}
+
+
+def _load_pyfunc(path: str) -> Any:
     """MLflow calls this. Logged models name this module, so it must not move."""
-    return _Predictor(load_model(path))
+    from pdl_tasks.tracking.served import Predictor
+
+    return Predictor.load(Path(path))

@@ -1,0 +1,151 @@
+"""The steps of ``pdlab fit``."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pdl_core.arm import ArmRegressor
+from pdl_core.auto import AutoDifferenceRegressor
+from pdl_core.data import Dataset, DataSpec, load
+from pdl_core.errors import InputError
+from pdl_core.phrases import count
+from pdl_core.saving.learners import ANY_MODULE, trusting
+from pdl_core.saving.models import is_model_file, needed_modules, save_model
+from pdl_flows.cli.fit_output import print_model, write_report
+from pdl_flows.cli.progress import working
+from pdl_flows.cli.tables import check_output
+from pdl_flows.terminal import notice, say
+from pdl_tasks.home import Home
+
+if TYPE_CHECKING:
+    from pdl_tasks.arms import Choice
+
+EXAMPLE_ROWS = 3
+
+
+@dataclass(frozen=True)
+class FitJob:
+    """One table on its way to a model file. Whatever can be refused is refused before the fit."""
+
+    file: str
+    out: Path
+    report: Path | None
+    home: Home
+    settings: dict[str, Any]
+
+    def check_outputs(self) -> None:
+        out, report = self.out, self.report
+        check_output(out, self.file)
+        if out.exists() and out.stat().st_size and not is_model_file(out):
+            raise InputError(
+                f"--out {out} would overwrite a file that is not a pdlab model; give another name"
+            )
+        if report is not None:
+            from pdl_tasks.report import check_fit_report_path
+
+            if report.resolve() == out.resolve():
+                raise InputError(f"--report and --out both name {out}; give the report another name")
+            check_output(report, self.file, flag="--report")
+            check_fit_report_path(report)
+
+    def choose(
+        self, spec: DataSpec, origin: str | None, model: str | None, method: str | None
+    ) -> "tuple[Dataset, Choice | None]":
+        """The table, and the arm if it is not simply Auto."""
+        if origin is None and model is None and method is None:
+            return self._load(spec), None
+        from pdl_tasks.arms import Source, named_arm
+        from pdl_tasks.store import Experiment
+
+        if origin is None:
+            choice = named_arm(model, method)
+            return self._load(spec), choice
+        source = Source(Experiment(self.home, origin))
+        dataset = self._load(source.spec(spec))
+        choice = source.best(dataset, model, method)
+        for sentence in choice.sentences:
+            say(sentence)
+        return dataset, choice
+
+    def fit(self, dataset: Dataset, choice: "Choice | None", seed: int, n_jobs: int) -> Any:
+        """Fit the model and save it."""
+        model = (
+            AutoDifferenceRegressor(n_jobs, seed) if choice is None else choice.arm.regressor(seed, n_jobs)
+        )
+        # The other arms neither snap nor drop rows, so there those flags have nothing to turn off.
+        known = self.settings.keys() & model.get_params(deep=False)
+        model.set_params(**{name: self.settings[name] for name in known})
+        options: dict[str, Any] = {"to_be_saved": True} if isinstance(model, ArmRegressor) else {}
+        rows, features = count(len(dataset.y), "row"), count(dataset.X.shape[1], "feature")
+        say(
+            f"Fitting {dataset.target!r} on {rows} and {features}{f' with {choice.arm.title}' if choice else ''}."
+        )
+        with working("Fitting") as work, trusting(ANY_MODULE):  # The user has named whatever code it has.
+            options |= {"schema": dataset.schema, "progress": work, "name_row": dataset.row_name}
+            model.fit(dataset.X, dataset.y, dataset.groups, **options)
+            work.begin("Saving")
+            save_model(model, self.out, trust=ANY_MODULE)
+        return model
+
+    def describe(self, model: Any, dataset: Dataset) -> None:
+        with working("Measuring the features' effects"):
+            print_model(model, dataset)
+        say(f"Saved {self.out} ({self.out.stat().st_size / 1e6:.2g} MB).")
+        if needed := needed_modules(self.out):
+            flags = " ".join(f"--trust {shlex.quote(module)}" for module in needed)
+            notice(
+                f"The model names code that its file does not hold. To load it, give pdlab predict {flags}."
+            )
+        if self.report is not None:
+            with working("Writing the report"):
+                write_report(self.report, model, dataset)
+            say(f"Report: {self.report}")
+
+    def log(self, dataset: Dataset, choice: "Choice | None", experiment: str, register: str | None) -> None:
+        """Log the saved model to MLflow, and register it."""
+        from pdl_tasks.tracking.pyfunc import Logging
+
+        example = dataset.schema.show(
+            dataset.X.loc[dataset.X.isna().sum(axis=1).nsmallest(EXAMPLE_ROWS).index]
+        )
+        tags = {"target": dataset.target, **(choice.tags if choice else {"model": "Auto"})}
+        params, sources = (choice.params, choice.sources) if choice else ({}, {})
+        logging = Logging(self.out, self.home, needed_modules(self.out), example, tags, params, sources)
+        with working("Logging to MLflow"):
+            logged, registered = logging.run(experiment, register)
+        say(f"Logged to MLflow as {logged}")
+        if registered is not None:
+            say(f"Registered as {registered}")
+
+    def _load(self, spec: DataSpec) -> Dataset:
+        with working("Reading"):
+            dataset = load(spec, self.home.data_cache)
+        for text in dataset.notices:
+            notice(text)
+        if dataset.split_kind != "random":
+            notice(
+                "The table's own splits are for pdlab run. Here all rows are fitted, and held out at random."
+            )
+        return dataset
+
+
+def read_settings(snap: bool, limits: str | None, replicates: str | None, keep_wild: bool) -> dict[str, Any]:
+    """The estimator's parameters for those flags that were given."""
+    given = {"snap": snap, "drop_wild": not keep_wild}
+    settings: dict[str, Any] = {name: value for name, value in given.items() if not value}
+    if replicates is not None:
+        settings["replicates"] = replicates
+    if limits is not None:
+        settings["limits"] = _read_limits(limits)
+    return settings
+
+
+def _read_limits(text: str) -> Any:
+    if text.lower() in ("none", "auto"):
+        return {"none": None, "auto": "auto"}[text.lower()]
+    try:
+        low, high = (float(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise InputError(f"--limits takes LOW:HIGH, as in 0:100 or 0:, or else none; not {text!r}") from None
+    return low, high

@@ -1,0 +1,165 @@
+"""Choosing the arm to fit: by its names, or as an experiment's best on a table."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pdl_conf import load_config
+from pdl_conf.schema import Config
+from pdl_core.arm import Arm
+from pdl_core.data import Dataset, DataSpec
+from pdl_core.data.spec import with_inline_options
+from pdl_core.errors import InputError, unknown_name
+from pdl_core.evaluation.models import MODELS
+from pdl_core.phrases import listing
+from pdl_tasks.record import RECORD
+from pdl_tasks.redaction import redact_params
+from pdl_tasks.store import Experiment, Manifest
+
+DEFAULT_LEARNER, DEFAULT_METHOD = "ExtraTrees", "plain"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """An arm, why it was chosen, and what links it to its experiment."""
+
+    arm: Arm
+    config: Config
+    sentences: tuple[str, ...] = ()
+    links: Mapping[str, str] = field(default_factory=dict)
+    mlflow_name: str | None = None
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return {"model": self.arm.label, "method": self.arm.method.name, **self.links}
+
+    @property
+    def params(self) -> dict[str, str]:
+        """The model's and the weighting's parameters, without secrets."""
+        weighting = {f"weighting.{name}": value for name, value in self.arm.method.effective_params.items()}
+        return redact_params({**self.arm.model.params, **weighting})
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """The text of the user's modules, by their paths."""
+        return {module.path: module.source for module in self.config.code.modules.values()}
+
+
+def named_arm(model: str | None, method: str | None) -> Choice:
+    """A model and a method with their default parameters."""
+    model, method = model or DEFAULT_LEARNER, method or DEFAULT_METHOD
+    config = Config.model_validate({"name": "fit", "data": ["any"], "models": [model], "methods": [method]})
+    config.check_names()
+    return Choice(_arm_in(config, model, method), config)
+
+
+class Source:
+    """An experiment to take an arm from."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.manifest = experiment, experiment.manifest()
+        record = experiment.folder / RECORD
+        self.config = (
+            load_config(record) if record.exists() else _first_config(experiment.name, self.manifest)
+        )
+
+    def spec(self, given: DataSpec) -> DataSpec:
+        """The table with the options and the target that the experiment read it with, unless others are given."""
+        given, blank = with_inline_options(given), DataSpec("")
+        same = (
+            spec for spec in map(with_inline_options, self.config.data) if _same(spec.source, given.source)
+        )
+        own = {name: value for name, value in vars(given).items() if value != getattr(blank, name)}
+        spec = replace(next(same, given), **own)
+        return replace(spec, target=spec.target or self.config.target)
+
+    def best(self, dataset: Dataset, model: str | None, method: str | None) -> Choice:
+        """The best arm on this table, among those with ``model`` and ``method`` where these are given."""
+        from pdl_tasks.aggregation import best_arm
+
+        name, sentences = self._find(dataset)
+        best = best_arm(self.experiment, name, model, method)
+        arm, experiment = _arm_in(self.config, best.model, best.method), self.experiment.name
+        tags = {"experiment": experiment, "dataset": name}
+        if model is None or method is None:
+            lead = "is significant" if best.significant else "is not significant"
+            sentences.append(f"The best arm of {experiment!r} on {name!r} is {arm.title}. Its lead {lead}.")
+            sentences.append(best.sentence)
+            tags["lead_is_significant"] = str(best.significant).lower()
+        return Choice(
+            arm, self.config, tuple(sentences), tags, self.manifest.tracking.get("experiment") or experiment
+        )
+
+    def _find(self, dataset: Dataset) -> tuple[str, list[str]]:
+        """The table's name in the experiment. Of a learning curve's sizes, the largest stands for it."""
+        records = sorted(self.manifest.datasets.values(), key=lambda one: -(one.train_size or float("inf")))
+        for record in records:
+            if record.fingerprint in (dataset.fingerprint, dataset.content_fingerprint):
+                return record.dataset, []
+        for record in records:
+            if (
+                record.dataset == dataset.name or _same(record.source, dataset.source)
+            ) and record.fingerprint:
+                if record.target not in (None, dataset.target):
+                    raise InputError(
+                        f"experiment {self.experiment.name!r} predicted {record.target!r} there, not {dataset.target!r}"
+                    )
+                return record.dataset, [
+                    f"The table is not as it was in the experiment, where it had {record.n_rows:,} rows."
+                ]
+        raise InputError(
+            f"experiment {self.experiment.name!r} did not run on this table; "
+            f"its datasets are {listing(map(repr, self.manifest.datasets))}"
+        )
+
+
+def _arm_in(config: Config, title: str, method_name: str) -> Arm:
+    models = {model.title: model for model in config.models}
+    if title not in models:
+        raise unknown_name("model", title, models)
+    methods = {method.name: method for method in config.methods_of(models[title])}
+    if method_name not in methods:
+        raise unknown_name("method", method_name, methods)
+    settings = config.protocol.validation, config.engine, config.max_pairs
+    return Arm(title, models[title].model, methods[method_name], *settings)
+
+
+def _same(source: str, other: str) -> bool:
+    paths = [Path(one).expanduser() for one in (source, other)]
+    return source == other or (all(path.is_file() for path in paths) and paths[0].samefile(paths[1]))
+
+
+def _first_config(name: str, manifest: Manifest) -> Config:
+    """The first release kept no config, but its plan has each parameter as text, and a label for each model."""
+    models: dict[str, dict[str, Any]] = {}
+    settings: dict[str, Any] = {"weightings": {}}
+    for unit in manifest.units:
+        params = {key: _literal(text) for key, text in unit.params.items()}
+        grid = {key.removeprefix("grid."): params.pop(key) for key in list(params) if key.startswith("grid.")}
+        models[unit.model] = {
+            "name": unit.model,
+            "params": params,
+            "grid": grid,
+            "methods": list(unit.methods),
+        }
+        for variant in unit.methods.values():
+            params = {key: _literal(text) for key, text in variant.params.items()}
+            settings |= {key: params.pop(key) for key in ("engine", "max_pairs") if key in params}
+            settings["weightings"] |= {variant.weighting: params} if variant.weighting else {}
+    if labels := [label for label in models if label not in MODELS and ":" not in label]:
+        raise InputError(
+            f"experiment {name!r} does not record what {labels[0]!r} stands for; run it once more"
+        )
+    settings |= {"protocol": {"validation": manifest.protocol["validation"]}, "models": list(models.values())}
+    config = Config.model_validate({"name": name, "data": ["any"], **settings})
+    config.check_names()
+    return config
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text

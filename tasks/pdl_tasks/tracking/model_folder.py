@@ -1,0 +1,73 @@
+"""The folder of an MLflow model: the model's file, its signature and example, and all that it needs to run."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mlflow.pyfunc
+import pandas as pd
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, ParamSchema, ParamSpec
+from mlflow.types import Schema as Columns
+from mlflow.types.schema import AnyType
+
+from pdl_core.data import Schema
+from pdl_tasks.tracking.requirements import WHEEL, pinned, write_wheel
+from pdl_tasks.tracking.served import DEFAULT_PARAMS, TRUST_FILE
+
+if TYPE_CHECKING:
+    from pdl_tasks.tracking.pyfunc import Logging
+
+_LOADER = "pdl_tasks.tracking.pyfunc"
+
+
+def write_model_folder(folder: Path, logging: "Logging", schema: Schema, *, name_inputs: bool) -> None:
+    """``folder`` does not exist yet, and its parent is free for scratch files."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # MLflow advises on type hints and examples.
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=_LOADER,
+            data_path=str(logging.path),
+            code_paths=_write_sources(folder.with_name("code"), logging) or None,
+            signature=signature(schema, name_inputs),
+            input_example=None if logging.example is None else _as_json(logging.example),
+            pip_requirements=[f"pdlab @ file:{WHEEL}", *pinned(logging.trust, schema)],
+        )
+    write_wheel(folder / WHEEL)
+    if logging.trust:
+        (folder / "data" / TRUST_FILE).write_text(json.dumps(list(logging.trust)), encoding="utf-8")
+
+
+def signature(schema: Schema, name_inputs: bool) -> ModelSignature:
+    """Inputs are optional and of any type, so that the model's own checks and messages apply.
+
+    Given a list of inputs, MLflow rebuilds each table without its record of units. A model that has units
+    therefore never gets one.
+    """
+    listed = name_inputs and schema.labels == "text" and not any(column.unit for column in schema.features)
+    inputs = [ColSpec(AnyType(), column.name, required=False) for column in schema.features]
+    params = [
+        ParamSpec(name, "boolean" if isinstance(value, bool) else "double", value)
+        for name, value in DEFAULT_PARAMS.items()
+    ]
+    return ModelSignature(
+        inputs=Columns(inputs) if listed else None,
+        outputs=Columns([ColSpec("double", name) for name in ("prediction", "lower", "upper")]),
+        params=ParamSchema(params),
+    )
+
+
+def _as_json(rows: pd.DataFrame) -> pd.DataFrame:
+    """With the cells that a request would have."""
+    records: Any = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
+    return pd.DataFrame(records)
+
+
+def _write_sources(folder: Path, logging: "Logging") -> list[str]:
+    """The user's modules, if the model needs any of them."""
+    for path, source in logging.sources.items() if logging.trust else ():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(source, encoding="utf-8")
+    return sorted(map(str, folder.glob("*")))
