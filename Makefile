@@ -1,8 +1,12 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SMOKE ?= tests/flows/smoke.py tests/flows/test_alerts.py tests/test_internals.py tests/test_stored.py \
+	tests/core/data/test_formats.py tests/core/data/test_openml.py tests/core/molecules/test_chemistry.py \
+	tests/core/saving tests/tasks/tracking/test_mirror.py
 
-.PHONY: install demo test test-servers lint constraints
+.PHONY: install demo test test-servers test-lowest test-newest lint constraints
 
 install: $(INSTALLED)
 
@@ -20,6 +24,22 @@ test: install
 
 test-servers: install
 	$(BIN)/pytest -n 2 --dist loadgroup -m servers
+
+# Each makes an environment of its own under build/, without constraints.txt, and runs SMOKE in it.
+test-lowest:
+	mkdir -p build
+	grep -oE '"[a-z][][a-z0-9-]*>=[0-9.]+' pyproject.toml | sed -E 's/"//; s/\[.*\]//; s/>=/==/' > build/lowest.txt
+	$(call smoke,lowest,$(PYTHON),--constraint build/lowest.txt)
+
+test-newest:
+	$(call smoke,newest,$(NEWEST_PYTHON))
+
+define smoke
+	$(2) -m venv --clear build/$(1)
+	build/$(1)/bin/python -m pip install --quiet uv
+	build/$(1)/bin/uv pip install --quiet --python build/$(1) $(3) --editable '.[chem,s3]' pytest pytest-xdist hypothesis openpyxl xlwt
+	build/$(1)/bin/pytest $(SMOKE)
+endef
 
 lint: install
 	$(BIN)/ruff check .

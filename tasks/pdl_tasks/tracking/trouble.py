@@ -68,7 +68,10 @@ def _diagnose(error: Exception) -> tuple[str, bool]:
     if isinstance(error, ModuleNotFoundError) and error.name in ("boto3", "botocore"):
         return f"cannot be used: {NEEDS_BOTO3}", True
     if type(error).__module__.startswith("boto"):
-        return f"keeps its artifacts on S3, which failed ({error_line(error)[:300]})", False
+        answer = error_line(error).rpartition("An error occurred ")[
+            2
+        ]  # an upload's error starts with two paths
+        return f"keeps its artifacts on S3, which failed: {answer[:300]}", False
     text = str(error)
     if (status := _status(error)) in _REFUSALS:
         return _REFUSALS[status], True
