@@ -16,7 +16,7 @@ from pdl_core.dnnr.bounds import ErrorBounds, error_bounds
 from pdl_core.dnnr.explanation import Explanation
 from pdl_core.dnnr.scaling import robust_spread
 from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
-from pdl_core.dnnr.tuning import Problem, Request, tune
+from pdl_core.dnnr.tuning import N_FOLDS, Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.saving.state import pack_json, unpack_json
 from pdl_core.threads import serial_algebra
@@ -81,6 +81,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     array([13.5])
     """
 
+    _tuning_folds = N_FOLDS
+
     def __init__(
         self,
         n_neighbors: int | str = "auto",
@@ -133,7 +135,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             standard, (targets - np.median(targets)) / y_spread, form, request, effective_n_jobs(self.n_jobs)
         )
         ones, learn = np.ones(len(used)), self.scaling is not None
-        found, choice = tune(problem, Scales(ones if learn else spread, ones), learn, rng)
+        found, choice = tune(problem, Scales(ones if learn else spread, ones), learn, rng, self._tuning_folds)
 
         scales = np.zeros((2, features.shape[1]))
         scales[:, used] = np.array(found) / spread
@@ -301,3 +303,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         if value != left_open:
             raise InputError(f"{name} must be {left_open!r} or a whole number of at least 1, not {value!r}")
         return None
+
+
+class QuickDNNRegressor(DNNRegressor):
+    """Tuned on two folds at most: a stand-in inside another cross-validation, at half the cost."""
+
+    _tuning_folds = 2

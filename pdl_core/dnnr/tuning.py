@@ -56,7 +56,9 @@ class Problem:
     n_twins: int = 1  # how often nearly every row is repeated: neighbourhoods need that many times the rows
 
 
-def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator) -> tuple[Scales, Choice]:
+def tune(
+    problem: Problem, start: Scales, learn: bool, rng: np.random.Generator, most_folds: int = N_FOLDS
+) -> tuple[Scales, Choice]:
     """Choose whatever the request leaves open and, if ``learn``, better scales than ``start``."""
     (n, d), request = problem.X.shape, problem.request
     learn = learn and d > 1
@@ -67,7 +69,7 @@ def tune(problem: Problem, start: Scales, learn: bool, rng: np.random.Generator)
     groups = twin_groups(problem.X, rng)
     if groups.max() + 1 < N_FOLDS:  # so few distinct rows that a new one will be a replicate too
         groups = np.arange(n)
-    folds = make_folds(groups, rng)
+    folds = make_folds(groups, rng)[:most_folds]
     problem = replace(problem, n_twins=min(int(np.quantile(np.bincount(groups), 0.1)), K_GRID[-1]))
 
     # Scales are compared at first order, where a trial is cheap.
