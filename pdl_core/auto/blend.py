@@ -69,7 +69,7 @@ class Blend:
         calibration = Calibration.fit(signs, np.abs(blended - truth), parts, LEAST_SIGNS)
         expected = calibration.expected_error(signs)
 
-        X = panel.inputs.apply(task.X)
+        X = panel.inputs.dense(task.X)
         distances = np.concatenate([fold.opinions.anchors.distances.mean(axis=1) for fold in folds])
         reach = Reach.fit(X[:, : task.layout.n_numbers], y, distances, panel.inputs.columns)
         side = Side(X[rows], blended, expected, predictions)

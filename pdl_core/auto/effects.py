@@ -21,10 +21,10 @@ def shuffled_effects(blend: Blend, table: FloatArray, sources: list[str]) -> dic
     measured = list(effects)
     if (columns := blend.panel.inputs.columns) is not None:
         estimates = _linear_effects(blend, X, shuffled)
-        for name, estimate in zip(sources, estimates.tolist(), strict=True):
+        for name, estimate in zip(sources[: len(estimates)], estimates.tolist(), strict=True):
             effects[name] += estimate
         likely = [*columns[:MOST_MEASURED], *np.argsort(-estimates)[:_FROM_LINEAR]]
-        measured = list(dict.fromkeys(sources[j] for j in likely))
+        measured = list(dict.fromkeys([*(sources[j] for j in likely), *sources[len(estimates) :]]))
     before = blend.predict(X).middle
     for name in measured:
         after = blend.predict(np.where(names == name, shuffled, X)).middle
@@ -37,4 +37,4 @@ def _linear_effects(blend: Blend, X: FloatArray, shuffled: FloatArray) -> FloatA
     panel = blend.panel
     share = blend.weights[[name in WHOLE_TABLE for name in panel.members]].sum()
     slopes = cast(LinearMember, panel.members["linear"]).coefficients[:-1]
-    return share * np.abs(slopes * (panel.inputs.apply(shuffled) - panel.inputs.apply(X))).mean(axis=0)
+    return share * np.abs(slopes * (panel.inputs.dense(shuffled) - panel.inputs.dense(X))).mean(axis=0)

@@ -14,7 +14,6 @@ from pdl_core.auto.differences import Side
 from pdl_core.auto.flags import Flagger
 from pdl_core.auto.forecast import Estimate, Forecast, Target
 from pdl_core.auto.limits import read_limits
-from pdl_core.auto.members import PAIRS
 from pdl_core.auto.panel import Panel
 from pdl_core.auto.training import Training, lay_out, layout_of
 from pdl_core.data import TableEncoder
@@ -63,7 +62,7 @@ class Fitted:
         self.flagger.flag(np.vstack([start.numbers, end.numbers])[at], table, blended)
         first, second = np.broadcast_arrays(*np.split(place.ravel(), sizes[:1]))
         side = Side(
-            self.blend.panel.inputs.apply(table), blended.middle, blended.expected_error, blended.members
+            self.blend.panel.inputs.dense(table), blended.middle, blended.expected_error, blended.members
         )
         middle, (low, high) = self.target.restore(blended.middle), self.target.limits
         return Estimate(
@@ -96,8 +95,8 @@ class Fitted:
         encoder, target = TableEncoder.from_state(header["encoder"]), _read_target(header, arrays)
         layout = layout_of(encoder)
         if version == 1:
-            training = Training.from_anchors(part(PAIRS, arrays), layout, target.centre, target.scale)
-            y = floats(arrays, f"{PAIRS}/y", None)[np.argsort(arrays[f"{PAIRS}/rows"])]
+            training = Training.from_anchors(part("pdr", arrays), layout, target.centre, target.scale)
+            y = floats(arrays, "pdr/y", None)[np.argsort(arrays["pdr/rows"])]
         else:
             training = Training.from_state(header["training"], part("training", arrays), layout)
             y = (training.y[training.kept] - target.centre) / target.scale

@@ -90,7 +90,9 @@ class Flagger:
 
     @cached_property
     def _names(self) -> list[str]:
-        return sources(self.encoder)
+        """A name for each column before the fingerprints. A molecule's descriptors have their own."""
+        n_numbers, width = len(self.encoder.scale_), self.blend.panel.inputs.width
+        return [*self.encoder.get_feature_names_out()[:n_numbers], *sources(self.encoder)[n_numbers:width]]
 
     def _outside(self, numbers: FloatArray) -> Reasons:
         low, high = self._numbers.min(axis=0), self._numbers.max(axis=0)

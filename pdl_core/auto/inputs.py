@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.members import WHOLE_TABLE, WIDE, LinearMember
+from pdl_core.auto.members import ON_FINGERPRINTS, WHOLE_TABLE, WIDE, LinearMember
 from pdl_core.saving.state import State, floats, indices
 
 _LEVEL_FOLDS = 10
@@ -18,21 +18,28 @@ _SCREENING_ROWS, _SCREENING_TREES = 1000, 50
 
 
 class Layout(NamedTuple):
-    """A table's columns: the encoder's numbers and one-hots, then a code for each column of many levels."""
+    """The encoder's numbers and one-hots, a code for each column of many levels, then packed fingerprints."""
 
     n_numbers: int
     n_encoded: int
     n_levels: tuple[int, ...] = ()
+    n_packed: int = 0
 
     @property
     def width(self) -> int:
+        """The columns before the packed fingerprints."""
         return self.n_encoded + len(self.n_levels)
+
+    @property
+    def full_width(self) -> int:
+        return self.width + self.n_packed
 
 
 @dataclass(frozen=True)
 class Inputs:
     """From a table in a `Layout` to what each member reads."""
 
+    width: int  # the layout's
     level_means: tuple[FloatArray, ...]  # for each column of codes, (n_levels,)
     columns: IntArray | None  # on a wide table, those that most members are confined to
 
@@ -52,19 +59,27 @@ class Inputs:
                 for fold in np.unique(folds):
                     own = folds == fold
                     X[own, j] = shrunken_means(codes[~own], rest[~own], n_levels)[codes[own]]
-        return cls(tuple(means), screen(X, y, seed) if layout.width > WIDE else None), X
+        columns = screen(X[:, : layout.width], y, seed) if layout.width > WIDE else None
+        return cls(layout.width, tuple(means), columns), X
 
     def apply(self, X: FloatArray) -> FloatArray:
         """``X`` with each code replaced by its level's mean. The code -1, an unseen level, gets 0."""
         if self.level_means:
             X = X.copy()
-            for j, means in enumerate(self.level_means, X.shape[1] - len(self.level_means)):
+            for j, means in enumerate(self.level_means, self.width - len(self.level_means)):
                 X[:, j] = np.append(means, 0.0)[X[:, j].astype(np.intp)]
         return X
 
     def read_by(self, member: str, X: FloatArray) -> FloatArray:
         """The columns of ``X`` that the member of this name reads."""
-        return X if self.columns is None or member in WHOLE_TABLE else X.take(self.columns, axis=1)
+        read = X[:, : self.width]
+        if self.columns is not None and member not in WHOLE_TABLE:
+            read = X.take(self.columns, axis=1)
+        return np.hstack([read, X[:, self.width :]]) if member in ON_FINGERPRINTS else read
+
+    def dense(self, X: FloatArray) -> FloatArray:
+        """`apply`, without the fingerprints."""
+        return self.apply(X[:, : self.width])
 
     def get_state(self) -> State:
         state: dict[str, np.ndarray] = {f"means{j}": means for j, means in enumerate(self.level_means)}
@@ -73,7 +88,8 @@ class Inputs:
     @classmethod
     def from_state(cls, state: State, layout: Layout) -> Self:
         means = tuple(floats(state, f"means{j}", n) for j, n in enumerate(layout.n_levels))
-        return cls(means, indices(state, "columns", None, below=layout.width) if "columns" in state else None)
+        columns = indices(state, "columns", None, below=layout.width) if "columns" in state else None
+        return cls(layout.width, means, columns)
 
 
 def shrunken_means(codes: IntArray, y: FloatArray, n_levels: int) -> FloatArray:

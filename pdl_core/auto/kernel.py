@@ -6,7 +6,7 @@ this one needs n x n.
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, eigh
@@ -19,14 +19,16 @@ from pdl_core.arrays import FloatArray
 from pdl_core.saving.state import State, floats
 
 TUNING_ROWS = 500  # The parameters are learned on at most this many rows.
-EXACT_ROWS = 2500  # Beyond this, all rows are projected onto the kernels of N_CENTRES of them.
-N_CENTRES = 1000
 _BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
 class KernelMember:
     """The posterior mean."""
+
+    # Beyond exact_rows, all rows are projected onto the kernels of n_centres of them.
+    exact_rows: ClassVar[int] = 2500
+    n_centres: ClassVar[int] = 1000
 
     centres: FloatArray  # (n_centres, d)
     coefficients: FloatArray  # (n_centres,)
@@ -36,33 +38,42 @@ class KernelMember:
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
         order = np.random.default_rng(seed).permutation(len(X))
-        parameters = cls._tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
-        if len(X) <= EXACT_ROWS:
+        parameters = cls.tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
+        if len(X) <= cls.exact_rows:
             return cls._exact(X, y, parameters)
 
-        centres = X[order[:N_CENTRES]]
-        values, vectors = eigh(_covariance(centres, centres, parameters))
+        centres = X[order[: cls.n_centres]]
+        values, vectors = eigh(cls.covariance(centres, centres, parameters))
         kept = values > 1e-12 * values[-1]
         whiten = vectors[:, kept] / np.sqrt(values[kept])
         gram, moment = np.zeros((kept.sum(), kept.sum())), np.zeros(kept.sum())
         for block in gen_batches(len(X), _BLOCK_ROWS):
-            features = _covariance(X[block], centres, parameters) @ whiten
+            features = cls.covariance(X[block], centres, parameters) @ whiten
             gram += features.T @ features
             moment += y[block] @ features
         return cls(centres, whiten @ _solve(gram, parameters[-1], moment), parameters)
 
     @classmethod
-    def _tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
+    def tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
         return _most_likely(X, y, X.shape[1], X.shape[1])
 
     @classmethod
+    def n_parameters(cls, n_features: int) -> int:
+        return n_features + 3
+
+    @classmethod
+    def covariance(cls, A: FloatArray, B: FloatArray, parameters: FloatArray) -> FloatArray:
+        scales, (smooth, linear, _) = parameters[:-3], parameters[-3:]
+        return smooth * _matern(A * scales, B * scales)[0] + linear / A.shape[1] * A @ B.T + 1
+
+    @classmethod
     def _exact(cls, X: FloatArray, y: FloatArray, parameters: FloatArray) -> Self:
-        return cls(X, _solve(_covariance(X, X, parameters), parameters[-1], y), parameters)
+        return cls(X, _solve(cls.covariance(X, X, parameters), parameters[-1], y), parameters)
 
     def predict(self, X: FloatArray) -> FloatArray:
         blocks = gen_batches(len(X), _BLOCK_ROWS)
         return self.intercept + np.concatenate(
-            [_covariance(X[b], self.centres, self.parameters) @ self.coefficients for b in blocks]
+            [self.covariance(X[b], self.centres, self.parameters) @ self.coefficients for b in blocks]
         )
 
     def get_state(self) -> State:
@@ -74,7 +85,7 @@ class KernelMember:
         return cls(
             centres,
             floats(state, "coefficients", len(centres)),
-            floats(state, "parameters", n_features + 3, low=0),
+            floats(state, "parameters", cls.n_parameters(n_features), low=0),
             floats(state, "intercept", 1),
         )
 
@@ -86,7 +97,7 @@ class RobustKernelMember(KernelMember):
     def _exact(cls, X: FloatArray, y: FloatArray, parameters: FloatArray) -> Self:
         noise = np.sqrt(parameters[-1])
         machine = SVR(kernel="precomputed", C=1.4 / noise, epsilon=0.4 * noise, max_iter=200 * len(X))
-        machine.fit(_covariance(X, X, parameters), y)
+        machine.fit(cls.covariance(X, X, parameters), y)
         coefficients = np.zeros(len(X))
         coefficients[machine.support_] = machine.dual_coef_[0]
         return cls(X, coefficients, parameters, machine.intercept_)
@@ -96,7 +107,7 @@ class BroadKernelMember(RobustKernelMember):
     """One length scale for all columns, for wide tables in which many say a little each."""
 
     @classmethod
-    def _tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
+    def tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
         # Such a kernel sees only the rows' products, and n columns can hold those.
         values, vectors = eigh(X @ X.T)
         found = _most_likely(vectors * np.sqrt(np.maximum(values, 0)), y, 1, X.shape[1])
@@ -111,11 +122,6 @@ def _matern(A: FloatArray, B: FloatArray) -> tuple[FloatArray, FloatArray]:
     decay = np.exp(-r)
     first = (1 + r) * decay
     return first + squared * decay / 3, -5 / 6 * first
-
-
-def _covariance(A: FloatArray, B: FloatArray, parameters: FloatArray) -> FloatArray:
-    scales, (smooth, linear, _) = parameters[:-3], parameters[-3:]
-    return smooth * _matern(A * scales, B * scales)[0] + linear / A.shape[1] * A @ B.T + 1
 
 
 def _solve(matrix: FloatArray, noise: float, rhs: FloatArray) -> FloatArray:

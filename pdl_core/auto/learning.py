@@ -54,7 +54,8 @@ def learn(encoder: TableEncoder, training: Training, groups: Any, settings: Sett
         )
 
     standard = (y - target.centre) / target.scale
-    task = Task(X, standard, units, layout, choose_members(layout.width), settings.seed)
+    kinds = choose_members(layout.width, bool(layout.n_packed))
+    task = Task(X, standard, units, layout, kinds, settings.seed)
     blend, held_out = Blend.fit(task, *cross_validate(task, settings.n_jobs, settings.progress))
     if settings.snap:
         target = replace(target, levels=helpful_levels(y, target.restore(held_out.blended), y[held_out.rows]))

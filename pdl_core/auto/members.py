@@ -9,14 +9,11 @@ from sklearn.linear_model import RidgeCV
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.kernel import BroadKernelMember, KernelMember, RobustKernelMember
+from pdl_core.auto.molecule_members import MoleculePairsMember, TanimotoMember
+from pdl_core.auto.pairs import PairsMember, TunedPairsMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.dnnr import DNNRegressor
-from pdl_core.pairwise.local import LocalPairs
 from pdl_core.saving.state import State, floats, nest, part
-
-N_TREES = 40
-MAX_LEAVES = 2_000_000  # Trees times pairs. It bounds the time, and the saved file.
-_LEAST_TREES, _PAIRS_PER_ROW = 10, 10
 
 
 class Member(Protocol):
@@ -31,38 +28,6 @@ class Member(Protocol):
 
     @classmethod
     def from_state(cls, state: State, n_features: int) -> Self: ...
-
-
-@dataclass(frozen=True)
-class PairsMember:
-    """PDR on local pairs, with the settings for noisy tables."""
-
-    tune: ClassVar[bool] = False
-    model: LocalPairs
-
-    @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        affordable = max(MAX_LEAVES // (_PAIRS_PER_ROW * len(X)), _LEAST_TREES)
-        n_trees = min(N_TREES * (2 if cls.tune else 1), affordable)
-        return cls(
-            LocalPairs.fit(X, y, seed, n_trees=n_trees, tune=cls.tune, max_pairs=MAX_LEAVES // n_trees)
-        )
-
-    def predict(self, X: FloatArray) -> FloatArray:
-        return self.model.predict(X)
-
-    def get_state(self) -> State:
-        return self.model.get_state()
-
-    @classmethod
-    def from_state(cls, state: State, n_features: int) -> Self:
-        return cls(LocalPairs.from_state(state, n_features))
-
-
-class TunedPairsMember(PairsMember):
-    """The same with twice the trees, and settings chosen on held-out rows."""
-
-    tune = True
 
 
 @dataclass(frozen=True)
@@ -169,15 +134,21 @@ MEMBERS: Mapping[str, type[Member]] = {
     "kernel": KernelMember,
     "log-kernel": LogKernelMember,
     "broad-kernel": LogBroadKernelMember,
+    "molecule-pdr": MoleculePairsMember,
+    "tanimoto": TanimotoMember,
 }
-PAIRS = "pdr"  # the member whose anchors explain a prediction
+PAIRS = ("pdr", "molecule-pdr")  # A blend has one of these, whose anchors explain its predictions.
+PROCESSES = ("tanimoto", "kernel")  # The first of these that a blend has is its fullest Gaussian process.
 WIDE = 128  # With more columns than this, they are screened for all members but those of WHOLE_TABLE.
 WHOLE_TABLE = frozenset({"linear", "broad-kernel"})
+ON_FINGERPRINTS = frozenset({"molecule-pdr", "tanimoto"})
 
 
-def choose_members(n_columns: int) -> dict[str, type[Member]]:
+def choose_members(n_columns: int, has_molecules: bool = False) -> dict[str, type[Member]]:
     """The members that suit a table."""
     names = ["pdr", "log-pdr", "dnnr", "linear", "kernel", "log-kernel"]
+    if has_molecules:
+        names = ["molecule-pdr", "tanimoto", "linear", "log-kernel"]
     if n_columns > WIDE:
         names.append("broad-kernel")
     return {name: MEMBERS[name] for name in names}

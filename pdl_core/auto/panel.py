@@ -2,31 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
-from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.arrays import FloatArray
 from pdl_core.auto.inputs import Inputs, Layout
-from pdl_core.auto.members import MEMBERS, PAIRS, Member, PairsMember
-from pdl_core.pairwise.local import LocalPairs
+from pdl_core.auto.members import MEMBERS, PAIRS, Member
+from pdl_core.auto.pairs import Anchors, PairsMember
 from pdl_core.saving.state import State, nest, part
-
-
-class Anchors(NamedTuple):
-    """Each query's nearest training rows, nearest first. Every field is (n_queries, k)."""
-
-    distances: FloatArray
-    rows: IntArray
-    predictions: FloatArray
-
 
 Answer = tuple[FloatArray, Anchors | None]
 
 
 def answer(name: str, member: Member, X: FloatArray) -> Answer:
     """One member's predictions and, from the pair member, the anchors behind them."""
-    anchors = Anchors(*cast(PairsMember, member).model.consult(X)) if name == PAIRS else None
+    anchors = cast(PairsMember, member).consult(X) if name in PAIRS else None
     return member.predict(X), anchors
 
 
@@ -79,11 +70,15 @@ class Panel:
         return Opinions.gather(answers, self.y)
 
     def consult(self, X: FloatArray) -> Anchors:
-        return Anchors(*self.pairs.consult(self.inputs.read_by(PAIRS, self.inputs.apply(X))))
+        name = self.first_of(PAIRS)
+        return cast(PairsMember, self.members[name]).consult(self.read_by(name, X))
 
-    @property
-    def pairs(self) -> LocalPairs:
-        return cast(PairsMember, self.members[PAIRS]).model
+    def first_of(self, names: tuple[str, ...]) -> str:
+        return next(name for name in names if name in self.members)
+
+    def read_by(self, name: str, X: FloatArray) -> FloatArray:
+        """Rows in the layout, as the member of this name reads them."""
+        return self.inputs.read_by(name, self.inputs.apply(X))
 
     def get_state(self) -> State:
         state = nest("inputs", self.inputs.get_state())
@@ -93,12 +88,13 @@ class Panel:
 
     @classmethod
     def from_state(cls, state: State, names: list[str], layout: Layout, y: FloatArray) -> Self:
-        inputs, row = Inputs.from_state(part("inputs", state), layout), np.zeros((1, layout.width))
+        inputs, row = Inputs.from_state(part("inputs", state), layout), np.zeros((1, layout.full_width))
         members = {
             name: MEMBERS[name].from_state(part(name, state), inputs.read_by(name, row).shape[1])
             for name in names
         }
         panel = cls(inputs, members, y)
-        if len(panel.pairs.anchors.of_row) != len(y):
+        pairs = [cast(PairsMember, members[name]).model for name in names if name in PAIRS]
+        if [len(model.anchors.of_row) for model in pairs] != [len(y)]:
             raise ValueError("the anchors are not the training rows")
         return panel

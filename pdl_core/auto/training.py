@@ -12,30 +12,37 @@ from pdl_core.arrays import FloatArray
 from pdl_core.auto.inputs import Layout
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
+from pdl_core.molecules import fingerprints
 from pdl_core.saving.state import State, floats, indices
 from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells
 
 
 def layout_of(encoder: TableEncoder) -> Layout:
-    return Layout(len(encoder.scale_), len(encoder.feature_sources_), tuple(encoder.many_levels_.values()))
+    n_levels, n_packed = tuple(encoder.many_levels_.values()), len(encoder.molecules_) * fingerprints.WIDTH
+    return Layout(len(encoder.scale_), encoder.n_dense_, n_levels, n_packed)
 
 
 def sources(encoder: TableEncoder) -> list[str]:
     """The user's column behind each column of a table in the encoder's layout."""
-    return [*encoder.feature_sources_, *encoder.many_levels_]
+    packed = (name for name in encoder.molecules_ for _ in range(fingerprints.WIDTH))
+    return [*encoder.feature_sources_[: encoder.n_dense_], *encoder.many_levels_, *packed]
 
 
 def lay_out(encoder: TableEncoder, rows: Parsed) -> FloatArray:
     """Parsed ``rows`` as a table in the encoder's layout."""
-    encoded = encoder.encode(rows)
-    return np.hstack([encoded, rows.many]) if encoder.many_levels_ else encoded
+    encoded = encoder.encode_dense(rows)
+    return (
+        np.hstack([encoded, rows.many, rows.molecules])
+        if encoder.many_levels_ or encoder.molecules_
+        else encoded
+    )
 
 
 @dataclass(frozen=True)
 class Training:
     """Every row that was given, in its order."""
 
-    table: FloatArray  # (n, layout.width)
+    table: FloatArray  # (n, layout.full_width)
     y: FloatArray  # (n,), in the target's units
     n_encoded: int
     wild_cells: list[WildCell]
@@ -44,16 +51,17 @@ class Training:
     @classmethod
     def encode(cls, encoder: TableEncoder, rows: Parsed, y: FloatArray, drop_wild: bool) -> Self:
         """Encode parsed ``rows``. Wild ones lose their say in the encoder's means and scales."""
-        names = encoder.feature_sources_[: rows.numbers.shape[1]]
-        cells = find_wild_cells(rows.numbers, y, names) if drop_wild else []
+        typed = np.flatnonzero(np.array(encoder.number_kinds_) != "molecule")  # Nobody types a descriptor.
+        names = [encoder.feature_sources_[j] for j in typed]
+        cells = find_wild_cells(rows.numbers[:, typed], y, names) if drop_wild else []
         if cells:
             encoder.fit_statistics(rows.numbers[kept_rows(cells, len(y))])
         complete = ~np.isnan(rows.numbers).any(axis=0)
-        return cls(lay_out(encoder, rows), y.copy(), len(encoder.feature_sources_), cells, complete)
+        return cls(lay_out(encoder, rows), y.copy(), encoder.n_dense_, cells, complete)
 
     @property
     def X(self) -> FloatArray:
-        """The rows as the encoder's ``transform`` gives them."""
+        """The rows as the encoder's ``encode_dense`` gives them."""
         return self.table[:, : self.n_encoded]
 
     @cached_property
@@ -67,8 +75,9 @@ class Training:
 
     @classmethod
     def from_state(cls, header: Mapping[str, Any], state: State, layout: Layout) -> Self:
-        table = floats(state, "table", None, layout.width)
-        for codes, n_levels in zip(table.T[layout.n_encoded :], layout.n_levels, strict=True):
+        table = floats(state, "table", None, layout.full_width)
+        fingerprints.check_packed(table[:, layout.width :])
+        for codes, n_levels in zip(table.T[layout.n_encoded : layout.width], layout.n_levels, strict=True):
             indices({"codes": codes}, "codes", None, below=n_levels)
         cells = read_cells(header["wild_cells"], len(table))
         complete = np.array(header["complete"], dtype=bool).reshape(layout.n_numbers)

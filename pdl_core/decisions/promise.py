@@ -9,9 +9,7 @@ from scipy.stats import rankdata
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.fitted import Fitted
-from pdl_core.auto.members import Member
-
-_KERNEL = "kernel"
+from pdl_core.auto.members import PROCESSES, Member
 
 
 @dataclass(frozen=True)
@@ -29,12 +27,13 @@ class Promise:
     def fit(cls, fitted: Fitted, maximize: bool) -> Self:
         panel, training = fitted.blend.panel, fitted.training
         scores = ndtri((rankdata(panel.y if maximize else -panel.y) - 0.5) / len(panel.y))
-        X = panel.inputs.read_by(_KERNEL, panel.inputs.apply(training.table[training.kept]))
-        return cls(fitted, type(panel.members[_KERNEL]).fit(X, scores / (scores.std() or 1.0), 0))
+        name = panel.first_of(PROCESSES)
+        X = panel.read_by(name, training.table[training.kept])
+        return cls(fitted, type(panel.members[name]).fit(X, scores / (scores.std() or 1.0), 0))
 
     def __call__(self, table: FloatArray) -> FloatArray:
-        inputs = self.fitted.blend.panel.inputs
-        return self.ranks.predict(inputs.read_by(_KERNEL, inputs.apply(table)))
+        panel = self.fitted.blend.panel
+        return self.ranks.predict(panel.read_by(panel.first_of(PROCESSES), table))
 
 
 def spread_out(scores: FloatArray, places: FloatArray, n: int, radius: float) -> IntArray:

@@ -15,12 +15,17 @@ _COUNT_BITS, _PER_NUMBER = 6, 8
 _MOST = 2**_COUNT_BITS - 1
 WIDTH = len(KINDS) * N_BITS // _PER_NUMBER
 """The numbers that one molecule is packed into."""
-PACKED_BELOW = 2 ** (_COUNT_BITS * _PER_NUMBER)
 
 
 def pack(counts: np.ndarray) -> FloatArray:
     """One molecule's counts, of shape (len(KINDS) * N_BITS,). Those above 63 become 63."""
     return np.minimum(counts, _MOST).reshape(WIDTH, _PER_NUMBER) @ (_MOST + 1.0) ** np.arange(_PER_NUMBER)
+
+
+def check_packed(packed: FloatArray) -> None:
+    """`ValueError` for numbers that `pack` cannot have made."""
+    if (packed != np.clip(packed.round(), 0, 2 ** (_COUNT_BITS * _PER_NUMBER) - 1)).any():
+        raise ValueError("the fingerprints are impossible")
 
 
 def unpack(packed: FloatArray, kind: str = "morgan") -> np.ndarray:
@@ -32,9 +37,12 @@ def unpack(packed: FloatArray, kind: str = "morgan") -> np.ndarray:
     return counts.reshape(len(packed), -1)
 
 
-def tanimoto(A: np.ndarray, B: np.ndarray) -> FloatArray:
-    """The sum of the minima over the sum of the maxima, of shape (len(A), len(B)). Two empty rows give 1."""
-    totals = A.sum(axis=1)[:, None] + B.sum(axis=1)
+def tanimoto(A: np.ndarray, B: np.ndarray, unshared: FloatArray | float = 0.0) -> FloatArray:
+    """The sum of the minima over the sum of the maxima, of shape (len(A), len(B)). Two empty rows give 1.
+
+    ``unshared`` counts each pair's fragments that have no column.
+    """
+    totals = A.sum(axis=1)[:, None] + B.sum(axis=1) + unshared
     shared = _shared_counts(A, B)
     return np.divide(shared, totals - shared, out=np.ones_like(shared), where=totals > 0)
 
