@@ -27,7 +27,7 @@ def new_table(left: list[str], right: list[str]) -> Table:
 def print_outcome(outcome: "Outcome") -> None:
     if rows := list(zip(*outcome.columns.values(), strict=True)):
         headings = list(outcome.columns)
-        table = new_table(headings[:2], headings[2:])
+        table = new_table(headings[:2], [h.replace(" ", "\n", 1) if len(h) > 9 else h for h in headings[2:]])
         for row in rows[:MAX_ARMS]:
             table.add_row(*row)
         console.print(table)
@@ -39,7 +39,7 @@ def print_outcome(outcome: "Outcome") -> None:
         notice(sentence)
     print_failures(outcome.failures)
     if outcome.tracking_error:
-        notice(f"MLflow is behind the store; pdlab report will catch it up. ({outcome.tracking_error[:200]})")
+        notice(f"MLflow is behind the store; pdlab report will catch it up. ({outcome.tracking_error})")
     say(f"\nReport: {outcome.page}")
 
 

@@ -63,6 +63,12 @@ class Comparison:
         """``p_verdict`` before Holm's correction."""
         return np.fmax.reduce(self.p_corrected) if self.over_folds else self.table["p_value"].to_numpy()
 
+    @property
+    def unconfirmed(self) -> NDArray[np.bool_]:
+        """For each pair, whether its interval excludes 0 although its test, even unadjusted, finds nothing."""
+        excludes = (self.table["effect_low"] * self.table["effect_high"]).to_numpy() > 0
+        return excludes & (self.p_unadjusted >= self.grid.settings.alpha)
+
     def defeats(self) -> list[tuple[Arm, Arm]]:
         """The (winner, loser) of each significant test."""
         outcomes = zip(self.pairs, self.table["better"], strict=True)

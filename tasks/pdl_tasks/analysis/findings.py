@@ -81,7 +81,8 @@ def _one_pair(comparison: Comparison, disagree: bool) -> str:
         return f"{finding} {_TOO_FEW}"
     outcome = {"a": "a significant gain", "b": "a significant loss", "": "not significant"}[row["better"]]
     test = "Over its folds" if comparison.over_folds else "Tested alone"
-    return f"{finding} {test}, that is {outcome} ({words.p_phrase(row['p_verdict'])})."
+    although = ", although the interval excludes 0" if comparison.unconfirmed[0] else ""
+    return f"{finding} {test}, that is {outcome} ({words.p_phrase(row['p_verdict'])}){although}."
 
 
 def _significant_ones(comparison: Comparison) -> str:
@@ -113,7 +114,7 @@ def _weightings(found: Statistics) -> str:
 
 
 def _gain(found: Statistics, method: str) -> str:
-    """How much the first weighting gains over none, and which gains more."""
+    """How much the first weighting gains over none, which gains more, and whose gain is significant."""
     if found.gains is None:
         return ""
     grid, table = found.gains.grid, found.gains.overall.dropna(subset="change_pct").set_index("method")
@@ -126,6 +127,9 @@ def _gain(found: Statistics, method: str) -> str:
     )
     if changes.round(9).min() < changes.round(9)[method]:
         sentence += f"; by that measure {changes.idxmin()} is ahead, with {words.effect(grid, changes.min())}"
+    tests = table.loc[changes.index]
+    if len(helpful := tests.index[(tests["change_p_holm"] < grid.settings.alpha) & (changes < 0)]):
+        sentence += f". The gain is significant for {listing(helpful)}, after Holm's correction"
     return f"{sentence}."
 
 

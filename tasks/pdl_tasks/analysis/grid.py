@@ -19,6 +19,7 @@ from pdl_core.stats.paired import ROUNDING
 ARM = ["model", "method"]
 SPLIT = ["dataset", "repeat", "fold"]
 KEY = ["dataset", "model", "method", "repeat", "fold"]
+_IN_THE_TARGETS_UNITS = ("mae", "mse", "rmse", "interval_width")
 
 
 class Arm(NamedTuple):
@@ -150,6 +151,11 @@ class Grid:
     def uses_ratios(self) -> bool:
         """Whether effects are ratios, which suit errors, rather than differences."""
         return not self.settings.maximise and not (self.scores < 0).any()
+
+    @property
+    def has_units(self) -> bool:
+        """Whether the metric is in each target's own units."""
+        return self.settings.metric.lower() in _IN_THE_TARGETS_UNITS
 
     def role(self, method: str) -> Role:
         """The role of a method."""

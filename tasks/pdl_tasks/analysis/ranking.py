@@ -14,7 +14,6 @@ from pdl_tasks.analysis.compare import Comparison, compare, log_ratio
 from pdl_tasks.analysis.grid import Arm, Grid
 
 NEAR_BEST = 0.05
-_IN_THE_TARGETS_UNITS = ("mae", "mse", "rmse", "interval_width")
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Ranking:
         metric, complete = self.block.settings.metric, self.ranks.dropna().index
         if complete.empty:
             return None
-        if len(self.ranks) == 1 or metric.lower() not in _IN_THE_TARGETS_UNITS:
+        if len(self.ranks) == 1 or not self.block.has_units:
             return metric
         return "nmae" if self.block.table("nmae").loc[complete].notna().any(axis=None) else None
 

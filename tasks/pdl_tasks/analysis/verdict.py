@@ -136,6 +136,13 @@ def _caveats(found: Statistics) -> list[str]:
             f"The {len(ranking.ranks)} datasets are {count(found.n_problems, 'problem')} at several sizes or "
             "noise levels. Tests across datasets count them as independent, and so overstate the evidence."
         )
+    single = [contrast.comparison for contrast in found.contrasts.values() if len(contrast.table) == 1]
+    if found.grid.has_units and any(part.unconfirmed[0] and not part.untestable for part in single):
+        advice = " Report with --metric mae_std to test without units." * ("mae_std" in found.grid.measures)
+        caveats.append(
+            "Intervals and tests can disagree: percentages have no units, while Wilcoxon's test on "
+            f"{words.metric_name(found.settings.metric)} gives more weight to datasets with large targets.{advice}"
+        )
     if len(found.left_out):
         by_status = found.left_out.groupby("status")["n_folds"].sum()
         kinds = listing(f"{n:,} {status}" for status, n in by_status.items())

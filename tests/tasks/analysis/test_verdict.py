@@ -172,6 +172,7 @@ def test_what_a_method_does_comes_from_its_facts_and_never_from_its_name(make_sc
         "own_vs_pdr": [["mine-cv", "pdr-pure"]],
     }
     assert "Among 2 weightings, mine-cv ranks first" in said(analysis)
+    assert "The gain is significant for mine-cv and ridge" in said(analysis)
     assert not analyse(rows).contrasts
 
 
@@ -182,3 +183,11 @@ def test_a_finding_goes_by_the_ranks_in_the_table_and_says_where_the_sizes_disag
     finding = analyse(rows).judgement.findings["Do weights beat more rows?"]
     assert "ranks above pdr-full (no weights, no rows held out) for 2 of 2" in finding
     assert "The sizes of the differences disagree for 2: on average 0 of 2 are better" in finding
+
+
+def test_the_verdict_says_when_large_targets_set_the_test_against_the_interval():
+    plain = np.array([*range(1, 10), 1000, 2000, 3000], float)
+    rows = long({"pdr": plain * ([0.8] * 9 + [1.01] * 3), "plain": plain})
+    text = said(analyse(rows.assign(method=rows["model"], model="A")))
+    assert "that is not significant (p = 0.677), although the interval excludes 0" in text
+    assert "gives more weight to datasets with large targets" in text
