@@ -12,6 +12,7 @@ from pdl_core.arrays import FloatArray, IntArray
 MOST_FEATURES = 8
 _ROWS = 50  # that stand for the table
 _POINTS = 9
+_COMMON = 0.25  # the share of rows that the levels shown must cover
 _MOST_SHUFFLED = 60
 _WOBBLE = 0.2  # of a curve's range: a smaller move against its course does not change its direction
 _NEGLIGIBLE = 0.02  # of the strongest effect
@@ -26,7 +27,8 @@ class Effect:
     size : float
         How far predictions move on average when the column is shuffled, in the target's units.
     curve : Series
-        The mean prediction, indexed by the value that the feature was set to.
+        The mean prediction, indexed by the value that the feature was set to. Empty if no level is common,
+        as in a column of molecules.
     direction : str
         ``rises``, ``falls``, ``peaks``, ``dips``, ``varies`` or ``flat``; ``differs`` between unordered levels.
     """
@@ -97,6 +99,8 @@ def _effect(model: Any, column: pd.Series, size: float, sample: pd.DataFrame) ->
     is_ordered = column.dtype.kind in "iufmM" or bool(getattr(column.dtype, "ordered", False))
     if not is_ordered:
         chosen = known[known.isin(known.value_counts().index[:_POINTS])]
+        if len(chosen) < _COMMON * len(known):
+            return Effect(str(column.name), size, pd.Series(dtype=float), "differs")
     elif known.nunique() <= _POINTS:
         chosen = known.sort_values()
     else:  # the middle of the range, since one mistyped cell must not stretch it

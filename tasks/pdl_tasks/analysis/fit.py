@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from pdl_core.phrases import count, listing
+from pdl_core.phrases import listing
 from pdl_tasks.analysis import words
 from pdl_tasks.analysis.effects import Effect, main_effects
 
@@ -71,7 +71,9 @@ def analyse_fit(
         "How good is that?": _quality(rows, mae, guess),
         "Do the intervals hold?": _intervals(bands, coverage),
         "What matters most?": _drivers(effects, target),
-        "Is the table sound?": f"{count(len(suspects), 'row')} may hold a typing error." * bool(suspects),
+        "Is the table sound?": f"A typing error is likely in {listing(table['row'][list(suspects)])}."
+        if suspects
+        else "",
     }
     return FitAnalysis(
         target,
@@ -116,7 +118,7 @@ def _quality(rows: pd.DataFrame, mae: float, guess: float) -> str:
         return "The target never varies, so there is nothing to learn."
     r2 = 1 - np.square(rows["residual"]).mean() / rows["target"].var(ddof=0)
     return (
-        f"Always guessing the median would miss by {words.number(guess, 3)}; the model's error is "
+        f"Always guessing the median would miss by about {words.number(guess, 2)}; the model's error is "
         f"{words.percent(abs(1 - mae / guess), 0)} {'lower' if mae < guess else 'higher'}. R² is {words.fixed(r2, 3)}."
     )
 

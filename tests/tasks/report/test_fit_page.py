@@ -116,3 +116,12 @@ def test_a_file_of_the_users_is_never_replaced(fit, tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         check_fit_report_path(tmp_path)
     assert (tmp_path / "runs.csv").read_text() == "a,b\n"
+
+
+def test_a_column_with_a_level_per_row_has_an_effect_but_no_curve(tmp_path):
+    X = pd.DataFrame({"smiles": ["C" * n for n in range(1, 61)]})
+    model = type("Model", (), {"predict": lambda self, X: X["smiles"].str.len().to_numpy(float)})()
+    held_out = pd.DataFrame({"prediction": model.predict(X)})
+    path = write_fit_report(tmp_path / "f.html", model, X, model.predict(X), held_out, title="t", target="y")
+    assert "differs with smiles" in path.read_text()
+    assert "CCC" not in path.read_text()

@@ -30,7 +30,8 @@ def residuals(rows: pd.DataFrame, target: str) -> Figure:
     """``residual`` against ``prediction``, and beside it the residuals' histogram."""
     figure, (panel, side) = panels(2, 2, (2.8, _SIDE), (0.1, 0), sharey=True, width_ratios=(4, 1))
     _points(panel, rows, "prediction", "residual")
-    side.hist(rows["residual"], 25, orientation="horizontal", color=BLUE, edgecolor="white", linewidth=0.5)
+    bins = min(max(len(rows) // 5, 7), 25)
+    side.hist(rows["residual"], bins, orientation="horizontal", color=BLUE, edgecolor="white", linewidth=0.5)
     for axes in (panel, side):
         axes.axhline(0, color=INK, linewidth=0.7)
     scale_axis(panel.xaxis, rows["prediction"].min(), rows["prediction"].max(), log_from=300)
@@ -43,7 +44,7 @@ def residuals(rows: pd.DataFrame, target: str) -> Figure:
 
 def effect_curves(curves: Mapping[str, pd.Series], target: str) -> Figure:
     """A panel per key, all on one scale: a line over numbers or dates, else a point per level."""
-    figure, axes = panels(len(curves), 4, (2.8, 2.3), (0.5, 0), sharey=True)
+    figure, axes = panels(len(curves), 4, (2.8, 2.6), (0.5, 0), sharey=True)
     for panel, (title, curve) in zip(axes, curves.items(), strict=True):
         if curve.index.dtype.kind in "iufM":
             panel.plot(curve.index, curve.to_numpy(), "o-", color=BLUE, markersize=3.5)

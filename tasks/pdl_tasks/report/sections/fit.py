@@ -67,12 +67,16 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
     curves = {
         f"{n}. {label(effect.name, 20)}: {effect.direction}": effect.curve
         for n, effect in enumerate(fit.effects, 1)
+        if len(effect.curve)
     }
     caption = (
         "The mean prediction when one feature is set to a value and the others stay as they are in the table, "
         "the strongest feature first. This is what the model learned, not proof of cause."
     )
-    yield Plot("effects", "What each main feature does", caption, figures.effect_curves(curves, fit.target))
+    if curves:
+        yield Plot(
+            "effects", "What each main feature does", caption, figures.effect_curves(curves, fit.target)
+        )
     columns = [
         Column("Feature", [effect.name for effect in fit.effects], kind="name"),
         Column("Effect", [words.number(effect.size, 3) for effect in fit.effects]),
@@ -80,7 +84,14 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
     ]
     for group, end in (("Lowest prediction", "min"), ("Highest prediction", "max")):
         columns += [
-            Column("at", [_value(effect.curve.agg(f"idx{end}")) for effect in fit.effects], group),
+            Column(
+                "at",
+                [
+                    _value(effect.curve.agg(f"idx{end}")) if len(effect.curve) else words.BLANK
+                    for effect in fit.effects
+                ],
+                group,
+            ),
             Column(fit.target, [words.number(effect.curve.agg(end)) for effect in fit.effects], group),
         ]
     caption = "The effect is how far predictions move, on average, when the feature's column is shuffled."
