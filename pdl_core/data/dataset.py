@@ -10,11 +10,18 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.data.own_splits import given_parts, group_codes, groups_across_folds, scaffolds, time_values
+from pdl_core.data.own_splits import (
+    given_parts,
+    group_codes,
+    groups_across_folds,
+    looks_like_a_split,
+    scaffolds,
+    time_values,
+)
 from pdl_core.data.reading.values import label, to_labels, to_numbers
 from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
-from pdl_core.data.spec import DataSpec, find_column, group_columns
+from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, settle
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
@@ -62,6 +69,13 @@ class Dataset:
         Each row's time, for folds that go forward in it.
     stand_in
         The rows are a substitute for those that were asked for.
+
+    Examples
+    --------
+    >>> from pdl_core.data import DataSpec, load
+    >>> dataset = load(DataSpec("friedman1", rows=20), "unused-cache")
+    >>> dataset.X.shape, dataset.split_kind, dataset.row_name(0)
+    ((20, 10), 'random', 'row 1')
     """
 
     name: str
@@ -148,17 +162,20 @@ def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, fami
     if not schema.features:
         raise InputError(" ".join([f"no feature columns beside the target {schema.target!r}.", *notices]))
     groups = _groups(frame, spec, notices)
-    folds = None if table.folds is None else table.folds[:, usable]
-    if spec.split is not None:
-        parts, notice = given_parts(frame[find_column(spec.split, frame)], spec)
-        folds = parts[np.newaxis]
-        notices.append(notice)
+    folds = _folds(frame, spec, None if table.folds is None else table.folds[:, usable], notices)
     if groups is not None and folds is not None and (shared := groups_across_folds(groups, folds)):
         notices.append(f"The given split puts rows of {count(shared, 'group')} on both of its sides.")
-    time = None if spec.time is None else frame[find_column(spec.time, frame)]
+    times = _times(frame, spec, table, schema, notices)
+    X = schema.apply(frame).reset_index(drop=True)
+    if folds is None and not table.curated:
+        notices += [
+            f"{name!r} is used as a feature; to train and test as it says, {settle(f'split={name}')}."
+            for name, column in X.items()
+            if looks_like_a_split(column)
+        ]
     return Dataset(
         name=name,
-        X=schema.apply(frame).reset_index(drop=True),
+        X=X,
         y=y,
         target=schema.target,
         groups=groups,
@@ -171,8 +188,8 @@ def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, fami
         lines=np.asarray(frame.index, dtype=np.int64) + (table.frame.index[0] == 0),  # an array counts from 0
         ids=_ids(frame, schema),
         folds=folds,
+        times=times,
         stand_in=table.stand_in,
-        times=None if time is None else time_values(time, table.options),
     )
 
 
@@ -196,10 +213,34 @@ def _groups(frame: pd.DataFrame, spec: DataSpec, notices: list[str]) -> IntArray
     return group_codes(columns, spec) if columns else None
 
 
+def _folds(
+    frame: pd.DataFrame, spec: DataSpec, official: IntArray | None, notices: list[str]
+) -> IntArray | None:
+    if spec.split is None:
+        return official
+    parts, notice = given_parts(frame[find_column(spec.split, frame)], spec)
+    notices.append(notice)
+    return parts[np.newaxis]
+
+
+def _times(
+    frame: pd.DataFrame, spec: DataSpec, table: Table, schema: Schema, notices: list[str]
+) -> FloatArray | None:
+    if spec.time is None:
+        return None
+    name = find_column(spec.time, frame)
+    if name not in (column.name for column in schema.features):
+        notices.append(
+            f"{name!r} orders the rows in time; to use it as a feature too, {settle(listed('keep', name))}."
+        )
+    return time_values(frame[name], table.options)
+
+
 def _ids(frame: pd.DataFrame, schema: Schema) -> pd.Series | None:
     """The first column that is left out and tells the rows apart with short labels or whole numbers."""
     for name in (column.name for column in schema.columns if column.role == "left out"):
-        if frame[name].dtype.kind == "f" and (frame[name].dropna() % 1).any():
+        kind = frame[name].dtype.kind
+        if kind == "M" or (kind == "f" and (frame[name].dropna() % 1).any()):
             continue
         labels = to_labels(frame[name]).reset_index(drop=True)
         if labels.nunique() > 0.8 * len(labels) and labels.str.len().max() <= _MAX_ID_LENGTH:

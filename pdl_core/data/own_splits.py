@@ -73,6 +73,14 @@ def given_parts(column: pd.Series, options: ReadOptions) -> tuple[IntArray, str]
     return parts, notice + "."
 
 
+def looks_like_a_split(column: pd.Series) -> bool:
+    """Whether a nominal feature holds just the words for training and test rows."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    parts = {_PARTS.get(str(level).casefold()) for level in column.cat.categories}
+    return None not in parts and {TRAIN, 0} <= parts
+
+
 def groups_across_folds(groups: IntArray, folds: IntArray) -> int:
     """How many groups have rows on both sides of a given fold."""
     tested = pd.DataFrame(np.maximum(folds.T, TRAIN)).mask(folds.T == UNUSED)

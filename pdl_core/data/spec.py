@@ -136,6 +136,12 @@ class DataSpec(ReadOptions):
         A local copy: in PMLB's layout for PMLB sets and as a stand-in for OpenML ids, or of the DNNR sets.
     server
         The address to download from, in place of the source's public one.
+
+    Examples
+    --------
+    >>> from pdl_core.data import expand
+    >>> [spec.name for spec in expand(DataSpec("suite:feynman::match=I_6_2?", noise=0.1))]
+    ['feynman_I_6_2a_noise0.1', 'feynman_I_6_2b_noise0.1']
     """
 
     source: str

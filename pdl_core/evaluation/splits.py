@@ -31,6 +31,12 @@ class Splitter:
 
     A repeat's folds do not depend on how many repeats there are, so more can be added later. A dataset
     with folds or times of its own is split by those, once: the same test rows again would be no new evidence.
+
+    Examples
+    --------
+    >>> split = Splitter(folds=5, validation=0.25).split(100, None, repeat=0, fold=0)
+    >>> len(split.train), len(split.validation), len(split.test)
+    (60, 20, 20)
     """
 
     folds: int = 5
@@ -56,6 +62,8 @@ class Splitter:
     def rows(self, dataset: Dataset, repeat: int, fold: int) -> Split:
         """One fold's rows, by the dataset's own folds or times if it has any."""
         groups, times = dataset.groups, dataset.times
+        full: IntArray
+        test: IntArray
         if dataset.folds is not None:
             parts = dataset.folds[repeat]
             full, test = np.flatnonzero((parts != fold) & (parts != UNUSED)), np.flatnonzero(parts == fold)

@@ -31,6 +31,7 @@ _ENCODINGS = (
     *("cp1252", "cp1251", "cp932", "gb18030"),  # each further one makes these more often mistaken
 )
 _NAME_IT = f"name the encoding: for Central European text, {settle('encoding=cp1250')}"
+_BINARY = "this is a binary file, not a table in text, Excel, Parquet or ARFF form"
 _NUMBERS = re.compile(rb"[0-9.,;\t\r\n\x1a]{2,}")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x19\x1b]")
 
@@ -95,8 +96,11 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
         text = content.decode(name).rstrip("\x00\x1a") if name else None
     except UnicodeError as error:
         raise InputError(f"the text cannot be decoded ({error}); {_NAME_IT}") from None
-    if text is None or _CONTROL.search(text, 0, 2**16) or "\x00" in text:
-        raise InputError("this is a binary file, not a table in text, Excel, Parquet or ARFF form")
+    if text is None:
+        raise InputError(_BINARY)
+    if control := _CONTROL.search(text, 0, 2**16) or re.search("\x00", text):
+        line = text.count("\n", 0, control.start()) + 1
+        raise InputError(f"row {line} has the control character {control[0]!r}; remove it, unless {_BINARY}")
     notices = []
     if encoding is None and "utf" not in str(name) and (letter := re.search("[^\x00-\x7f]", text)):
         before = re.split(r"[\s,;]", text[max(0, letter.start() - 15) : letter.start()])[-1]

@@ -15,6 +15,7 @@ from pdl_core.data.spec import ReadOptions, name_key, settle
 from pdl_core.errors import InputError
 
 RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
+NO_UNIT = re.compile("[-–—]*")
 _SAMPLE_ROWS = 100
 _UNIT = re.compile(
     r"[(\[].*[)\]]|.{0,5}[%‰°$€£].?|.{1,5}/.{1,6}|deg.*|[kmcµμunp]?(?:[gmslLAVWNJKM]|mol|bar)[23²³]?"
@@ -61,7 +62,7 @@ class TopRows:
         )
         lower = slice(len(sample) // 2, None)  # below any titles
         self.width = int(pd.Series(self.widths[lower]).mode().max())
-        self.used = self.filled[lower].any(axis=0)
+        self.used = np.asarray(self.filled[lower].any(axis=0))
         self.numeric = self.values[lower].sum(axis=0) >= np.maximum(1, self.words[lower].sum(axis=0))
         self.misplaced = self.words & self.numeric
 
@@ -173,6 +174,8 @@ class TopRows:
     def is_more_header(self, row: int) -> bool:
         """Whether a row below the header has words above the values, and none that its column has again."""
         cells = self.rows[row]
+        if self.used.sum() > 1 and all(NO_UNIT.fullmatch(cell) for cell in cells):
+            return True
         words = [cells[j] for j in np.flatnonzero(self.misplaced[row])]
         if not words or any(map(is_quantity, words)) or self._repeats_below(row):
             return False
@@ -190,8 +193,12 @@ class TopRows:
         return self.is_more_header(row) and bool(known or incomplete)
 
     def _repeats_below(self, row: int) -> bool:
-        words = np.flatnonzero(self.words[row])
-        return any(later[j] == self.rows[row][j] for j in words for later in self.rows[row + 1 :])
+        """Whether a row's words come again in their columns, as levels do, and few stand above values."""
+        cells, below = self.rows[row], self.rows[row + 1 :]
+        again = {j for j in np.flatnonzero(self.words[row]) if any(later[j] == cells[j] for later in below)}
+        return len(again) >= max(
+            1, len({cells[j] for j in np.flatnonzero(self.misplaced[row]) if j not in again})
+        )
 
     def _counts_up(self, row: int) -> bool:
         """Column names that are numbers, unlike those below them: 0, 1, 2, ... or a run of years."""

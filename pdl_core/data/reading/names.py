@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pdl_core.data.reading.header import TopRows, is_unit
+from pdl_core.data.reading.header import NO_UNIT, TopRows, is_unit
 from pdl_core.data.spec import settle
 
 
@@ -30,9 +30,7 @@ def read_header(top: TopRows, expected: Sequence[str]) -> Header:
         if not top.is_rule(below):
             if not top.is_more_header(below):
                 break
-            cells = [
-                "" if re.fullmatch("[-–—.]*", cell) else " ".join(cell.split()) for cell in top.rows[below]
-            ]
+            cells = ["" if NO_UNIT.fullmatch(cell) else " ".join(cell.split()) for cell in top.rows[below]]
             names += [""] * (len(cells) - len(names) if any(cells[len(names) :]) else 0)
             if _spans(names, cells):
                 top.notices.append(f"Took the names from rows {line} and {top.lines[below]}.")

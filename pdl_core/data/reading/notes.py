@@ -6,6 +6,7 @@ import pandas as pd
 from pdl_core.data.reading.grid import Grid
 from pdl_core.data.reading.header import RULE, TopRows, is_value
 from pdl_core.data.reading.missing import missing_words
+from pdl_core.data.reading.numbers import is_quantity
 
 _MAX_NOTE_ROWS = 40
 
@@ -21,7 +22,7 @@ def side_boxes(grid: Grid) -> list[int]:
     cells_in_row = filled[:, table].sum(axis=1)
     header = int(np.argmax(cells_in_row >= 0.8 * cells_in_row.max()))
     boxes = [block for block in blocks if block is not table]
-    n_rows = np.count_nonzero(cells_in_row)
+    n_rows = int(np.count_nonzero(cells_in_row))
     return [int(j) for box in boxes if _is_box(grid.cells.iloc[:, box], header, n_rows) for j in box]
 
 
@@ -132,7 +133,7 @@ class _Ending:
     def _counts(self, row: int) -> tuple[int, int, int]:
         """The cells that are filled; those that hold values; and the words in columns of values."""
         cells = [(cell, numeric) for cell, numeric in zip(self.rows[row], self.numeric, strict=True) if cell]
-        values = [is_value(cell) for cell, _ in cells]
+        values = [is_value(cell) or is_quantity(cell) for cell, _ in cells]
         words = [numeric and cell.lower() not in self.blanks for cell, numeric in cells]
         return len(cells), sum(values), sum(word > value for word, value in zip(words, values, strict=True))
 

@@ -55,7 +55,7 @@ class _Search:
 
     def __init__(self, body: Body, enough: float) -> None:
         self.body = body
-        self.data = ~np.isnan(body.values).all(axis=1)
+        self.data = np.asarray(~np.isnan(body.values).all(axis=1))
         self.end = int(np.flatnonzero(self.data)[-1]) + 1
         self.starts = [0]
         self.runs: list[_Run] = []
@@ -183,9 +183,9 @@ class _Search:
 
     def _look_at_the_top(self) -> None:
         """Published tables often put the total first."""
-        first, *rest = np.flatnonzero(self.data)
+        first, *rest = map(int, np.flatnonzero(self.data))
         if len(rest) > 2:
             match = self._match(self._block(np.array(rest)), first)
             evidence = match.evidence + self.body.oddness[first]
             if match.statistic in ("sum", "mean") and evidence >= _WITHIN:
-                self._take(_Run({int(first): match.statistic}, evidence))
+                self._take(_Run({first: match.statistic}, evidence))

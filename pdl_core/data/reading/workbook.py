@@ -50,7 +50,8 @@ def read_workbook(content: bytes, options: ReadOptions, purpose: Purpose) -> Tab
         grid = collect((line, list(map(show, row))) for line, row in enumerate(rows, 1))
         table = find_table(grid, options, purpose, totals)
     table.notices += notices
-    _keep_codes(table)
+    if not purpose.expected:  # else the types are known
+        _keep_codes(table)
     return table
 
 

@@ -178,6 +178,7 @@ def test_an_ambiguity_names_its_place_and_the_option_that_settles_it(write, text
         ("a,b\n", "a header and no rows"),
         (bytes(range(256)) * 4, "binary file"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "binary file"),
+        (CLEAN.replace("Bad", "\x1b[1mBad") * 9, "row 3 has the control character"),
         ("<!DOCTYPE html>\n<html></html>", "HTML"),
         ('[{"a": 1, "b": 2}]', "JSON"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged or cut off"),

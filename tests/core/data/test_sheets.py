@@ -51,6 +51,8 @@ def workbook(path, **sheets):
 FORMS = {
     "units that no list knows": (f"{NAMES}\n,,Grad,Minuten,Zoll\n{ROWS}", "units"),
     "units with dashes": (f"{NAMES}\n-,-,Réaumur,-,cubits\n{ROWS}", "units"),
+    "dashes only": (f"{NAMES}\n-,-,-,-,-\n{ROWS}", "units"),
+    "units beside a level": (f"{NAMES}\n,rye,Grad,Minuten,Zoll\n{ROWS}", "units"),
     "units that repeat": (f"{NAMES}\ntext,text,a.u.,a.u.,a.u.\n{ROWS}", "units"),
     "units in brackets": (f"{NAMES}\n[id],[type],[K],[min],[cm]\n{ROWS}", "units"),
     "units with a ratio": (f"{NAMES}\n,,K,min,1\n{ROWS}", "units"),

@@ -118,6 +118,10 @@ def test_the_split_is_part_of_the_fingerprint_only_where_there_is_one(dataset_wi
     assert len({dataset.fingerprint for dataset in (plain, given, *others)}) == 4
 
 
+def test_a_column_of_train_and_test_that_was_not_declared_is_pointed_out(dataset_with):
+    assert "::split=part " in " ".join(dataset_with("nominal=part").notices)
+
+
 def test_a_given_split_that_parts_a_group_is_told(dataset_with):
     assert "rows of 3 groups on both of its sides" in " ".join(dataset_with("split=part::group=site").notices)
 
