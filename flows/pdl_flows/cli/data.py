@@ -163,6 +163,8 @@ def _values(values: "pd.Series", kind: str) -> str:
     if kind == "nominal":
         levels = values.value_counts().index
         return f"{count(len(levels), 'level')}: {', '.join(levels[:4])}{', ...' if len(levels) > 4 else ''}"
+    if kind == "molecule":
+        return count(values.nunique(), "molecule")
     if kind == "date":
         return " to ".join(str(np.datetime64(int(day // 1), "D")) for day in (values.min(), values.max()))
     return f"{values.min():.7g} to {values.max():.7g}"

@@ -32,6 +32,11 @@ def is_unit(cell: str) -> bool:
     return _UNIT.fullmatch(cell) is not None and cell.lower() not in ("n/a", "#n/a", "(null)")
 
 
+def _has_twins(cells: list[str]) -> bool:
+    filled = list(filter(None, cells))
+    return len(set(filled)) < len(filled)
+
+
 class TopRows:
     """The first rows of a grid, with each cell classed as a value (a number or a date), a word, or neither.
 
@@ -120,6 +125,8 @@ class TopRows:
             return last
         upper = earlier[-1]
         is_key = ":" in self.rows[upper][0]
+        if _has_twins(self.rows[last]) and not _has_twins(self.rows[upper]) and not is_key:
+            return upper
         if self.used.sum() == 1 or self._repeats_below(last) or (self._is_units(last, upper) and not is_key):
             return upper
         if self.filled[upper].sum() >= self.filled[last].sum():
@@ -187,8 +194,7 @@ class TopRows:
 
     def _is_units(self, row: int, names: int) -> bool:
         """Whether a row of words says less than the row of ``names`` above it, or holds a known unit."""
-        cells = [cell for cell, word in zip(self.rows[row], self.words[row], strict=True) if word]
-        incomplete = (self.words[names] & self.used & ~self.words[row]).any() or len(set(cells)) < len(cells)
+        incomplete = (self.words[names] & self.used & ~self.words[row]).any()
         known = any(is_unit(self.rows[row][j]) for j in np.flatnonzero(self.misplaced[row]))
         return self.is_more_header(row) and bool(known or incomplete)
 

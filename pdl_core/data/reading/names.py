@@ -52,7 +52,9 @@ def _first_header_row(top: TopRows, row: int) -> int:
         cells = top.rows[above]
         if not top.adjoins(above) or top.values[above].any() or top.words[above].sum() < 2:
             break
-        fills_a_gap = (top.words[above] & top.used & ~top.filled[row]).any()
+        gaps = top.words[above] & top.used & ~top.filled[row]
+        # An index has no name either, and a title with a comma in it fills two cells.
+        fills_a_gap = gaps[1:].any() or (gaps[0] and top.words[above, 2:].any())
         helps = fills_a_gap or len(set(names)) < len(names)
         if helps and _spans(cells, top.rows[above + 1]) and not any(cell.endswith(":") for cell in cells):
             return above

@@ -110,6 +110,13 @@ def test_rows_and_named_columns_with_gaps_are_data(write, text, shape):
     assert read_table(write(text)).shape == shape
 
 
+def test_a_title_names_no_index_and_a_first_row_of_words_is_no_header(write):
+    assert list(read_table(write("Bread, spring\n" + TABLE.to_csv()))) == ["column_1", *TABLE]
+    assert len(read_table(write(f"{NAMES}\nB99,spelt,tbd,tbd,tbd\n{ROWS}"), missing="tbd")) == 13
+    with pytest.raises(InputError, match="row 2: 'tbd' is not a number"):
+        read_table(write(f"{NAMES}\nB99,spelt,tbd,tbd,tbd\n{ROWS}"))
+
+
 def test_an_error_keeps_its_notices_and_their_advice_works(write, tmp_path):
     path = write("heat,rest,rise\nGrad,Minuten,Zoll\n" + TABLE.iloc[:, 2:].to_csv(index=False, header=False))
     with pytest.raises(InputError, match=r"unknown target column 'rise'.*Took row 2 .*::header=1 "):
