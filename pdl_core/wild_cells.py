@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray
-from pdl_core.phrases import count, listing
+from pdl_core.phrases import count
 
 MIN_ROWS = 10
 MAX_SHARE = 0.05  # More rows than this are a part of the data, however far out.
@@ -23,6 +23,7 @@ _GLARING = 30.0  # Short of this factor, only a lone cell in an otherwise ordina
 _BEYOND_DOUBT = np.log(1000)  # Such a gap needs less surprise: it would ruin a fit even if it were true.
 _STANDS_OUT = 1.5
 _MIN_TAIL = 5
+_NAMED = 10
 
 
 class WildCellWarning(UserWarning):
@@ -78,10 +79,11 @@ def kept_rows(cells: Sequence[WildCell], n_rows: int) -> NDArray[np.bool_]:
 def warn_of(cells: Sequence[WildCell], name_row: Callable[[int], str] | None = None) -> None:
     """Name the cells in one warning."""
     if cells:
-        places = [f"{(name_row or 'position {}'.format)(cell.row)} ({cell.reason})" for cell in cells]
+        places = [f"{(name_row or 'position {}'.format)(cell.row)}: {cell.reason}" for cell in cells[:_NAMED]]
+        places += [f"and {len(cells) - _NAMED:,} more"] * (len(cells) > _NAMED)
         warnings.warn(
-            f"Left out {count(len({cell.row for cell in cells}), 'row')} with what looks like a typing error: "
-            f"{listing(places, 6)}. If nothing is wrong, use --keep-wild or drop_wild=False.",
+            f"Left out {count(len({cell.row for cell in cells}), 'row')} with what looks like a typing error, at "
+            f"{'; '.join(places)}. If nothing is wrong, use --keep-wild or drop_wild=False.",
             WildCellWarning,
             stacklevel=4,  # past fit and its decorator
         )

@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.inputs import Inputs, Layout
-from pdl_core.auto.members import Member
+from pdl_core.auto.members import STAND_INS, Member
 from pdl_core.auto.panel import Opinions, Panel, answer
 from pdl_core.errors import InputError
 from pdl_core.pairwise.one_pass import inner_folds
@@ -62,7 +62,8 @@ def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) ->
         """The member itself if it has all rows. A fold's is asked and let go, to spare memory."""
         at, name = job
         inputs, rows = prepared[at]
-        member = task.kinds[name].fit(inputs.read_by(name, rows), y[trains[at]], seed)
+        kind = task.kinds[name] if at == len(splits) else STAND_INS.get(name, task.kinds[name])
+        member = kind.fit(inputs.read_by(name, rows), y[trains[at]], seed)
         if at == len(splits):
             return member
         return answer(name, member, inputs.read_by(name, inputs.apply(X[splits[at][1]])))

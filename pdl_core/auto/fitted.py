@@ -9,13 +9,15 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import Blend, Blended
+from pdl_core.auto.cross_validation import Progress
 from pdl_core.auto.diagnosis import Diagnosis
 from pdl_core.auto.differences import Side
 from pdl_core.auto.flags import Flagger
 from pdl_core.auto.forecast import Estimate, Forecast, Target
 from pdl_core.auto.limits import read_limits
 from pdl_core.auto.panel import Panel
-from pdl_core.auto.training import Training, lay_out, layout_of
+from pdl_core.auto.training import Training, lay_out, layout_of, sources
+from pdl_core.auto.unknowns import Unknowns
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
 from pdl_core.errors import InputError
@@ -36,7 +38,21 @@ class Fitted:
 
     @cached_property
     def flagger(self) -> Flagger:
-        return Flagger(self.training, self.encoder, self.blend, self.target)
+        return Flagger(self.training, self.encoder, self.blend, self.target, self.unknowns)
+
+    @cached_property
+    def unknowns(self) -> Unknowns:
+        training, layout, reach = self.training, layout_of(self.encoder), self.blend.reach
+        slopes = reach.slopes if reach else np.zeros(layout.n_numbers)
+        X, complete = training.table[training.kept], np.flatnonzero(training.complete)
+        return Unknowns.fit(X, self.blend.panel.y, layout, sources(self.encoder), complete, slopes)
+
+    def predict(self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None) -> Blended:
+        """What the blend says about ``table``, whose parsed ``numbers`` show where it had gaps."""
+        blended = self.blend.predict(table, progress)
+        if self.blend.reach is None:  # Version 1 keeps its intervals.
+            return blended
+        return blended._replace(expected_error=self.unknowns.widen(blended.expected_error, numbers, table))
 
     def forecast(self, table: FloatArray, blended: Blended) -> Forecast:
         middle, members, votes = map(self.target.restore, (blended.middle, blended.members, blended.votes))
@@ -57,9 +73,13 @@ class Fitted:
             )
         # Each distinct row is predicted once and in one order, so that rounding cannot break the symmetry.
         both = np.vstack([lay_out(self.encoder, start), lay_out(self.encoder, end)])
-        table, at, place = np.unique(both, axis=0, return_index=True, return_inverse=True)
-        blended = self.blend.predict(table)
-        self.flagger.flag(np.vstack([start.numbers, end.numbers])[at], table, blended)
+        numbers = np.vstack([start.numbers, end.numbers])
+        at, place = np.unique(
+            np.hstack([both, np.isnan(numbers)]), return_index=True, return_inverse=True, axis=0
+        )[1:]
+        table, numbers = both[at], numbers[at]
+        blended = self.predict(numbers, table)
+        self.flagger.flag(numbers, table, blended)
         first, second = np.broadcast_arrays(*np.split(place.ravel(), sizes[:1]))
         side = Side(
             self.blend.panel.inputs.dense(table), blended.middle, blended.expected_error, blended.members

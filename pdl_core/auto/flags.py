@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,13 @@ import pandas as pd
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import Blend, Blended
 from pdl_core.auto.forecast import Target
-from pdl_core.auto.training import Training, sources
+from pdl_core.auto.training import Training
+from pdl_core.auto.unknowns import RARE, Unknowns
 from pdl_core.data import InputNotice, TableEncoder
 from pdl_core.data.schema import notify
 from pdl_core.phrases import count
 
 _LEAST_MARGIN, _MOST_MARGIN = 0.2, 2.0  # beyond a column's range, as shares of it
-_RARE = 0.03  # What this share of the training rows would be flagged for is not unusual.
 _CAPPED_WEIGHT = 0.2
 _MOST_REASONS = 3
 
@@ -35,18 +36,16 @@ class Flagger:
     encoder: TableEncoder
     blend: Blend
     target: Target
+    unknowns: Unknowns
 
     def flag(self, numbers: FloatArray, X: FloatArray, blended: Blended) -> list[str]:
         """Each row's reasons, and a warning that counts the rows. ``numbers`` are as parsed, with NaN."""
         found: dict[int, list[str]] = {}
-        for reasons in (
-            self._fractions(numbers),
-            self._outside(numbers),
-            self._gaps(numbers),
-            self._levels(X),
-        ):
-            for row, reason in reasons:
-                found.setdefault(row, []).append(reason)
+        unknown = (
+            (row, reason) for rows, reason, _ in self.unknowns.find(numbers, X) for row in rows.tolist()
+        )
+        for row, reason in chain(self._fractions(numbers), self._outside(numbers), unknown):
+            found.setdefault(row, []).append(reason)
         if self.blend.reach:
             for row in np.flatnonzero(blended.distance > self.blend.reach.far + 1e-9).tolist():
                 found.setdefault(row, ["far from every training row"])
@@ -62,13 +61,10 @@ class Flagger:
         return flags
 
     @cached_property
-    def _table(self) -> FloatArray:
-        return self.training.table[self.training.kept]
-
-    @cached_property
     def _numbers(self) -> FloatArray:
         """The training rows' numbers in their own units, with the median in each gap."""
-        return self._table[:, : len(self.encoder.scale_)] * self.encoder.scale_ + self.encoder.mean_
+        standard = self.training.table[self.training.kept, : len(self.encoder.scale_)]
+        return standard * self.encoder.scale_ + self.encoder.mean_
 
     @cached_property
     def _bounds(self) -> tuple[FloatArray, FloatArray]:
@@ -81,7 +77,7 @@ class Flagger:
         ):
             rest = np.maximum(np.abs(last - other), 1e-9 * self.encoder.scale_)
             np.maximum.at(steps, rows, np.abs(end - last) / rest)
-        margins = np.full(ordered.shape[1], max(np.quantile(steps, 1 - _RARE, method="lower"), _LEAST_MARGIN))
+        margins = np.full(ordered.shape[1], max(np.quantile(steps, 1 - RARE, method="lower"), _LEAST_MARGIN))
         columns = self.blend.panel.inputs.columns
         used = slice(None) if columns is None else columns[columns < len(margins)]
         margins[used] = np.minimum(margins[used], _MOST_MARGIN)
@@ -90,9 +86,8 @@ class Flagger:
 
     @cached_property
     def _names(self) -> list[str]:
-        """A name for each column before the fingerprints. A molecule's descriptors have their own."""
-        n_numbers, width = len(self.encoder.scale_), self.blend.panel.inputs.width
-        return [*self.encoder.get_feature_names_out()[:n_numbers], *sources(self.encoder)[n_numbers:width]]
+        """The number columns' names come first. A molecule's descriptors have their own."""
+        return list(self.encoder.get_feature_names_out())
 
     def _outside(self, numbers: FloatArray) -> Reasons:
         low, high = self._numbers.min(axis=0), self._numbers.max(axis=0)
@@ -111,25 +106,9 @@ class Flagger:
             chance = (np.count_nonzero(positive < 1) + 1) / (len(positive) + 1)
             batch = np.nanmax(numbers[:, j]) <= 1 and chance ** small[:, j].sum() < 1e-4
             for row in np.flatnonzero(small[:, j] & (batch | (numbers[:, j] < positive.min() / 2))).tolist():
-                yield row, f"{self._names[j]} is {numbers[row, j]:.4g}, perhaps a fraction for a percentage"
-
-    def _gaps(self, numbers: FloatArray) -> Reasons:
-        for row, j in np.argwhere(np.isnan(numbers) & self.training.complete).tolist():
-            yield row, f"{self._names[j]} is missing, and never was in training"
-
-    def _levels(self, X: FloatArray) -> Reasons:
-        names, n_encoded = np.array(self._names), self.training.n_encoded
-        for name in dict.fromkeys(self._names[len(self.encoder.scale_) :]):
-            columns = np.flatnonzero(names == name)
-            if columns[-1] >= n_encoded:  # a code
-                counts, new = np.bincount(self._table[:, columns[-1]].astype(int)), X[:, columns[-1]] < 0
-                expected = np.count_nonzero(counts == 1)
-            else:
-                counts, new = self._table[:, columns].sum(axis=0), ~X[:, columns].any(axis=1)
-                expected = np.count_nonzero(counts == 1) + len(self._table) - counts.sum()
-            if expected <= max(1, _RARE * len(self._table)):  # Levels seen once foretell new ones (Good).
-                yield from (
-                    (row, f"{name} is a level that training never saw") for row in np.flatnonzero(new)
+                yield (
+                    row,
+                    f"{self._names[j]} is {numbers[row, j]:.4g}, perhaps a fraction for a percentage",
                 )
 
     def _capped(self, blended: Blended) -> Reasons:

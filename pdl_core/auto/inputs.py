@@ -14,6 +14,7 @@ from pdl_core.auto.members import ON_FINGERPRINTS, WHOLE_TABLE, WIDE, LinearMemb
 from pdl_core.saving.state import State, floats, indices
 
 _LEVEL_FOLDS = 10
+_LEAST_UNCOVERED = 0.1
 _SCREENING_ROWS, _SCREENING_TREES = 1000, 50
 
 
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     n_encoded: int
     n_levels: tuple[int, ...] = ()
     n_packed: int = 0
+    n_one_hots: int = 0  # of each column of many levels
 
     @property
     def width(self) -> int:
@@ -55,6 +57,10 @@ class Inputs:
             folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _LEVEL_FOLDS
             for j, n_levels in enumerate(layout.n_levels, layout.n_encoded):
                 codes = X[:, j].astype(np.intp)
+                if not _outgrows_one_hots(codes, layout.n_one_hots):
+                    means.append(np.zeros(n_levels))
+                    X[:, j] = 0
+                    continue
                 means.append(shrunken_means(codes, rest, n_levels))
                 for fold in np.unique(folds):
                     own = folds == fold
@@ -90,6 +96,12 @@ class Inputs:
         means = tuple(floats(state, f"means{j}", n) for j, n in enumerate(layout.n_levels))
         columns = indices(state, "columns", None, below=layout.width) if "columns" in state else None
         return cls(layout.width, means, columns)
+
+
+def _outgrows_one_hots(codes: IntArray, n_one_hots: int) -> bool:
+    """Whether enough rows share a level that has no one-hot. If not, the means would only add noise."""
+    others = np.sort(np.bincount(codes))[::-1][n_one_hots:]
+    return bool(others[others > 1].sum() >= _LEAST_UNCOVERED * len(codes))
 
 
 def shrunken_means(codes: IntArray, y: FloatArray, n_levels: int) -> FloatArray:

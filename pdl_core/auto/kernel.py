@@ -104,15 +104,16 @@ class RobustKernelMember(KernelMember):
 
 
 class BroadKernelMember(RobustKernelMember):
-    """One length scale for all columns, for wide tables in which many say a little each."""
+    """One length scale for all columns, for tables in which many say a little each."""
 
     @classmethod
     def tune(cls, X: FloatArray, y: FloatArray) -> FloatArray:
-        # Such a kernel sees only the rows' products, and n columns can hold those.
-        values, vectors = eigh(X @ X.T)
-        found = _most_likely(vectors * np.sqrt(np.maximum(values, 0)), y, 1, X.shape[1])
-        scale, smooth, linear, noise = found
-        return np.r_[np.full(X.shape[1], scale), smooth, linear * X.shape[1] / len(X), noise]
+        d = X.shape[1]
+        if d > len(X):  # Such a kernel sees only the rows' products, and n columns can hold those.
+            values, vectors = eigh(X @ X.T)
+            X = vectors * np.sqrt(np.maximum(values, 0))
+        scale, smooth, linear, noise = _most_likely(X, y, 1, d)
+        return np.r_[np.full(d, scale), smooth, linear * d / X.shape[1], noise]
 
 
 def _matern(A: FloatArray, B: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -12,7 +12,7 @@ from pdl_core.auto.kernel import BroadKernelMember, KernelMember, RobustKernelMe
 from pdl_core.auto.molecule_members import MoleculePairsMember, TanimotoMember
 from pdl_core.auto.pairs import PairsMember, TunedPairsMember
 from pdl_core.auto.warp import LogWarp
-from pdl_core.dnnr import DNNRegressor
+from pdl_core.dnnr.regressor import DNNRegressor, QuickDNNRegressor
 from pdl_core.saving.state import State, floats, nest, part
 
 
@@ -34,11 +34,12 @@ class Member(Protocol):
 class TaylorMember:
     """DNNR with its defaults."""
 
+    kind: ClassVar[type[DNNRegressor]] = DNNRegressor
     model: DNNRegressor
 
     @classmethod
     def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        return cls(DNNRegressor(random_state=seed, drop_wild=False).fit(X, y))
+        return cls(cls.kind(random_state=seed, drop_wild=False).fit(X, y))
 
     def predict(self, X: FloatArray) -> FloatArray:
         return self.model.predict(X)
@@ -52,6 +53,10 @@ class TaylorMember:
         if model.n_features_in_ != n_features:
             raise ValueError("DNNR has the wrong number of features")
         return cls(model)
+
+
+class QuickTaylorMember(TaylorMember):
+    kind = QuickDNNRegressor
 
 
 @dataclass(frozen=True)
@@ -137,6 +142,7 @@ MEMBERS: Mapping[str, type[Member]] = {
     "molecule-pdr": MoleculePairsMember,
     "tanimoto": TanimotoMember,
 }
+STAND_INS: Mapping[str, type[Member]] = {"dnnr": QuickTaylorMember}  # cheaper ones for the inner folds
 PAIRS = ("pdr", "molecule-pdr")  # A blend has one of these, whose anchors explain its predictions.
 PROCESSES = ("tanimoto", "kernel")  # The first of these that a blend has is its fullest Gaussian process.
 WIDE = 128  # With more columns than this, they are screened for all members but those of WHOLE_TABLE.
@@ -149,6 +155,6 @@ def choose_members(n_columns: int, has_molecules: bool = False) -> dict[str, typ
     names = ["pdr", "log-pdr", "dnnr", "linear", "kernel", "log-kernel"]
     if has_molecules:
         names = ["molecule-pdr", "tanimoto", "linear", "log-kernel"]
-    if n_columns > WIDE:
+    if n_columns > WIDE or not has_molecules:
         names.append("broad-kernel")
     return {name: MEMBERS[name] for name in names}

@@ -32,6 +32,10 @@ class Reach:
             slopes *= np.isin(np.arange(len(slopes)), columns)
         return cls(np.array([X.min(axis=0), X.max(axis=0), slopes]), _FAR * np.quantile(distances, 0.99))
 
+    @property
+    def slopes(self) -> FloatArray:
+        return self.ranges[2]
+
     def widen(self, expected_error: FloatArray, X: FloatArray) -> FloatArray:
         low, high, slopes = self.ranges
         numbers = X[:, : len(low)]

@@ -198,8 +198,8 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
     @serial_algebra()
     def forecast(self, X: Any) -> Forecast:
         """The predictions with their errors' distribution and each member's say. No row is flagged."""
-        table = self._table(X)
-        return self.fitted_.forecast(table, self.fitted_.blend.predict(table))
+        numbers, table = self._read(X)
+        return self.fitted_.forecast(table, self.fitted_.predict(numbers, table))
 
     @serial_algebra()
     def explain(self, X: Any) -> pd.DataFrame:
@@ -208,7 +208,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         ``query`` and ``anchor`` are positions in ``X`` and in the training rows. ``anchor_target`` plus
         the predicted ``difference`` is that anchor's prediction; ``distance`` is the member's own measure.
         """
-        table, training, target = self._table(X), self.training_, self.fitted_.target
+        table, training, target = self._read(X)[1], self.training_, self.fitted_.target
         distances, nearest, predictions = self.fitted_.blend.panel.consult(table)
         anchors = np.flatnonzero(training.kept)[nearest]
         columns = {
@@ -288,15 +288,15 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
 
     @serial_algebra()
     def _flagged(self, X: Any, progress: Progress | None = None) -> tuple[Forecast, list[str]]:
-        check_is_fitted(self)
-        fitted, rows = self.fitted_, self.encoder_.parse(X)
-        table = lay_out(self.encoder_, rows)
-        blended = fitted.blend.predict(table, progress)
-        return fitted.forecast(table, blended), fitted.flagger.flag(rows.numbers, table, blended)
+        numbers, table = self._read(X)
+        blended = self.fitted_.predict(numbers, table, progress)
+        return self.fitted_.forecast(table, blended), self.fitted_.flagger.flag(numbers, table, blended)
 
-    def _table(self, X: Any) -> FloatArray:
+    def _read(self, X: Any) -> tuple[FloatArray, FloatArray]:
+        """The rows' numbers as parsed, and the rows laid out for the blend."""
         check_is_fitted(self)
-        return lay_out(self.encoder_, self.encoder_.parse(X))
+        rows = self.encoder_.parse(X)
+        return rows.numbers, lay_out(self.encoder_, rows)
 
 
 def _index(X: Any) -> pd.Index | None:

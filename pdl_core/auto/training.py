@@ -19,7 +19,7 @@ from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells
 
 def layout_of(encoder: TableEncoder) -> Layout:
     n_levels, n_packed = tuple(encoder.many_levels_.values()), len(encoder.molecules_) * fingerprints.WIDTH
-    return Layout(len(encoder.scale_), encoder.n_dense_, n_levels, n_packed)
+    return Layout(len(encoder.scale_), encoder.n_dense_, n_levels, n_packed, encoder.max_levels)
 
 
 def sources(encoder: TableEncoder) -> list[str]:

@@ -54,7 +54,7 @@ def test_dnnr_fits_as_if_the_row_were_not_there_and_remembers_it(column):
     clean = table.drop(index=2)
     table.loc[2, column] = 1e9
     target = table.pop("target")
-    with pytest.warns(WildCellWarning, match=r"position 2 \(.* is 1e\+09"):
+    with pytest.warns(WildCellWarning, match=r"position 2: .* is 1e\+09"):
         model = DNNRegressor(random_state=0).fit(table, target)
     queries = table[3:]
     without = DNNRegressor(random_state=0).fit(clean.drop(columns="target"), clean["target"])

@@ -19,7 +19,9 @@ _LABELS = {
     "linear": "  linear regression",
     "kernel": "  Gaussian process",
     "log-kernel": "  support vectors, on logs",
-    "broad-kernel": "  the same, on every column",
+    "broad-kernel": "  the same, with one length scale",
+    "molecule-pdr": "  PDR on similar molecules",
+    "tanimoto": "  Gaussian process on fingerprints",
     "mean": "baseline: always the mean",
     "median": "baseline: always the median",
 }

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import InputError
-from pdl_core.auto import cross_validation, members
+from pdl_core.auto import cross_validation, pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -24,7 +24,7 @@ def model():
 @parametrize_with_checks([Auto()])
 def test_estimator_checks(estimator, check, monkeypatch):
     # The settings of a large table: few trees, and few inner folds.
-    monkeypatch.setattr(members, "N_TREES", 2)
+    monkeypatch.setattr(pairs, "N_TREES", 2)
     monkeypatch.setattr(cross_validation, "ENOUGH_HELD_OUT", 2)
     check(estimator)
 

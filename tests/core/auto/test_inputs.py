@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from pdl_core import AutoDifferenceRegressor as Auto
-from pdl_core.auto import cross_validation, members
+from pdl_core.auto import cross_validation, pairs
 from pdl_core.auto.inputs import Inputs, Layout, shrunken_means
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
 @pytest.fixture(autouse=True)
 def few_trees_and_folds(monkeypatch):
-    monkeypatch.setattr(members, "N_TREES", 10)
+    monkeypatch.setattr(pairs, "N_TREES", 10)
     monkeypatch.setattr(cross_validation, "ENOUGH_HELD_OUT", 30)
 
 

@@ -38,8 +38,8 @@ def test_the_likelihoods_gradient():
 
 def test_the_projection_for_large_tables_is_close_to_the_exact_process(monkeypatch):
     exact = kernel.KernelMember.fit(X[:200], y[:200], 0)
-    monkeypatch.setattr(kernel, "EXACT_ROWS", 100)
-    monkeypatch.setattr(kernel, "N_CENTRES", 100)
+    monkeypatch.setattr(kernel.KernelMember, "exact_rows", 100)
+    monkeypatch.setattr(kernel.KernelMember, "n_centres", 100)
     projected = kernel.KernelMember.fit(X[:200], y[:200], 0)
     assert len(projected.centres) == 100
     assert np.abs(projected.predict(X[200:]) - exact.predict(X[200:])).mean() < 0.05

@@ -86,7 +86,7 @@ def test_a_value_between_repeated_ones_has_a_sane_interval():
 def test_a_typing_error_is_named_and_does_no_harm(model, column):
     table = X.assign(target=y)
     table.loc[4, column] = -1e30
-    with pytest.warns(WildCellWarning, match=rf"line 6 \(.*{column}.* is -1e\+30"):
+    with pytest.warns(WildCellWarning, match=rf"line 6: .*{column}.* is -1e\+30"):
         typed = Auto(random_state=0).fit(
             table[X.columns], table["target"], name_row=lambda i: f"line {i + 2}"
         )
@@ -153,6 +153,14 @@ def test_an_unusual_row_is_counted_and_has_its_reason(model, change, reason):
         flags = reloaded(model).predict_table(rows, flags=True)["flag"]
     assert flags[0] == flags[1] == ""
     assert reason in flags[2]
+
+
+def test_an_unknown_cell_widens_the_interval_by_what_its_column_explains():
+    shift = 10 * (X["oven"] == "u")
+    model = Auto(random_state=0).fit(X, y + shift)
+    for change in ({"a": np.nan}, {"oven": "w"}):
+        table, truth = model.predict_table(NEW.assign(**change)), TRUTH + 10 * (NEW["oven"] == "u")
+        assert truth.between(table["lower"], table["upper"]).mean() > 0.8
 
 
 def test_an_unseen_combination_of_seen_values_is_flagged():

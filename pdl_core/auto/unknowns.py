@@ -1,0 +1,82 @@
+"""Cells that a model cannot read: a gap where training had none, and a level that it never saw.
+
+Where training had many of these, held-out rows had them too, and the intervals already allow for them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.inputs import Layout, shrunken_means
+
+RARE = 0.03  # What this share of the training rows would be flagged for is not unusual.
+
+
+class Unknown(NamedTuple):
+    """The rows in which one column is unknown."""
+
+    rows: IntArray
+    reason: str
+    effect: float  # the standard deviation of the standardised target that the column accounts for
+
+
+class _Category(NamedTuple):
+    name: str
+    columns: IntArray  # its one-hots, or its code alone
+    coded: bool
+    effect: float
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    """The columns in which an unknown cell would be a surprise."""
+
+    numbers: dict[int, tuple[str, float]]  # the name and the effect, by position
+    categories: list[_Category]
+
+    @classmethod
+    def fit(
+        cls,
+        X: FloatArray,
+        y: FloatArray,
+        layout: Layout,
+        names: list[str],
+        complete: IntArray,
+        slopes: FloatArray,
+    ) -> Self:
+        """``complete`` are the number columns that had no gap, and ``slopes`` every number column's effect."""
+        categories, owners = [], np.array(names[: layout.width])
+        for name in dict.fromkeys(names[layout.n_numbers : layout.width]):
+            columns = np.flatnonzero(owners == name)
+            if coded := bool(columns[-1] >= layout.n_encoded):
+                columns, codes = columns[-1:], X[:, columns[-1]].astype(np.intp)
+            else:
+                codes = X[:, columns].argmax(axis=1)
+            # Levels that were seen once foretell new ones (Good). So do those too rare for a one-hot.
+            n_rare = np.count_nonzero(np.bincount(codes) == 1)
+            n_rare += 0 if coded else np.count_nonzero(~X[:, columns].any(axis=1))
+            if n_rare <= max(1, RARE * len(y)):
+                effect = shrunken_means(codes, y, codes.max() + 1)[codes].std()
+                categories.append(_Category(name, columns, coded, effect))
+        return cls({j: (names[j], slopes[j]) for j in complete.tolist()}, categories)
+
+    def find(self, numbers: FloatArray, X: FloatArray) -> Iterator[Unknown]:
+        """``numbers`` are the new rows' as parsed, with NaN, and ``X`` is the same rows laid out."""
+        for j in np.flatnonzero(np.isnan(numbers).any(axis=0)).tolist():
+            if j in self.numbers:
+                name, effect = self.numbers[j]
+                rows = np.flatnonzero(np.isnan(numbers[:, j]))
+                yield Unknown(rows, f"{name} is missing, and never was in training", effect)
+        for name, columns, coded, effect in self.categories:
+            new = X[:, columns[0]] < 0 if coded else ~X[:, columns].any(axis=1)
+            yield Unknown(np.flatnonzero(new), f"{name} is a level that training never saw", effect)
+
+    def widen(self, expected_error: FloatArray, numbers: FloatArray, X: FloatArray) -> FloatArray:
+        """Add each unknown column's effect, as an independent error."""
+        widened = expected_error.copy()
+        for rows, _, effect in self.find(numbers, X):
+            widened[rows] = np.hypot(widened[rows], effect)
+        return widened
