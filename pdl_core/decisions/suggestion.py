@@ -83,7 +83,7 @@ def outlook(
     fitted: Fitted, numbers: FloatArray, table: FloatArray, index: IntArray, maximize: bool, coverage: float
 ) -> pd.DataFrame:
     """``prediction``, ``lower``, ``upper`` and ``p_better`` of some rows, the best prediction first."""
-    blended = fitted.blend.predict(table)
+    blended = fitted.predict(numbers, table)
     fitted.flagger.flag(numbers, table, blended)
     forecast = fitted.forecast(table, blended)
     lower, upper = forecast.bounds(coverage).T

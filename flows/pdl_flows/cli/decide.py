@@ -10,6 +10,7 @@ from pdl_core.errors import InputError
 from pdl_core.phrases import count
 from pdl_flows.cli.fit_summary import figure
 from pdl_flows.cli.output import new_table
+from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
     CsvOutOption,
@@ -55,7 +56,7 @@ def compare(
     if changes and baseline is not None:
         raise InputError("give --baseline or --set, not both")
     check_csv_output(out, file, str(model))
-    with warnings_as_notices():
+    with warnings_as_notices(), working("Comparing"):
         auto = _load_auto(model, "compare")
         schema = auto.schema_
         cells, X = schema.read(file)
@@ -108,7 +109,7 @@ def suggest(
     from pdl_core.decisions.suggestion import best_so_far, choose, search
     from pdl_core.threads import serial_algebra
 
-    with warnings_as_notices(), serial_algebra():
+    with warnings_as_notices(), serial_algebra(), working("Choosing"):
         fitted = _load_auto(model, "suggest").fitted_
         schema = fitted.encoder.schema_
         allowed = read_allowed(schema, vary or [], fix or [])
