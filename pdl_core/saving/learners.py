@@ -1,11 +1,14 @@
 """A scikit-learn estimator inside a saved model. skops stores it, so that loading runs no code from the file."""
 
 import shlex
+import sys
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from io import BytesIO
 from typing import Any
 
@@ -71,13 +74,11 @@ def trusting(modules: str | Iterable[str]) -> Iterator[Trust]:
 
 def pack_estimator(estimator: Any) -> np.ndarray:
     """An estimator, fitted or not, or a function, as an array of bytes. Code is stored by its name alone."""
-    import skops.io
-
     name = getattr(estimator, "__name__", type(estimator).__name__)
     try:
-        content = skops.io.dumps(estimator)
+        content = _skops().dumps(estimator)
         if foreign := _foreign_names(content, f"{name} cannot be saved"):
-            skops.io.loads(
+            _skops().loads(
                 content, trusted=[*_TRUSTED, *foreign]
             )  # A lambda, say, has no name to be found by.
     except InputError:
@@ -89,10 +90,8 @@ def pack_estimator(estimator: Any) -> np.ndarray:
 
 def _foreign_names(content: bytes, refusal: str) -> list[str]:
     """The names in ``content`` that only the user's trust covers; `ForeignCodeError` for any other."""
-    import skops.io
-
     trust = _trust.get(Trust(frozenset(), set()))
-    names = sorted(set(skops.io.get_untrusted_types(data=content)) - set(_TRUSTED))
+    names = sorted(set(_skops().get_untrusted_types(data=content)) - set(_TRUSTED))
     modules = {name: name.partition(".")[0] for name in names}
     if refused := [name for name in names if not {modules[name], ANY_MODULE} & trust.modules]:
         module = modules[refused[0]]
@@ -106,8 +105,6 @@ def _foreign_names(content: bytes, refusal: str) -> list[str]:
 
 def unpack_estimator(array: np.ndarray) -> Any:
     """Undo `pack_estimator`. `ValueError` for a tree that would lead compiled code out of its arrays."""
-    import skops.io
-
     content = np.asarray(array).tobytes()
     with zipfile.ZipFile(BytesIO(content)) as archive:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
@@ -119,6 +116,19 @@ def unpack_estimator(array: np.ndarray) -> Any:
             resolve(":".join(name.rsplit(".", 1)))
         except InputError as error:
             raise ForeignCodeError(f"the model needs code that is not here: {error}") from None
-    estimator = skops.io.loads(content, trusted=[*_TRUSTED, *foreign])
+    estimator = _skops().loads(content, trusted=[*_TRUSTED, *foreign])
     check_parts(estimator)
     return estimator
+
+
+@cache
+def _skops() -> Any:
+    """On import skops walks through all of scikit-learn, whose adapters would import Dask, PyTorch and CuPy."""
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}
+    hidden: dict[str, Any] = dict.fromkeys(adapters - sys.modules.keys())
+    sys.modules.update(hidden)
+    try:
+        return import_module("skops.io")
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
