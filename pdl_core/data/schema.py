@@ -80,6 +80,11 @@ class Schema:
     def group(self) -> str | None:
         return next((column.name for column in self.columns if column.role == "group"), None)
 
+    @property
+    def requires(self) -> list[str]:
+        """The optional libraries that read its columns, in the versions that it was fitted with."""
+        return sorted({f"rdkit=={column.rdkit}" for column in self.features if column.rdkit})
+
     @classmethod
     def of_source(
         cls, columns: Iterable[Column], typed: pd.DataFrame, options: ReadOptions, has_header: bool = True

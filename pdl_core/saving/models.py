@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pdl_core import __version__
 from pdl_core.errors import InputError
+from pdl_core.molecules import chemistry
 from pdl_core.saving.archive import read_arrays, read_manifest, write_archive
 from pdl_core.saving.learners import ForeignCodeError, trusting
 from pdl_core.saving.state import State
@@ -48,6 +49,7 @@ def save_model(model: Any, path: str | PathLike[str], *, trust: Iterable[str] = 
     with trusting(trust) as trusted:
         description, arrays = describe(model)
     description["needs"] = sorted(trusted.used)
+    description["requires"] = model.schema_.requires if hasattr(model, "schema_") else []
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": f"pdlab {__version__}"}
     write_archive(Path(path), manifest | description, arrays)
 
@@ -138,6 +140,11 @@ def _checked(manifest: dict[str, Any]) -> dict[str, Any]:
         )
     if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(f"its format version is {version!r}")
+    for requirement in manifest.get("requires", []):
+        if requirement.startswith("rdkit==") and not chemistry.is_installed():
+            raise ForeignCodeError(
+                f"the model reads molecules with {requirement}; {chemistry.INSTALL_ADVICE}"
+            )
     return manifest
 
 

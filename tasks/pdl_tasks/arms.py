@@ -83,7 +83,8 @@ class Source:
         best = best_arm(self.experiment, name, model, method)
         arm, experiment = _arm_in(self.config, best.model, best.method), self.experiment.name
         tags = {"experiment": experiment, "dataset": name}
-        if model is None or method is None:
+        units = (unit for unit in self.manifest.units if unit.dataset == name and model in (None, unit.model))
+        if sum(method in (None, one) for unit in units for one in unit.methods) > 1:
             lead = "is significant" if best.significant else "is not significant"
             sentences.append(f"The best arm of {experiment!r} on {name!r} is {arm.title}. Its lead {lead}.")
             sentences.append(best.sentence)

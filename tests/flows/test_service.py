@@ -84,7 +84,7 @@ def test_registered_models_are_served(lab):
         fit("a.csv" + "::drop=leak" * (name == "dnnr"), Path(f"{name}.pdl"), register=name, **options)
     addresses = {name: served(lab, name) for name in arms}  # in another folder, without the user's module
 
-    new = pd.DataFrame({"kind": ["P", "q"], "u": [0.25, None], "v": [1, 0], "w": ["0.5", "0,75"]})
+    new = pd.DataFrame({"kind": ["P", "q"], "u": [0.25, None], "v": [1, 0], "w": ["0.5", " 0.75"]})
     new.to_csv("new.csv", index=False)
     records = json.loads(new.to_json(orient="records"))
     requests_ = [

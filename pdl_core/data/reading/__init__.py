@@ -24,7 +24,7 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
         The content decides the format, not the name.
     **options
         ``delimiter``, ``decimal``, ``encoding``, ``header``, ``sheet``, ``date_order``, ``missing``,
-        ``limits``, ``nominal`` and ``drop``. They are needed only where a message asks for one.
+        ``limits``, ``skip``, ``nominal``, ``smiles`` and ``drop``. They are needed only where a message asks for one.
 
     Returns
     -------

@@ -3,20 +3,24 @@
 import pandas as pd
 
 from pdl_core.data.reading import dates, durations, numbers, units
-from pdl_core.data.reading.values import Typed, infer, to_labels, with_conventions
+from pdl_core.data.reading.values import Typed, infer, to_labels, to_text, with_conventions
 from pdl_core.data.reading.written import Written, record, recorded
 from pdl_core.data.spec import ReadOptions, find_column, listed, settle
 from pdl_core.data.table import Table, explained_by
+from pdl_core.molecules.recognition import marked
 
 _MOST_NOTICES = 5
 
 
 def with_types(table: Table, options: ReadOptions) -> Table:
-    """Give the columns types, except the nominal and dropped ones, which stay text."""
+    """Give the columns types, except the nominal, SMILES and dropped ones, which stay text."""
     frame, before = table.frame, recorded(table.frame)
     with explained_by(table.notices):
         as_text = {find_column(name, frame) for name in (*options.nominal, *options.drop)}
-        cells = {name: column for name, column in frame.items() if name not in as_text}
+        molecules = {find_column(name, frame, "SMILES column") for name in options.smiles}
+        cells = {
+            name: column for name, column in frame.items() if name not in as_text and name not in molecules
+        }
         table.options = with_conventions(cells.values(), table.options)
         typed = {name: infer(column, table.options) for name, column in cells.items()}
     table.frame = pd.DataFrame(
@@ -25,6 +29,8 @@ def with_types(table: Table, options: ReadOptions) -> Table:
             for name in frame
         }
     )
+    for name in molecules:
+        table.frame[name] = marked(to_text(frame[name], table.options))
     stated = {**before.units, **stated_units(table)}
     found = {
         name: one.unit or stated.get(name) for name, one in typed.items() if one.values.dtype.kind in "iuf"

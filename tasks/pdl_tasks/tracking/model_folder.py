@@ -1,6 +1,7 @@
 """The folder of an MLflow model: the model's file, its signature and example, and all that it needs to run."""
 
 import json
+import shutil
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from mlflow.types.schema import AnyType
 
 from pdl_core.data import Schema
 from pdl_tasks.tracking.requirements import WHEEL, pinned, write_wheel
-from pdl_tasks.tracking.served import DEFAULT_PARAMS, TRUST_FILE
+from pdl_tasks.tracking.served import DEFAULT_PARAMS, MODEL_FILE, TRUST_FILE
 
 if TYPE_CHECKING:
     from pdl_tasks.tracking.pyfunc import Logging
@@ -29,15 +30,13 @@ def write_model_folder(folder: Path, logging: "Logging", schema: Schema, *, name
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=_LOADER,
-            data_path=str(logging.path),
+            data_path=str(_write_data(folder.with_name("trusted"), logging)),
             code_paths=_write_sources(folder.with_name("code"), logging) or None,
             signature=signature(schema, name_inputs),
             input_example=None if logging.example is None else _as_json(logging.example),
             pip_requirements=[f"pdlab @ file:{WHEEL}", *pinned(logging.trust, schema)],
         )
     write_wheel(folder / WHEEL)
-    if logging.trust:
-        (folder / "data" / TRUST_FILE).write_text(json.dumps(list(logging.trust)), encoding="utf-8")
 
 
 def signature(schema: Schema, name_inputs: bool) -> ModelSignature:
@@ -63,6 +62,15 @@ def _as_json(rows: pd.DataFrame) -> pd.DataFrame:
     """With the cells that a request would have."""
     records: Any = json.loads(rows.to_json(orient="records", date_format="iso", double_precision=15))
     return pd.DataFrame(records)
+
+
+def _write_data(folder: Path, logging: "Logging") -> Path:
+    if not logging.trust:
+        return logging.path
+    folder.mkdir()
+    shutil.copyfile(logging.path, folder / MODEL_FILE)
+    (folder / TRUST_FILE).write_text(json.dumps(list(logging.trust)), encoding="utf-8")
+    return folder
 
 
 def _write_sources(folder: Path, logging: "Logging") -> list[str]:

@@ -14,18 +14,14 @@ from pdl_core.data import Schema
 WHEEL = f"wheels/pdlab-{__version__}-py3-none-any.whl"
 _PACKAGES = ("pdl_core", "pdl_conf", "pdl_tasks", "pdl_flows")
 _DECIDE_THE_NUMBERS = ("mlflow", "numba", "numpy", "pandas", "pyarrow", "scikit-learn", "scipy", "skops")
-_FOR_KINDS = {"molecule": "rdkit"}
 
 
 def pinned(modules: Iterable[str], schema: Schema) -> list[str]:
     """Today's versions of the libraries that decide the numbers. The wheel asks for pdlab's others."""
-    names = {
-        *_DECIDE_THE_NUMBERS,
-        *(_FOR_KINDS[one.role] for one in schema.features if one.role in _FOR_KINDS),
-    }
+    names = set(_DECIDE_THE_NUMBERS)
     for module in modules:
         names.update(metadata.packages_distributions().get(module, ()))
-    return [f"{name}=={metadata.version(name)}" for name in sorted(names)]
+    return [f"{name}=={metadata.version(name)}" for name in sorted(names)] + schema.requires
 
 
 def write_wheel(path: Path) -> None:

@@ -16,8 +16,8 @@ from pdl_core.errors import InputError
 from pdl_core.saving import load_model
 
 DEFAULT_PARAMS = {"coverage": 0.9, "flags": False}
-TRUST_FILE = "trusted-modules.json"
-"""Beside the model's file, if it names code: an MLflow model is trusted as a whole, or not loaded."""
+MODEL_FILE, TRUST_FILE = "model.pdl", "trusted-modules.json"
+"""In a folder, for a model that names code. An MLflow model is trusted as a whole, or not loaded."""
 
 
 class ServedInputError(MlflowException, InputError):
@@ -30,9 +30,10 @@ class Predictor:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        listed = path.with_name(TRUST_FILE)
+        if not path.is_dir():
+            return cls(for_tables(load_model(path)))
         return cls(
-            for_tables(load_model(path, trust=json.loads(listed.read_bytes()) if listed.exists() else ()))
+            for_tables(load_model(path / MODEL_FILE, trust=json.loads((path / TRUST_FILE).read_bytes())))
         )
 
     def predict(self, table: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
