@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from pdl_conf.schema import Config
+from pdl_conf.weightings import own_methods
 from pdl_conf.yaml_text import read_yaml
 from pdl_core.data.spec import OPTION_MARK
 from pdl_core.errors import InputError, unknown_name
@@ -112,6 +113,8 @@ def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
     base = _read(str(raw.pop("extends")), path.parent, (*seen, path.resolve())) if "extends" in raw else {}
     if path.parent != PRESETS:
         raw["module_folders"] = _module_folders(raw, path.parent) + base.get("module_folders", [])
+    if isinstance(base.get("methods"), list) and "methods" not in raw:
+        raw["methods"] = base["methods"] + own_methods(raw.get("weightings"))
     return _merge(base, raw) if base else raw
 
 

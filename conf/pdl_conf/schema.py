@@ -6,14 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from pdl_conf.weightings import check_weightings, methods_by_name, own_functions
+from pdl_conf.weightings import check_weightings, methods_by_name, own_functions, own_methods
 from pdl_core.data import DataSpec
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.evaluation.methods import Method, default_methods, unknown_method
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import SCORES
 from pdl_core.own_code.snapshot import OwnCode
-from pdl_core.pairwise import WEIGHTINGS
 from pdl_core.stats import AnalysisSettings
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -171,9 +170,8 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _own_weightings_run_by_default(cls, raw: Any) -> Any:
-        if isinstance(raw, dict) and "methods" not in raw and isinstance(raw.get("weightings"), dict):
-            own = [f"pdr-{name}" for name in raw["weightings"] if name not in WEIGHTINGS]
-            return raw | {"methods": default_methods() + own}
+        if isinstance(raw, dict) and "methods" not in raw:
+            return raw | {"methods": default_methods() + own_methods(raw.get("weightings"))}
         return raw
 
     @cached_property

@@ -44,6 +44,13 @@ def check_weightings(weightings: Weightings) -> None:
             check_weighting(method.function or name, method.params)
 
 
+def own_methods(unchecked: object) -> list[str]:
+    """What a config's ``weightings`` add to the methods, when it lists none itself."""
+    return (
+        [f"pdr-{name}" for name in unchecked if name not in WEIGHTINGS] if isinstance(unchecked, dict) else []
+    )
+
+
 def own_functions(weightings: Weightings) -> list[str]:
     """Each ``module:function`` among them."""
     return [use for name, settings in weightings.items() if ":" in (use := _use(name, settings))]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pdl_core.evaluation.fold import GRID_FOLDS, FoldTask
+from pdl_core.evaluation.fold import FoldTask
+from pdl_core.evaluation.grid import GRID_FOLDS
 from pdl_core.evaluation.methods import Method
 from pdl_core.pairwise import pair_count, pair_memory_bytes
 from pdl_core.pairwise.engines import Learner

@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import Dataset, TableEncoder
 from pdl_core.errors import error_line
+from pdl_core.evaluation.grid import search_grid
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import interval_scores
 from pdl_core.evaluation.models import Model
@@ -27,7 +27,6 @@ from pdl_core.pairwise.weights.crossed import InnerPredictions
 from pdl_core.phrases import count
 
 INTERVAL_COVERAGE = 0.9
-GRID_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -133,17 +132,9 @@ class _Training:
         searched, prefix = clone(self.estimator), ""
         if kind.pairs:
             searched, prefix = self.pair_regressor(kind.local), "estimator__"
-        inner = KFold if self.groups is None else GroupKFold
-        search = GridSearchCV(
-            searched,
-            {prefix + name: list(values) for name, values in self.task.model.grid.items()},
-            scoring="neg_mean_absolute_error",
-            cv=inner(GRID_FOLDS, shuffle=True, random_state=self.task.seed),
-            refit=False,
-        ).fit(self.X, self.y, groups=self.groups)
-        if np.isnan(search.best_score_):
-            raise ValueError("no point of the parameter grid could be scored")
-        chosen = {name.removeprefix(prefix): value for name, value in search.best_params_.items()}
+        grid = {prefix + name: values for name, values in self.task.model.grid.items()}
+        best = search_grid(searched, grid, self.X, self.y, self.groups, self.task.seed)
+        chosen = {name.removeprefix(prefix): value for name, value in best.items()}
         self.estimator.set_params(**chosen)
         return chosen
 

@@ -92,6 +92,12 @@ def test_a_model_without_pairs_runs_the_plain_methods_only():
     assert [method.name for method in demo.methods_of(demo.models[1])] == ["plain", "plain-full"]
 
 
+def test_a_named_weighting_joins_the_methods_of_an_extended_config(config):
+    loaded = config("extends: demo\nweightings: {strong: {use: L2, l2: 5}}")
+    assert loaded.methods == [*load_config().methods, "pdr-strong"]
+    assert "pdr-local" in loaded.methods and "pdr-local" not in load_config(data=["friedman1"]).methods
+
+
 SECRET = "hunter2secret"
 
 

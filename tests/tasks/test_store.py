@@ -37,6 +37,14 @@ def test_a_damaged_fold_is_missing_or_whole_but_never_wrong(tmp_path, where, fli
         assert list(result.arrays["predictions"]) == [1e9 + 0.125, -3.0]
 
 
+def test_a_reader_sees_what_another_process_added(tmp_path):
+    reader, writer = FoldStore(tmp_path), FoldStore(tmp_path)
+    writer.add(UNIT, 0, 0, SAMPLE)
+    assert list(reader.read(UNIT, 0, 0).methods) == ["pdr"]
+    writer.add(UNIT, 0, 0, FoldResult({"plain": MethodResult({"mae": 1.0})}))
+    assert list(reader.read(UNIT, 0, 0).methods) == ["pdr", "plain"]
+
+
 def test_a_damaged_file_costs_only_its_own_fold(lab):
     lab.run()
     before = lab.experiment().export().results

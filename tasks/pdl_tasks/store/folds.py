@@ -23,18 +23,22 @@ from pdl_tasks.store.manifest import FORMAT_VERSION, Unit, check_format
 
 logger = logging.getLogger(__name__)
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+REMEMBERED_BYTES = 30e6
+"""Of fold files. A run reads each for the plan, the tables and MLflow."""
 _merging = threading.Lock()
 
 
 class FoldStore:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._remembered: dict[Path, tuple[tuple[int, int, int], FoldResult]] = {}
+        self._remembered_bytes = 0
 
     def read(self, unit: Unit, repeat: int, fold: int) -> FoldResult:
         """What is stored for the unit's methods, by name. A missing or damaged file holds nothing."""
         if unit.key is None:
             return FoldResult({})
-        stored = _read(self._path(unit, repeat, fold))
+        stored = self._read_once(self._path(unit, repeat, fold))
         methods = {name: stored.methods[v.key] for name, v in unit.methods.items() if v.key in stored.methods}
         return FoldResult(methods, stored.arrays, stored.seconds)
 
@@ -48,6 +52,21 @@ class FoldStore:
             if new := {key: method for key, method in by_key.items() if key not in done}:
                 seconds = stored.seconds + result.seconds
                 _write(path, FoldResult(stored.methods | new, result.arrays or stored.arrays, seconds))
+            self._remembered.pop(path, None)
+
+    def _read_once(self, path: Path) -> FoldResult:
+        try:
+            status = path.stat()
+        except OSError:
+            return _read(path)
+        version = status.st_ino, status.st_mtime_ns, status.st_size
+        if (known := self._remembered.get(path)) and known[0] == version:
+            return known[1]
+        stored = _read(path)
+        if self._remembered_bytes < REMEMBERED_BYTES:
+            self._remembered[path] = version, stored
+            self._remembered_bytes += status.st_size
+        return stored
 
     def _path(self, unit: Unit, repeat: int, fold: int) -> Path:
         return self.folder / str(unit.key) / f"{repeat}-{fold}.zip"
