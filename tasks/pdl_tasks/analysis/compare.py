@@ -69,9 +69,9 @@ class Comparison:
         excludes = (self.table["effect_low"] * self.table["effect_high"]).to_numpy() > 0
         return excludes & (self.p_unadjusted >= self.grid.settings.alpha)
 
-    def defeats(self) -> list[tuple[Arm, Arm]]:
+    def defeats(self, column: str = "better") -> list[tuple[Arm, Arm]]:
         """The (winner, loser) of each significant test."""
-        outcomes = zip(self.pairs, self.table["better"], strict=True)
+        outcomes = zip(self.pairs, self.table[column], strict=True)
         return [(a, b) if better == "a" else (b, a) for (a, b), better in outcomes if better]
 
     def per_dataset(self, chosen: Sequence[bool] | None = None) -> pd.DataFrame:

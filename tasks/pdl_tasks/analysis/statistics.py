@@ -74,7 +74,7 @@ class Statistics:
 
     @cached_property
     def beaten_by(self) -> dict[Arm, list[Arm]]:
-        """For each arm, those that are significantly better by any test that the report shows."""
+        """For each arm, those that are significantly better by any of the report's Holm-corrected tests."""
         parts: list[Ranking | Contrast] = [
             self.ranking,
             *self.model_rankings.values(),
@@ -84,6 +84,8 @@ class Statistics:
         if self.gains and self.gains.grid.settings == self.settings:
             comparisons += self.gains.comparisons
         defeats = {defeat for comparison in comparisons for defeat in comparison.defeats()}
+        if self.grid.families is not None:
+            defeats.update(self.ranking.comparison.defeats("family_better"))
         if self.weightings and len(models := self.weightings.models) == 1:
             among = self.weightings.ranking.comparison.defeats()
             defeats |= {(Arm(models[0], a.method), Arm(models[0], b.method)) for a, b in among}

@@ -78,6 +78,8 @@ def _without_a_lead(found: Statistics) -> tuple[str, bool, str] | None:
             f"{listing(rivals)} {'is' if len(rivals) == 1 else 'are'} significantly better than "
             f"{arm_name(first)}, which has the best mean rank ({ranking.means[0]:.2f})."
         )
+        if all(loser != first for _, loser in comparison.defeats()):
+            sentence += " That is by a test of fewer pairs, or of dataset families, not by the ranking's own."
         return "Ranks and tests disagree", False, sentence
     if len(ranking.arms) == 1:
         return "Nothing to compare", False, "No other arm has scores on the same folds, so nothing is tested."

@@ -191,3 +191,13 @@ def test_the_verdict_says_when_large_targets_set_the_test_against_the_interval()
     text = said(analyse(rows.assign(method=rows["model"], model="A")))
     assert "that is not significant (p = 0.677), although the interval excludes 0" in text
     assert "gives more weight to datasets with large targets" in text
+
+
+def test_an_arm_that_wins_one_large_family_and_loses_the_others_does_not_lead(make_scores):
+    rows = make_scores(40, methods=("x", "y"), noise=0, repeats=1)
+    rows["family"] = rows["dataset"].where(rows["dataset"] < "d09", "generator")
+    rows.loc[(rows["family"] != "generator") & (rows["method"] == "x"), "mae"] *= 1.05
+    analysis = analyse(rows)
+    assert analysis.summary["method"][0] == "x"
+    assert analysis.verdict[0].startswith("No arm leads")
+    assert "10 dataset families counts once, A y ranks first instead" in said(analysis)
