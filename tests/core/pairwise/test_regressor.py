@@ -26,6 +26,9 @@ from pdl_core.pairwise import (
 
 X, y = make_friedman1(70, 5, noise=0.5, random_state=0)
 TRAIN, VALIDATION, QUERIES = (X[:40], y[:40]), (X[40:60], y[40:60]), X[60:]
+HELD_OUT_COPIES = {
+    "check_sample_weight_equivalence_on_dense_data": "a split can part the copies of a row, but not one heavy row"
+}
 
 
 def forest(**params):
@@ -46,7 +49,8 @@ class CountingRidge(Ridge):
         PDR(forest(), max_pairs=2000),
         PDR(Ridge(), weighting="L2"),
         PDR(Ridge(), "InverseError", "cv", max_pairs=2000),
-    ]
+    ],
+    expected_failed_checks=lambda model: HELD_OUT_COPIES if model.weighting else {},
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
