@@ -132,9 +132,17 @@ def accuracy(data: Path, results: Results) -> None:
 
 def learners(data: Path, results: Results) -> None:
     tables = dict(real_tables(data, 150))
-    for model in ("RandomForest", "Bagging", "DecisionTree", "GradientBoosting", "HistGradientBoosting", "Ridge"):
+    for model in (
+        "RandomForest",
+        "Bagging",
+        "DecisionTree",
+        "GradientBoosting",
+        "HistGradientBoosting",
+        "Ridge",
+    ):
         ratios = {
-            name: mae(local, folds, model) / results.measure(f"all pairs, {model}, {name}", mae, all_pairs, folds, model)
+            name: mae(local, folds, model)
+            / results.measure(f"all pairs, {model}, {name}", mae, all_pairs, folds, model)
             for name, folds in tables.items()
         }
         show(model, ratios)
@@ -173,11 +181,16 @@ def growth(data: Path, results: Results) -> None:
     y = protein.pop("RMSD").to_numpy()
     wide = np.random.default_rng(0).normal(size=(250, 5000))
     folds = {"200 x 5,000": first_rows((wide, 2 * wide[:, 7] + wide[:, 70] ** 2), 200)}
-    for name, rows in (("protein", (protein.to_numpy(), y)), ("Friedman-1", make_friedman1(25_000, noise=1, random_state=0))):
+    for name, rows in (
+        ("protein", (protein.to_numpy(), y)),
+        ("Friedman-1", make_friedman1(25_000, noise=1, random_state=0)),
+    ):
         folds |= {f"{name}, {n:,} rows": first_rows(rows, n) for n in (2000, 20_000)}
     for name, fold in folds.items():
         (ours, error), (theirs, their_error) = timed(local, fold), timed(plain, fold)
-        print(f"{name}: {ours:.2f} s, x{ours / theirs:.2f} plain ExtraTrees' time, x{error / their_error:.3f} its MAE")
+        print(
+            f"{name}: {ours:.2f} s, x{ours / theirs:.2f} plain ExtraTrees' time, x{error / their_error:.3f} its MAE"
+        )
 
 
 def memory(data: Path, results: Results) -> None:
@@ -189,7 +202,9 @@ def main() -> None:
     parts = {part.__name__: part for part in (memory, speed, growth, accuracy, learners, weightings)}
     arguments = parser(__doc__)
     arguments.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    arguments.add_argument("--results", type=Path, help="a JSON file that keeps the rivals' errors between runs")
+    arguments.add_argument(
+        "--results", type=Path, help="a JSON file that keeps the rivals' errors between runs"
+    )
     options = arguments.parse_args()
     for name in options.parts:
         parts[name](options.data, Results(options.results))

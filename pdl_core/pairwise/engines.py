@@ -1,5 +1,6 @@
 """The two engines that learn differences, and the choice between them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -35,6 +36,7 @@ from pdl_core.trees.state import unpack_rescaling
 
 ENGINES = ("auto", "native", "sklearn")
 _TREE_LEARNERS = (BaseDecisionTree, AdaBoostRegressor, BaggingRegressor, GradientBoostingRegressor)
+_BLOCK_PAIRS = 2**19  # Query-anchor pairs predicted at once.
 _BLOCK_VALUES = 2**22  # Pair features built at once for prediction: 32 MB a thread.
 
 
@@ -248,3 +250,15 @@ def nearest_anchor_predictions(
     forward = model.paired_differences(queries, anchors).reshape(nearest.shape)
     backward = model.paired_differences(anchors, queries).reshape(nearest.shape)
     return anchor_predictions(y_anchors[nearest], forward, backward)
+
+
+def per_anchor(model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray) -> FloatArray:
+    """Each anchor's prediction of each query, (n_queries, n_anchors)."""
+    result = np.empty((len(Q), len(y)))
+    for block in query_blocks(len(Q), len(y)):
+        result[block] = anchor_predictions(y, *model.differences(Q[block], X))
+    return result
+
+
+def query_blocks(n_queries: int, n_anchors: int) -> Iterator[slice]:
+    return gen_batches(n_queries, max(1, _BLOCK_PAIRS // n_anchors))

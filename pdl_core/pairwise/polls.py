@@ -6,15 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.metrics.pairwise import nan_euclidean_distances
-from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.pairwise.engines import PairModel, anchor_predictions, nearest_anchor_predictions
+from pdl_core.pairwise.engines import PairModel, nearest_anchor_predictions, per_anchor, query_blocks
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.local.votes import middle_mean, middle_weights
 from pdl_core.pairwise.weights import Weights
-
-_BLOCK_PAIRS = 2**19  # Query-anchor pairs predicted at once.
 
 
 class Poll(NamedTuple):
@@ -39,20 +36,12 @@ class Poll(NamedTuple):
         return np.sqrt(((self.votes - self.mean()[:, None]) ** 2 * self.weights).sum(axis=1))
 
 
-def per_anchor(model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray) -> FloatArray:
-    """Each anchor's prediction of each query, (n_queries, n_anchors)."""
-    result = np.empty((len(Q), len(y)))
-    for block in _blocks(len(Q), len(y)):
-        result[block] = anchor_predictions(y, *model.differences(Q[block], X))
-    return result
-
-
 def poll_anchors(
     model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, weights: Weights, n_nearest: int | None
 ) -> Iterator[Poll]:
     """One vote from each anchor of non-zero weight, or from the ``n_nearest`` of those."""
     active = np.arange(len(X)) if callable(weights) else np.flatnonzero(weights)
-    for block in _blocks(len(Q), len(active)):
+    for block in query_blocks(len(Q), len(active)):
         own = weights(Q[block]) if callable(weights) else weights[None, active]
         if n_nearest is None or n_nearest >= len(active):
             yield Poll(block, active, per_anchor(model, Q[block], X[active], y[active]), own)
@@ -80,7 +69,7 @@ def _poll_each_query(
     local: LocalPairs, Q: FloatArray, weights: Callable[[FloatArray], FloatArray]
 ) -> Iterator[Poll]:
     """Each query has weights of its own, and so its own anchors to choose the nearest from."""
-    for block in _blocks(len(Q), len(local.anchors.of_row)):
+    for block in query_blocks(len(Q), len(local.anchors.of_row)):
         for query, own in enumerate(weights(Q[block]), block.start):
             one = slice(query, query + 1)
             yield next(poll_local(local, Q[one], own))._replace(queries=one)
@@ -105,7 +94,3 @@ def explanation(polls: Iterable[Poll], anchor_rows: IntArray, targets: FloatArra
         prediction=prediction,
     )
     return table[["query", "anchor", "target", "difference", "prediction", "weight"]]
-
-
-def _blocks(n_queries: int, n_anchors: int) -> Iterator[slice]:
-    return gen_batches(n_queries, max(1, _BLOCK_PAIRS // n_anchors))

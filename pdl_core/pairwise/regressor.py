@@ -15,10 +15,10 @@ from pdl_core.arguments import draw_seed, is_count
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.pairwise import saved
-from pdl_core.pairwise.engines import Learner, PairModel, base_estimator
+from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, per_anchor
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
-from pdl_core.pairwise.polls import Poll, explanation, per_anchor, poll_anchors, poll_local
+from pdl_core.pairwise.polls import Poll, explanation, poll_anchors, poll_local
 from pdl_core.pairwise.training import Rows, Training, row_weights
 from pdl_core.pairwise.weights import Evidence, Weights, check_weighting, needs_validation, weigh
 from pdl_core.saving.state import State
@@ -302,6 +302,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
 
     def _per_anchor(self, X: FloatArray) -> FloatArray:
         self._refuse_new_nan(X)
+        if self._local is not None:
+            return self._local.per_anchor(X)
         return per_anchor(self._model, X, self.X_anchors_, self.y_anchors_)
 
     def _polls(self, X: FloatArray) -> Iterator[Poll]:

@@ -16,7 +16,6 @@ from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.one_pass import inner_folds, run_once
 from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, pair_count, sample_pairs
-from pdl_core.pairwise.polls import per_anchor
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
 
@@ -101,7 +100,7 @@ class Training:
         for fold, (train, held) in enumerate(inner_folds(len(rows.X), rows.groups, self.seed)):
             own, seed, Q = rows.take(train), self.seed + 1 + fold, rows.X[held]
             if self.is_local:
-                predicted = per_anchor(self._fit_local(own, seed).model, Q, own.X, own.y)
+                predicted = self._fit_local(own, seed).per_anchor(Q)
             else:
                 predicted = run_once(
                     self.learner, own.X, own.y, Q, self.max_pairs, seed, own.weights

@@ -1,7 +1,7 @@
 """Which rows are near each other: a metric learned from the target, or the caller's own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import build_index
+from pdl_core.pairwise.local.trend import fit_trend
 
 Distance = Callable[[FloatArray, FloatArray], FloatArray]
 """From rows A and B to their distances, of shape (len(A), len(B))."""
@@ -20,39 +21,66 @@ Search = Callable[[FloatArray, int], tuple[FloatArray, IntArray]]
 _RELEVANCE_TREES, _RELEVANCE_ROWS = 20, 4000
 _RELEVANCE_LEAF = 5  # smaller leaves fit noise, and credit it to every feature
 _MOST_FEATURES = 256  # in a distance
+_TREND_RELEVANCE = 0.1
 _FAR = 1e30  # coordinates stop here, so that their squares can be summed
 
 
 @dataclass(frozen=True)
 class Metric:
-    """Euclidean distance after ``(x - centres) / spreads * sqrt(relevance)``. A missing value is the centre."""
+    """Euclidean distance after ``(x - centres) / spreads * sqrt(relevance)``. A missing value is the centre.
+
+    With a trend, rows are *extended* by one last column, which counts in the distance too.
+    """
 
     centres: FloatArray
     spreads: FloatArray
     relevance: FloatArray  # a feature's share of what a small forest explains
+    slopes: FloatArray = field(default_factory=lambda: np.empty(0))  # of the trend, on standardised features
 
     @classmethod
     def learn(cls, X: FloatArray, y: FloatArray, weights: FloatArray, seed: int) -> Self:
         """The rows must be in random order."""
         plain = cls(*_centres_and_spreads(X), np.full(X.shape[1], 1 / X.shape[1]))
-        (centre,), (spread,) = _centres_and_spreads(y[:, None])
         some, leaf = slice(_RELEVANCE_ROWS), int(np.clip(len(X) // 12, 1, _RELEVANCE_LEAF))
         forest = ExtraTreesRegressor(_RELEVANCE_TREES, min_samples_leaf=leaf, random_state=seed)
-        forest.fit(plain.standardise(X[some]), (y[some] - centre) / spread, weights[some])
+        forest.fit(plain.standardise(X[some]), _standardised(y)[some], weights[some])
         relevance = np.maximum(np.nan_to_num(forest.feature_importances_), 0)
         return cls(plain.centres, plain.spreads, relevance) if relevance.any() else plain
 
+    def with_trend(self, X: FloatArray, y: FloatArray, weights: FloatArray, groups: IntArray | None) -> tuple[Self, FloatArray]:
+        """The metric with a trend, and the trend's column for these training rows, (n_rows, 1)."""
+        # With more features than rows, the relevant ones are partly those whose noise suits the target.
+        scales = np.sqrt(self.relevance if X.shape[1] < len(X) else 1 / X.shape[1])
+        slopes, column = fit_trend(self.standardise(X) * scales, _standardised(y), weights, groups)
+        return replace(self, slopes=slopes * scales), column[:, None]
+
+    def extend(self, Q: FloatArray) -> FloatArray:
+        if not len(self.slopes):
+            return Q
+        # Not a matrix product, which rounds a row differently from batch to batch.
+        trend = np.ascontiguousarray(self.standardise(Q) * self.slopes).sum(axis=1)
+        return np.column_stack([Q, np.clip(trend, -_FAR, _FAR)])
+
+    @property
+    def extended_relevance(self) -> FloatArray:
+        return np.append(self.relevance, _TREND_RELEVANCE) if len(self.slopes) else self.relevance
+
     def standardise(self, X: FloatArray) -> FloatArray:
+        """Of rows that may be extended; the trend is standardised already."""
+        Z, own = np.array(X, dtype=np.float64), slice(len(self.centres))
         with np.errstate(over="ignore"):
-            return np.nan_to_num(np.clip((X - self.centres) / self.spreads, -_FAR, _FAR), copy=False)
+            Z[:, own] = np.clip((X[:, own] - self.centres) / self.spreads, -_FAR, _FAR)
+        Z[np.isnan(Z)] = 0
+        return Z
 
     def search(self, X: FloatArray, distance: Distance | None = None) -> Search:
-        """Prepare to search among the rows ``X``, by ``distance`` if one is given."""
+        """Prepare to search among the extended rows ``X``, by ``distance`` if one is given."""
         if distance is not None:
-            return lambda Q, k: _scan(distance, Q, X, k)
-        floor = np.sort(self.relevance)[-_MOST_FEATURES:][0]
-        features = np.flatnonzero((self.relevance >= floor) & (self.relevance > 0))
-        scales = np.sqrt(self.relevance[features])
+            own = slice(len(self.centres))
+            return lambda Q, k: _scan(distance, Q[:, own], X[:, own], k)
+        relevance = self.extended_relevance
+        features = np.flatnonzero((relevance >= np.sort(relevance)[-_MOST_FEATURES:][0]) & (relevance > 0))
+        scales = np.sqrt(relevance[features])
         index = build_index(self.standardise(X)[:, features] * scales)
         return lambda Q, k: index.query(self.standardise(Q)[:, features] * scales, k)
 
@@ -75,6 +103,11 @@ def _centres_and_spreads(X: FloatArray) -> tuple[FloatArray, FloatArray]:
     centres = (X / units).sum(axis=0, where=known) / counts
     spreads = np.sqrt(np.square(X / units - centres).sum(axis=0, where=known) / counts)
     return centres * units, np.where(spreads > 1e-15, spreads, 1.0) * units
+
+
+def _standardised(y: FloatArray) -> FloatArray:
+    centre, spread = _centres_and_spreads(y[:, None])
+    return (y - centre) / spread
 
 
 def _scan(distance: Distance, Q: FloatArray, X: FloatArray, k: int) -> tuple[FloatArray, IntArray]:

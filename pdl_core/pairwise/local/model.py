@@ -3,14 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core import trees
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.pairwise.engines import Learner, load_pair_model, load_rows, nearest_anchor_predictions
+from pdl_core.pairwise.engines import (
+    Learner,
+    load_pair_model,
+    load_rows,
+    nearest_anchor_predictions,
+    per_anchor,
+)
+from pdl_core.pairwise.local.anchors import Anchors
 from pdl_core.pairwise.local.metric import Distance, Metric, Search, nearest_others
 from pdl_core.pairwise.local.settings import CHOICES, DEFAULT, Trial
 from pdl_core.pairwise.local.votes import Ballot, ask_model, ask_trees, middle_mean
@@ -21,27 +28,6 @@ from pdl_core.saving.state import State, floats, indices, nest, part
 VERSION = 1
 _BLOCK_QUERIES, _BLOCK_CELLS = 4096, 2**22
 _FIRST_RELEASE_REACH = 8
-
-
-class Anchors(NamedTuple):
-    """The distinct training rows. Their order is random, and owes nothing to the order they were given in."""
-
-    X: FloatArray
-    y: FloatArray
-    weights: FloatArray  # the summed weights of the equal rows behind each
-    rows: IntArray  # the first of those rows
-    of_row: IntArray  # (n_rows,): each given row's anchor
-
-    @classmethod
-    def of(cls, X: FloatArray, y: FloatArray, weights: FloatArray | None, seed: int) -> Self:
-        table = np.column_stack([X, y])
-        order = np.lexsort(table.T)
-        before, after = table[order[:-1]], table[order[1:]]
-        is_new = np.append(True, ((before != after) & ~(np.isnan(before) & np.isnan(after))).any(axis=1))
-        places = np.random.default_rng(seed).permutation(is_new.sum())
-        rows, of_row = np.empty(len(places), np.intp), np.empty(len(X), np.intp)
-        rows[places], of_row[order] = order[is_new], places[is_new.cumsum() - 1]
-        return cls(X[rows], y[rows], np.bincount(of_row, weights).astype(np.float64), rows, of_row)
 
 
 @dataclass(frozen=True)
@@ -58,7 +44,8 @@ class LocalPairs:
 
     anchors: Anchors
     metric: Metric
-    model: Any  # a PairModel
+    X: FloatArray  # the anchors, extended by the metric's trend if it has one
+    model: Any  # a PairModel of such rows
     by_tree: bool  # whether each tree has pairs and anchors of its own
     reach: int
     stretch: float
@@ -75,6 +62,7 @@ class LocalPairs:
         *,
         n_trees: int = 100,
         tune: bool = True,
+        trend: bool = True,
         metric: Distance | None = None,
         n_jobs: int = 1,
         learner: Learner | None = None,
@@ -85,30 +73,36 @@ class LocalPairs:
         """Fit ``learner``, or else ``n_trees`` extremely randomised trees on ``n_jobs`` threads.
 
         ``metric`` replaces the learned one. Without ``tune`` the settings are those for noisy tables.
+        ``trend`` gives compiled trees a linear prediction as one more feature.
         ``weights`` are positive, and set each row's chance of being drawn and the weight of its votes.
         """
         learner = learner or Learner(ExtraTreesRegressor(n_trees), "native", None, n_jobs)
         by_tree = learner.draws_by_tree
         anchors = Anchors.of(X, y, weights, seed)
         X, y, weights = anchors.X, anchors.y, anchors.weights
+        groups = None if groups is None else np.asarray(groups)[anchors.rows]
         n_pairs, n_features = local_size(learner, *X.shape, max_pairs)
         require_memory(learner, n_pairs, n_features, keep_model=True)
 
         learned = Metric.learn(X, y, weights, seed)
+        if trend and learner.engine == "native":
+            learned, column = learned.with_trend(X, y, weights, groups)
+            X = np.hstack([X, column])
         neighbors = nearest_others(learned.search(X, metric), X, max(choice.n_near for choice in CHOICES))
         settings = DEFAULT
         if tune:
-            groups = None if groups is None else np.asarray(groups)[anchors.rows]
             settings = Trial(X, y, weights, groups, neighbors, learned, metric).choose(seed, learner.n_jobs)
         near = neighbors[:, : settings.n_near]
-        draws = trees.LocalDraws.among(near, weights, settings.near_share, n_pairs, learned.relevance)
+        draws = trees.LocalDraws.among(
+            near, weights, settings.near_share, n_pairs, learned.extended_relevance
+        )
         model = learner.new_model(seed)
         if by_tree:
             model.fit_local(X, y, draws)
         else:
             model.fit(X, y, draws.pairs(np.random.default_rng(seed)))
         stretch = settings.stretch if by_tree else 1.0
-        return cls(anchors, learned, model, by_tree, settings.reach, stretch, draws.n_pairs, metric)
+        return cls(anchors, learned, X, model, by_tree, settings.reach, stretch, draws.n_pairs, metric)
 
     def predict(self, Q: FloatArray) -> FloatArray:
         """The mean of the middle of each query's votes, (n_queries,)."""
@@ -125,15 +119,19 @@ class LocalPairs:
 
     def consult(self, Q: FloatArray, k: int = 8) -> tuple[FloatArray, IntArray, FloatArray]:
         """The distances, training rows and predictions of each query's ``k`` nearest anchors, nearest first."""
-        X, y, _, rows, _ = self.anchors
+        Q, X, y = self.metric.extend(Q), self.X, self.anchors.y
         distances, nearest = self._search(Q, min(k, len(X)))
-        return distances, rows[nearest], nearest_anchor_predictions(self.model, Q, X, y, nearest)
+        return distances, self.anchors.rows[nearest], nearest_anchor_predictions(self.model, Q, X, y, nearest)
+
+    def per_anchor(self, Q: FloatArray) -> FloatArray:
+        """What the whole model predicts from each training row, near or far, (n_queries, n_rows)."""
+        return per_anchor(self.model, self.metric.extend(Q), self.X, self.anchors.y)[:, self.anchors.of_row]
 
     def ballots(
         self, Q: FloatArray, among: IntArray | None = None
     ) -> Iterator[tuple[slice, IntArray, Ballot]]:
         """For each block of ``Q``: its nearest anchors, of all or ``among`` some, and their votes."""
-        X, y = self.anchors.X, self.anchors.y
+        X, y = self.X, self.anchors.y
         search = self._search if among is None else self.metric.search(X[among], self.distance)
         among = np.arange(len(X)) if among is None else among
         ask = ask_trees if self.by_tree else ask_model
@@ -142,12 +140,13 @@ class LocalPairs:
         )
         for start in range(0, len(Q), size):
             block = slice(start, start + size)
-            nearest = among[search(Q[block], min(self.reach, len(among)))[1]]
-            yield block, nearest, ask(self.model, Q[block], X, y, nearest, self.stretch)
+            queries = self.metric.extend(Q[block])
+            nearest = among[search(queries, min(self.reach, len(among)))[1]]
+            yield block, nearest, ask(self.model, queries, X, y, nearest, self.stretch)
 
     @cached_property
     def _search(self) -> Search:
-        return self.metric.search(self.anchors.X, self.distance)
+        return self.metric.search(self.X, self.distance)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_search"}
@@ -159,17 +158,23 @@ class LocalPairs:
             return {"X": X, "y": y, "rows": rows, **nest("trees", self.model.get_state())}
         numbers = {name: np.array(getattr(self, name)) for name in ("by_tree", "reach", "stretch", "n_pairs")}
         arrays = {"version": np.array(VERSION), **self.anchors._asdict(), **vars(self.metric), **numbers}
+        if len(self.metric.slopes):
+            arrays["trend"] = self.X[:, -1]
         return arrays | nest("trees", self.model.get_state())
 
     @classmethod
     def from_state(cls, state: State, n_features: int, metric: Distance | None = None) -> Self:
         """Undo `get_state`. It also reads the near-pairs members of Auto's files of format 1."""
         X = load_rows(state, n_features)
-        n, y, model = len(X), floats(state, "y", len(X)), load_pair_model(part("trees", state), n_features)
+        n, y, slopes, extended = len(X), floats(state, "y", len(X)), np.empty(0), X
+        if "trend" in state:
+            slopes = floats(state, "slopes", n_features, low=-1e30, high=1e30)
+            extended = np.column_stack([X, floats(state, "trend", n, low=-1e30, high=1e30)])
+        model = load_pair_model(part("trees", state), extended.shape[1])
         if "version" not in state:
             rows, ones = indices(state, "rows", n, below=n), np.ones(n_features)
             anchors = Anchors(X, y, np.ones(n), rows, np.argsort(rows))
-            plain = cls(anchors, Metric(0 * ones, ones, ones), model, False, _FIRST_RELEASE_REACH, 1.0)
+            plain = cls(anchors, Metric(0 * ones, ones, ones), X, model, False, _FIRST_RELEASE_REACH, 1.0)
             return replace(plain, plain_median=True)
         if state["version"] != VERSION:
             raise ValueError(f"the local pairs have format {state['version']}; this release reads {VERSION}")
@@ -186,7 +191,9 @@ class LocalPairs:
                 floats(state, "centres", n_features),
                 floats(state, "spreads", n_features, low=tiny),
                 relevance,
+                slopes,
             ),
+            extended,
             model,
             by_tree,
             reach=int(floats(state, "reach", low=1, high=1024)),

@@ -21,7 +21,7 @@ class Settings:
     stretch: float  # trees understate differences, so theirs are multiplied by this
 
 
-CHOICES = (Settings(6, 10, 0.9, 1.2), Settings(16, 16, 0.85, 1.1), Settings(40, 32, 0.75, 1.0))
+CHOICES = (Settings(5, 10, 0.9, 1.15), Settings(12, 16, 0.85, 1.1), Settings(32, 32, 0.75, 1.0))
 DEFAULT = CHOICES[2]
 TRIAL = Settings(0, 24, 0.75, 1.0)
 
@@ -65,7 +65,7 @@ class Trial:
         weights[kept] = self.weights[kept]
         neighbors, Z = self.neighbors[:, : TRIAL.n_near], self.metric.standardise(self.X)
         draws = LocalDraws.among(
-            neighbors, weights, TRIAL.near_share, _TRIAL_PAIRS * len(kept), self.metric.relevance
+            neighbors, weights, TRIAL.near_share, _TRIAL_PAIRS * len(kept), self.metric.extended_relevance
         )
         model = NativePairModel(ExtraTreesRegressor(_TRIAL_TREES), n_jobs, seed).fit_local(Z, self.y, draws)
         search = self.metric.search(self.X[kept], self.distance)

@@ -11,7 +11,7 @@ from pdl_core.trees import NativePairModel
 ANCHORS_PER_TREE = 4
 _FEWEST_VOTES = 128  # a small forest asks more anchors of each tree
 _GOLDEN = (5**0.5 - 1) / 2
-POWER = 2.0
+POWER = 1.5
 MIDDLE = 0.3
 
 

@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from pdl_core import InputError
 from pdl_core import PairwiseDifferenceRegressor as PDR
 from pdl_core.pairwise import WEIGHTINGS, EngineFallbackWarning, pair_memory_bytes
-from pdl_core.pairwise.local import LocalPairs
+from pdl_core.pairwise.local import LocalPairs, trend
 from pdl_core.pairwise.local.votes import MIDDLE, middle_mean
 from pdl_core.trees import LocalDraws, NativePairModel
 
@@ -96,8 +96,8 @@ def test_pairs_are_mirrored_near_and_drawn_by_weight():
     assert np.mean(steps == 2) == pytest.approx(0.7 * 1 / 4 + 0.3 * 1 / 80, abs=0.04)
 
 
-def test_the_trees_votes_average_to_the_forests_difference(fitted):
-    forest, nearest = fitted._model, np.tile([7, 3], (len(Q), 1))
+def test_the_trees_votes_average_to_the_forests_difference():
+    forest, nearest = NativePairModel(ExtraTreesRegressor(5)).fit(X, Y), np.tile([7, 3], (len(Q), 1))
     by_tree = forest.differences_by_tree(Q, X, nearest, np.tile([1, 0], (forest.n_trees, 1)))
     forward, backward = forest.differences(Q, X[[3, 7]])
     np.testing.assert_allclose(by_tree.mean(axis=1), (forward - backward) / 2, atol=1e-12)
@@ -114,6 +114,29 @@ def test_clean_tables_get_nearer_anchors_than_noise():
     X, y = make_friedman1(500, 5, random_state=0)
     noise = np.random.default_rng(0).normal(size=500)
     assert LocalPairs.fit(X, y, 0, n_trees=1).reach < LocalPairs.fit(X, noise, 0, n_trees=1).reach
+
+
+def test_a_training_rows_trend_is_fitted_without_its_group():
+    rows, groups = X - X.mean(axis=0), np.arange(120) // 3
+    before, after = (trend.fit_trend(rows, y, np.ones(120), groups)[1] for y in (Y, Y + 0.5 * (groups == 0)))
+    np.testing.assert_allclose(before[:3], after[:3])
+    assert not np.allclose(before[3:6], after[3:6])
+    assert np.corrcoef(before, Y)[0, 1] > 0.7
+
+
+def test_the_trend_does_not_mislead_on_a_designed_grid():
+    rng = np.random.default_rng(0)
+    grid = np.column_stack([np.repeat(np.linspace(0, 1, 12), 20), np.tile(rng.random((20, 3)), (12, 1))])
+    grid = rng.permutation(grid)
+    y = np.exp(6 * grid[:, 0]) * (1 + 0.1 * grid[:, 1])
+    with_it, without = (LocalPairs.fit(grid[:180], y[:180], 0, n_trees=20, trend=each) for each in (True, False))
+    assert np.abs(with_it.predict(grid[180:]) - y[180:]).mean() < 1.5 * np.abs(without.predict(grid[180:]) - y[180:]).mean()
+
+
+def test_the_trend_of_a_wide_table_of_noise_does_not_give_the_targets_away():
+    noise = np.random.default_rng(0).normal(size=(100, 401))
+    model = LocalPairs.fit(noise[:, 1:], noise[:, 0], 0, n_trees=1, tune=False)
+    assert abs(np.corrcoef(model.X[:, -1], model.anchors.y)[0, 1]) < 0.4
 
 
 def test_a_linear_learner_recovers_a_plane():

@@ -49,7 +49,7 @@ def test_compiled_pair_features_give_scikit_learns_fit_on_that_matrix(estimator,
 @pytest.mark.parametrize(("name", "blocks"), [("difference", {2}), ("concatenation", {0, 1})])
 def test_a_forest_splits_on_the_chosen_features_alone(pairs, name, blocks):
     model = forest(pairs=pairs, pair_features=name, engine="native").fit(X, Y)
-    assert set(model._model.get_state()["splits"] // 4 // 5) == blocks
+    assert set(model._model.get_state()["splits"] // 4 // model._model.n_features) == blocks
 
 
 @either_pairs
@@ -96,7 +96,10 @@ def test_sample_weights_match_pdll():
 @pytest.mark.parametrize("unit", [1, 0.25, 1e9])
 def test_compiled_sample_weights_give_scikit_learns_fit(estimator, unit):
     weights = unit * np.random.default_rng(0).integers(1, 5, size=40)
-    matrix, products = np.hstack([X[FIRST], X[SECOND], X[FIRST] - X[SECOND]]), weights[FIRST] * weights[SECOND]
+    matrix, products = (
+        np.hstack([X[FIRST], X[SECOND], X[FIRST] - X[SECOND]]),
+        weights[FIRST] * weights[SECOND],
+    )
     expected = clone(estimator).fit(matrix, Y[FIRST] - Y[SECOND], products).predict(matrix)
     model = NativePairModel(estimator).fit(X, Y, (FIRST, SECOND), weights.astype(float))
     np.testing.assert_allclose(model.paired_differences(X[FIRST], X[SECOND]), expected, atol=1e-7)

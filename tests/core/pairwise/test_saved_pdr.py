@@ -52,6 +52,7 @@ def state():
         ("local/weights", lambda a: 0 * a),
         ("local/spreads", lambda a: -a),
         ("local/relevance", lambda a: 0 * a),
+        ("local/trend", lambda a: a * 1e300),
         ("local/reach", lambda a: 0 * a),
         ("local/stretch", lambda a: 100 * a),
         ("local/trees/n_features", lambda a: a + 1),

@@ -38,7 +38,9 @@ def test_one_pass_rescales_as_a_kept_model_does():
     X, forest = np.column_stack([CAUSE * 1e-9, NOISE]), ExtraTreesRegressor(2)
     Q = np.vstack([X[50:], [1e30, 0]])
     kept = PDR(forest, random_state=0).fit(X[:50], CAUSE[:50]).predict_per_anchor(Q)
-    np.testing.assert_array_equal(predict_once(forest, X[:50], CAUSE[:50], Q, random_state=0).per_anchor, kept)
+    np.testing.assert_array_equal(
+        predict_once(forest, X[:50], CAUSE[:50], Q, random_state=0).per_anchor, kept
+    )
 
 
 @pytest.mark.parametrize("n_rows", [2, 30, 20_000])
