@@ -14,7 +14,8 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 
-PAIRS = [10, 3]
+_LOCAL_ROWS, _LOCAL_PAIRS = (1000, 20_000), (10, 3)  # a tree's pairs for each row, at these sizes and beyond
+_FULL_FOREST = 40  # fewer trees draw more pairs each, up to four times as many
 _SKLEARN_NODE_BYTES = 72
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ALWAYS_FITS = 2**26
@@ -46,7 +47,8 @@ def local_size(learner: Learner, n_rows: int, n_features: int, max_pairs: MaxPai
     A large table has close neighbours, and needs fewer pairs for each row. A few trees need more than many.
     """
     n_draws = getattr(learner.estimator, "n_estimators", 1) if learner.draws_by_tree else 1
-    per_row = np.interp(np.log(max(n_rows, 1)), np.log([1000, 20_000]), PAIRS) * np.clip(40 / n_draws, 1, 4)
+    per_row = np.interp(np.log(max(n_rows, 1)), np.log(_LOCAL_ROWS), _LOCAL_PAIRS)
+    per_row *= np.clip(_FULL_FOREST / n_draws, 1, 4)
     n_pairs = (
         int(n_rows * per_row) if max_pairs in ("auto", None) else min(int(n_rows * per_row), int(max_pairs))
     )

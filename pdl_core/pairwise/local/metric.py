@@ -47,7 +47,9 @@ class Metric:
         relevance = np.maximum(np.nan_to_num(forest.feature_importances_), 0)
         return cls(plain.centres, plain.spreads, relevance) if relevance.any() else plain
 
-    def with_trend(self, X: FloatArray, y: FloatArray, weights: FloatArray, groups: IntArray | None) -> tuple[Self, FloatArray]:
+    def with_trend(
+        self, X: FloatArray, y: FloatArray, weights: FloatArray, groups: IntArray | None
+    ) -> tuple[Self, FloatArray]:
         """The metric with a trend, and the trend's column for these training rows, (n_rows, 1)."""
         # With more features than rows, the relevant ones are partly those whose noise suits the target.
         scales = np.sqrt(self.relevance if X.shape[1] < len(X) else 1 / X.shape[1])

@@ -21,13 +21,14 @@ class Settings:
     stretch: float  # trees understate differences, so theirs are multiplied by this
 
 
+# From clean tables to noisy ones.
 CHOICES = (Settings(5, 10, 0.9, 1.15), Settings(12, 16, 0.85, 1.1), Settings(32, 32, 0.75, 1.0))
 DEFAULT = CHOICES[2]
-TRIAL = Settings(0, 24, 0.75, 1.0)
 
 _FEWEST_ROWS = 20  # or groups; fewer tell the choices apart by chance alone
 _TRIAL_TREES, _TRIAL_PAIRS, _TRIAL_ROWS = 8, 4, 600
-DEBUG = []
+_TRIAL_NEAR = 24  # between the choices, so that the trial trees favour none
+_CAUTION = 0.5  # standard errors by which a choice must beat the default
 
 
 @dataclass(frozen=True)
@@ -43,29 +44,30 @@ class Trial:
     distance: Distance | None
 
     def choose(self, seed: int, n_jobs: int) -> Settings:
+        """Try each choice's anchors on the same small forests, until ``_TRIAL_ROWS`` rows have been held out."""
         if len(self.y if self.groups is None else np.unique(self.groups)) < _FEWEST_ROWS:
             return DEFAULT
         n_folds = -(-5 * _TRIAL_ROWS // len(self.y))
         folds = islice(inner_folds(len(self.y), self.groups, seed), n_folds)
+        Z = self.metric.standardise(self.X)
         errors = np.hstack(
             [
-                self._errors(kept, held[: 2 * _TRIAL_ROWS], seed + 1 + fold, n_jobs)
+                self._errors(Z, kept, held[: 2 * _TRIAL_ROWS], seed + 1 + fold, n_jobs)
                 for fold, (kept, held) in enumerate(folds)
             ]
         )
-        DEBUG.append(errors)
         excess = errors - errors[CHOICES.index(DEFAULT)]
         doubt = excess.std(axis=1) / np.sqrt(errors.shape[1])
-        scores = excess.mean(axis=1) + doubt
+        scores = excess.mean(axis=1) + _CAUTION * doubt
         return CHOICES[scores.argmin()] if scores.min() < 0 else DEFAULT
 
-    def _errors(self, kept: IntArray, held: IntArray, seed: int, n_jobs: int) -> FloatArray:
+    def _errors(self, Z: FloatArray, kept: IntArray, held: IntArray, seed: int, n_jobs: int) -> FloatArray:
         """The weighted error of each choice's reach at each held-out row, (n_choices, n_held)."""
         weights = np.zeros(len(self.y))
         weights[kept] = self.weights[kept]
-        neighbors, Z = self.neighbors[:, : TRIAL.n_near], self.metric.standardise(self.X)
+        neighbors = self.neighbors[:, :_TRIAL_NEAR]
         draws = LocalDraws.among(
-            neighbors, weights, TRIAL.near_share, _TRIAL_PAIRS * len(kept), self.metric.extended_relevance
+            neighbors, weights, DEFAULT.near_share, _TRIAL_PAIRS * len(kept), self.metric.extended_relevance
         )
         model = NativePairModel(ExtraTreesRegressor(_TRIAL_TREES), n_jobs, seed).fit_local(Z, self.y, draws)
         search = self.metric.search(self.X[kept], self.distance)

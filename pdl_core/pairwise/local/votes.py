@@ -11,8 +11,8 @@ from pdl_core.trees import NativePairModel
 ANCHORS_PER_TREE = 4
 _FEWEST_VOTES = 128  # a small forest asks more anchors of each tree
 _GOLDEN = (5**0.5 - 1) / 2
-POWER = 1.5
-MIDDLE = 0.3
+_POWER = 1.5  # an anchor's rank is reach * u ** _POWER for a uniform u, so the nearest vote most
+MIDDLE = 0.3  # the share of the votes, around their median, that is averaged
 
 
 class Ballot(NamedTuple):
@@ -38,7 +38,7 @@ def ask_trees(
     per_tree = max(ANCHORS_PER_TREE, -(-_FEWEST_VOTES // model.n_trees))
     offsets = (0.5 + _GOLDEN * np.arange(model.n_trees)) % 1
     quantiles = (np.arange(per_tree) + offsets[:, None]) / per_tree
-    ranks = (nearest.shape[1] * quantiles**POWER).astype(np.intp)
+    ranks = (nearest.shape[1] * quantiles**_POWER).astype(np.intp)
     differences = model.differences_by_tree(Q, X, nearest, ranks).reshape(len(Q), ranks.size)
     return Ballot(
         y[nearest][:, ranks.ravel()] + stretch * differences,
@@ -52,7 +52,7 @@ def ask_model(
 ) -> Ballot:
     """The whole model votes once from each anchor, which counts as often as a tree would have drawn it."""
     reach = nearest.shape[1]
-    shares = np.diff(np.linspace(0, 1, reach + 1) ** (1 / POWER))
+    shares = np.diff(np.linspace(0, 1, reach + 1) ** (1 / _POWER))
     differences = nearest_anchor_predictions(model, Q, X, np.zeros(len(X)), nearest)
     return Ballot(y[nearest] + stretch * differences, np.arange(reach), shares)
 

@@ -129,8 +129,13 @@ def test_the_trend_does_not_mislead_on_a_designed_grid():
     grid = np.column_stack([np.repeat(np.linspace(0, 1, 12), 20), np.tile(rng.random((20, 3)), (12, 1))])
     grid = rng.permutation(grid)
     y = np.exp(6 * grid[:, 0]) * (1 + 0.1 * grid[:, 1])
-    with_it, without = (LocalPairs.fit(grid[:180], y[:180], 0, n_trees=20, trend=each) for each in (True, False))
-    assert np.abs(with_it.predict(grid[180:]) - y[180:]).mean() < 1.5 * np.abs(without.predict(grid[180:]) - y[180:]).mean()
+    with_it, without = (
+        LocalPairs.fit(grid[:180], y[:180], 0, n_trees=20, trend=each) for each in (True, False)
+    )
+    assert (
+        np.abs(with_it.predict(grid[180:]) - y[180:]).mean()
+        < 1.5 * np.abs(without.predict(grid[180:]) - y[180:]).mean()
+    )
 
 
 def test_the_trend_of_a_wide_table_of_noise_does_not_give_the_targets_away():
