@@ -17,6 +17,7 @@ from pdl_core.data.reading.body import MAX_CLOSING_ROWS, Body
 _AT_AN_END, _WITHIN, _IN_A_CHAIN = 6.0, 7.5, 3.5
 _IN_A_RUN = 3.0
 _KNOWN_LABEL = 3.0
+_OF_A_GROUP = {"sum", "mean", "median", "count"}  # within a table, the others come only beside one of these
 _DOUBTFUL = 4.5
 _MAX_GROUP_ROWS = 2_000
 _MAX_CANDIDATES = 40
@@ -147,7 +148,10 @@ class _Search:
             unknown = next((row for row, match in matches.items() if not match.evidence), self.end)
             matches = {row: match for row, match in matches.items() if row < unknown}
         arithmetic = sum(match.evidence for match in matches.values())
-        if arithmetic < 1 or not any(match.statistic for match in matches.values()):
+        statistics = {match.statistic for match in matches.values()} - {""}
+        if self.end - 1 not in matches:
+            statistics &= _OF_A_GROUP
+        if arithmetic < 1 or not statistics:
             return _Run({}, 0)
         form = max(body.oddness[row] for row, match in matches.items() if match.evidence)
         return _Run({row: match.statistic for row, match in matches.items()}, arithmetic + form)

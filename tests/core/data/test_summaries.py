@@ -201,6 +201,11 @@ def test_no_row_of_random_tables_is_dropped(write):
         assert len(read_cells(write(text), ReadOptions()).frame) == n, text
 
 
+def test_a_row_within_the_table_that_happens_to_be_a_variance_is_data(write):
+    text = "".join(",".join([str(root**2)] * 7) + "\n" for root in (3, 0, 4, 8, 5, 2, 1, 6, 7))
+    assert len(read_cells(write("a,b,c,d,e,f,g\n" + text), ReadOptions()).frame) == 9
+
+
 @pytest.mark.parametrize("factors", [2, 5])
 @pytest.mark.parametrize("noise", [0, 1])
 def test_the_centre_point_of_a_design_is_data(write, factors, noise):
