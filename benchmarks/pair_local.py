@@ -19,7 +19,8 @@ import numpy as np
 import pandas as pd
 from common import Results, Rows, learner, parser, peak_bytes, read_pmlb
 from scipy.io import loadmat
-from scipy.stats import gmean, wilcoxon
+from scipy.spatial.distance import cdist
+from scipy.stats import gmean, rankdata, wilcoxon
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold
@@ -27,7 +28,7 @@ from sklearn.model_selection import KFold
 from pdl_core import PairwiseDifferenceRegressor
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import TableEncoder
-from pdl_core.pairwise import WEIGHTINGS, predict_once
+from pdl_core.pairwise import WEIGHTINGS, Evidence, predict_once
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.training import Rows as TrainingRows
 from pdl_core.pairwise.training import Training
@@ -148,14 +149,24 @@ def learners(data: Path, results: Results) -> None:
         show(model, ratios)
 
 
+def near_error(evidence: Evidence) -> FloatArray:
+    """The inverse of an anchor's error on the left-out rows that it is near, shrunk towards everyone's."""
+    is_near = rankdata(cdist(evidence.validation, evidence.anchors), axis=1) <= 16
+    errors = np.abs(evidence.residuals) * is_near
+    return (is_near.sum(axis=0) + 3) / (errors.sum(axis=0) + 3 * errors[is_near].mean())
+
+
+TRIED = {name: name for name in WEIGHTINGS} | {"near error": near_error}
+
+
 def weighted_errors(X: FloatArray, y: FloatArray, Q: FloatArray, truth: FloatArray) -> dict[str, float]:
     """What ``validation="cv"`` gives for every weighting, from one set of inner fits."""
     model = PairwiseDifferenceRegressor(pairs="local", random_state=0).fit(X, y)
     errors = {"none": np.abs(model.predict(Q) - truth).mean()}
     training = Training(Learner.choose(None, "auto", X), True, "auto", 0)
     inner = training.cross_fit(TrainingRows.of(X, y, None, None))
-    for name in WEIGHTINGS:
-        model.anchor_weights_ = inner.weights(name, {}, np.arange(len(X)))
+    for name, weighting in TRIED.items():
+        model.anchor_weights_ = inner.weights(weighting, {}, np.arange(len(X)))
         errors[name] = np.abs(model.predict(Q) - truth).mean()
     return errors
 
@@ -166,7 +177,7 @@ def weightings(data: Path, results: Results) -> None:
         for name, folds in real_tables(data, 150)
     }
     table = pd.DataFrame(errors).T
-    for name in WEIGHTINGS:
+    for name in TRIED:
         show(name, table[name] / table["none"])
 
 

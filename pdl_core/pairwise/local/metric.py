@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.dnnr.neighbors import build_index
+from pdl_core.dnnr.neighbors import SCAN_MAX_ROWS, build_index
 from pdl_core.pairwise.local.trend import fit_trend
 
 Distance = Callable[[FloatArray, FloatArray], FloatArray]
@@ -80,11 +80,17 @@ class Metric:
         if distance is not None:
             own = slice(len(self.centres))
             return lambda Q, k: _scan(distance, Q[:, own], X[:, own], k)
+        index = build_index(self._coordinates(X))
+        return lambda Q, k: index.query(self._coordinates(Q), k)
+
+    def sweep(self, X: FloatArray) -> IntArray:
+        """The extended rows in an order that keeps neighbours together, so that they share the cache."""
+        return np.arange(len(X)) if len(X) <= SCAN_MAX_ROWS else build_index(self._coordinates(X)).sweep
+
+    def _coordinates(self, X: FloatArray) -> FloatArray:
         relevance = self.extended_relevance
         features = np.flatnonzero((relevance >= np.sort(relevance)[-_MOST_FEATURES:][0]) & (relevance > 0))
-        scales = np.sqrt(relevance[features])
-        index = build_index(self.standardise(X)[:, features] * scales)
-        return lambda Q, k: index.query(self.standardise(Q)[:, features] * scales, k)
+        return self.standardise(X)[:, features] * np.sqrt(relevance[features])
 
 
 def nearest_others(search: Search, X: FloatArray, k: int) -> IntArray:

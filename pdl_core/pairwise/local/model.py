@@ -92,15 +92,14 @@ class LocalPairs:
         settings = DEFAULT
         if tune:
             settings = Trial(X, y, weights, groups, neighbors, learned, metric).choose(seed, learner.n_jobs)
-        near = neighbors[:, : settings.n_near]
-        draws = trees.LocalDraws.among(
-            near, weights, settings.near_share, n_pairs, learned.extended_relevance
-        )
+        order = learned.sweep(X)
+        near, relevance = np.argsort(order)[neighbors[order, : settings.n_near]], learned.extended_relevance
+        draws = trees.LocalDraws.among(near, weights[order], settings.near_share, n_pairs, relevance)
         model = learner.new_model(seed)
         if by_tree:
-            model.fit_local(X, y, draws)
+            model.fit_local(X[order], y[order], draws)
         else:
-            model.fit(X, y, draws.pairs(np.random.default_rng(seed)))
+            model.fit(X[order], y[order], draws.pairs(np.random.default_rng(seed)))
         stretch = settings.stretch if by_tree else 1.0
         return cls(anchors, learned, X, model, by_tree, settings.reach, stretch, draws.n_pairs, metric)
 
@@ -142,7 +141,9 @@ class LocalPairs:
             block = slice(start, start + size)
             queries = self.metric.extend(Q[block])
             nearest = among[search(queries, min(self.reach, len(among)))[1]]
-            yield block, nearest, ask(self.model, queries, X, y, nearest, self.stretch)
+            order = self.metric.sweep(queries)
+            ballot = ask(self.model, queries[order], X, y, nearest[order], self.stretch)
+            yield block, nearest, ballot._replace(votes=ballot.votes[np.argsort(order)])
 
     @cached_property
     def _search(self) -> Search:

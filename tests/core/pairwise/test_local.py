@@ -78,6 +78,15 @@ def test_a_long_batch_gives_each_row_its_own_prediction(fitted):
     np.testing.assert_array_equal(fitted.predict(np.tile(Q, (25, 1))), np.tile(fitted.predict(Q), 25))
 
 
+def test_a_table_too_large_to_scan_beats_a_plain_forest():
+    X, y = make_friedman1(3000, 5, random_state=0)
+    ours, plain = local(ExtraTreesRegressor(5), max_pairs=20_000), ExtraTreesRegressor(5, random_state=0)
+    ours, plain = (
+        np.abs(model.fit(X[:2500], y[:2500]).predict(X[2500:]) - y[2500:]) for model in (ours, plain)
+    )
+    assert ours.mean() < 0.7 * plain.mean()
+
+
 def test_the_order_of_the_rows_and_the_units_do_not_matter(fitted):
     np.testing.assert_array_equal(local().fit(X[::-1], Y[::-1]).predict(Q), fitted.predict(Q))
     np.testing.assert_allclose(local().fit(X * 64, Y / 2**30).predict(Q * 64) * 2**30, fitted.predict(Q))
