@@ -54,14 +54,18 @@ def watched(uri: str) -> Iterator[None]:
     line = (
         f"MLflow at {uri} has not answered for {STALL_SECONDS} s; still waiting. Results are kept without it."
     )
-    timer = threading.Timer(STALL_SECONDS, tell, [line])
-    timer.daemon = True
-    timer.start()
+    done = threading.Event()
+
+    def watch() -> None:
+        if not any(done.wait(STALL_SECONDS / 10) for _ in range(10)):  # in steps: our own suspension is no stall
+            tell(line)
+
+    threading.Thread(target=watch, name="mlflow-watch", daemon=True).start()
     try:
         with explained(uri):
             yield
     finally:
-        timer.cancel()
+        done.set()
 
 
 def _diagnose(error: Exception) -> tuple[str, bool]:
