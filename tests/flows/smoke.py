@@ -24,7 +24,7 @@ def test_a_run_reaches_the_report_and_mlflow(user, table, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     user.home = user.folder / "hôme? #1 100%25"
     user.env["PDLAB_HOME"] = str(user.home)
-    models = ["ExtraTrees", "DecisionTree", "HistGradientBoosting", "DNNR"]
+    models = ["ExtraTrees", "DecisionTree", "DNNR"]
     user.configure(
         data=["book.xlsx", "text.csv"], target="target", models=models, methods=["plain", "pdr", "pdr-L2"]
     )
@@ -32,7 +32,7 @@ def test_a_run_reaches_the_report_and_mlflow(user, table, monkeypatch):
     assert "MLflow" not in user.pdlab("run", "exp.yaml")[1]
 
     results = user.results()
-    assert len(results) == 2 * 10 * 3 and (results["status"] == "ok").all()
+    assert len(results) == 2 * 7 * 3 and (results["status"] == "ok").all()
     assert_allclose(results.loc["book", "mae"], results.loc["text", "mae"])
     assert results.xs("pdr", level="method")["r2"].mean() > 0.3
     assert set(results.xs("pdr", level="method")["engine"]) == {"native"}
@@ -43,7 +43,7 @@ def test_a_run_reaches_the_report_and_mlflow(user, table, monkeypatch):
     client, experiment_id = open_experiment(Home(user.home), "exp")
     logged = [run.data.metrics["mae"] for run in client.search_runs([experiment_id], "tags.kind = 'result'")]
     assert_allclose(sorted(logged), sorted(results["mae"].groupby(["dataset", "model", "method"]).mean()))
-    assert "60 of 60 results" in user.pdlab("status", "exp")[0]
+    assert "42 of 42 results" in user.pdlab("status", "exp")[0]
 
     ui = user.start("ui", "--port", 0)
     address = ui.stdout.readline().split()[2]

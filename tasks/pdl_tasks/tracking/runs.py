@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib.metadata import version
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,13 @@ PER_FOLD = ("mae", "nmae", "mse", "r2", "coverage")
 """Logged fold by fold, and with a standard error. Every score has a mean."""
 LARGEST_CSV = 50_000
 """Rows. The UI previews CSV; a larger table goes to Parquet."""
+
+COLOUR = "mlflow.runColor"
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d62728", "#56b4e9", "#8c564b", "#f0e442", "#6a3d9a"),
+    *("#a6d854", "#999999", "#ff9896", "#003f5c", "#c5b0d5", "#808000", "#17becf", "#e7298a", "#ffbb78"),
+)
+"""Only its colour ties a bar to its run, and MLflow's own choices repeat."""
 
 Folds = dict[tuple[int, int], FoldResult]
 
@@ -43,11 +51,18 @@ def short_name(method: str, weighting: str | None) -> str:
     return method.removeprefix("pdr-") if weighting else "unweighted" if method == "pdr" else method
 
 
+def method_colours(manifest: Manifest) -> dict[str, str]:
+    """The weightings get the colours that differ most."""
+    methods = manifest.methods()
+    weighted_first = sorted(methods, key=lambda name: methods[name].weighting is None)
+    return dict(zip(weighted_first, cycle(COLOURS))) | {"pdr": "#222222"}
+
+
 def unit_runs(experiment: Experiment, manifest: Manifest, unit: Unit) -> Iterator[RunContent]:
     """A run for each of the unit's methods that has results in the store."""
     splits = manifest.splits_of(unit.dataset)
     stored = {split: experiment.folds.read(unit, *split) for split in splits}
-    record = manifest.datasets[unit.dataset]
+    record, colours = manifest.datasets[unit.dataset], method_colours(manifest)
     for method, variant in unit.methods.items():
         present = {split: fold for split, fold in stored.items() if method in fold.methods}
         if not present:
@@ -83,7 +98,7 @@ def unit_runs(experiment: Experiment, manifest: Manifest, unit: Unit) -> Iterato
             key=digest(unit.key, variant.key, manifest.repeats, manifest.tracking["artifacts"]),
             params={name: value for name, value in params.items() if value is not None},
             metrics=list(_metrics(ok, method, splits)),
-            tags=versions() | ({"error": errors[0]} if errors else {}),
+            tags=versions() | {COLOUR: colours[method]} | ({"error": errors[0]} if errors else {}),
             failed=bool(errors),
             write_artifacts=write if with_artifacts else None,
             dataset=record,

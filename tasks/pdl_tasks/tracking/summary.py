@@ -5,7 +5,6 @@ import math
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -20,7 +19,7 @@ from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.tracking.connection import Tracked
 from pdl_tasks.tracking.ledger import NOTE, Ledger, RunContent
-from pdl_tasks.tracking.runs import short_name, versions, weighting_label
+from pdl_tasks.tracking.runs import COLOUR, method_colours, short_name, versions, weighting_label
 from pdl_tasks.tracking.trouble import watched
 from pdl_tasks.tracking.views import CHANGE, GROUP, OVER_TIME, make_views, view_page, view_prefix, view_tags
 
@@ -40,11 +39,6 @@ SUMMARY_METRICS = {
     "seconds": "seconds",
 }
 """From the summary's columns to MLflow's metrics."""
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d62728", "#56b4e9", "#8c564b", "#f0e442", "#6a3d9a"),
-    *("#a6d854", "#999999", "#ff9896", "#003f5c", "#c5b0d5", "#808000", "#17becf", "#e7298a", "#ffbb78"),
-)
-"""Only its colour ties a bar to its run, and MLflow's own choices repeat."""
 ALL_LEARNERS = "all learners"
 _VERDICT_LENGTH = 3500
 """With the links, within the 5,000 characters that some stores allow a tag."""
@@ -80,8 +74,9 @@ def log_summary(
     report_id = Ledger(tracked, kind="report").write(_report_run(experiment, settings, verdict, pictures))
     dataset = next((unit.dataset for unit in manifest.units if unit.key), None)
     views = make_views(arms, overall, settings.metric, dataset)
+    report = f"#/experiments/{tracked.experiment_id}/runs/{report_id}"
     links = [
-        f"- [The figures and the report](#/experiments/{tracked.experiment_id}/runs/{report_id})",
+        f"- [The main figures]({report}) and [the whole report]({report}/artifacts/report/index.html)",
         *(f"- [{_plain(view.name)}]({view_page(tracked, n)})" for n, view in enumerate(views) if view.linked),
     ]
     planned = pd.Timestamp((experiment.folder / "plan.json").stat().st_mtime_ns)
@@ -98,8 +93,7 @@ def _plain(text: str) -> str:
 def _describe_arms(summary: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
     weightings = {name: v.weighting for unit in manifest.units for name, v in unit.methods.items()}
     arms = summary.reindex(columns=["model", "method", "reference", *SUMMARY_METRICS])
-    weighted_first = sorted(weightings, key=lambda name: weightings[name] is None)
-    colours = dict(zip(weighted_first, cycle(COLOURS))) | {"pdr": "#222222"}
+    colours = method_colours(manifest)
     methods = arms["method"]
     arms["weighted"] = pd.Series([weightings[name] is not None for name in methods], arms.index, bool)
     compared = arms["weighted"] | (methods == arms["reference"])
@@ -128,7 +122,7 @@ def _summary_run(arm: Mapping[Any, Any], history: pd.DataFrame, settings: Analys
             metrics.append((name, float(value), int(past.run)))
             times[name, int(past.run)] = _milliseconds(past.finished)
     metrics = [metric for metric in metrics if math.isfinite(metric[1])]
-    tags = {GROUP: arm[GROUP], "mlflow.runColor": arm["colour"]}
+    tags = {GROUP: arm[GROUP], COLOUR: arm["colour"]}
     name, slot = arm["run_name"], digest(model, method)
     return RunContent(
         name, slot, digest(name, params, metrics, tags), params, metrics, versions() | tags, times=times
@@ -150,7 +144,8 @@ def _report_run(
             shutil.copy(path, folder)
 
     def describe(run_id: str) -> str:
-        paths = (path.relative_to(experiment.folder) for path in pictures)
+        change_first = sorted(pictures, key=lambda path: not path.stem.startswith("change"))
+        paths = (path.relative_to(experiment.folder) for path in change_first)
         images = [
             f"![{path.stem}](get-artifact?{urlencode({'run_uuid': run_id, 'path': path.as_posix()})})"
             for path in paths

@@ -57,7 +57,9 @@ def watched(uri: str) -> Iterator[None]:
     done = threading.Event()
 
     def watch() -> None:
-        if not any(done.wait(STALL_SECONDS / 10) for _ in range(10)):  # in steps: our own suspension is no stall
+        if not any(
+            done.wait(STALL_SECONDS / 10) for _ in range(10)
+        ):  # in steps: our own suspension is no stall
             tell(line)
 
     threading.Thread(target=watch, name="mlflow-watch", daemon=True).start()

@@ -44,7 +44,8 @@ def make_views(arms: pd.DataFrame, pooled: pd.DataFrame, metric: str, dataset: s
     summaries = {"tags.kind": "summary"}
     by_learner = list(_weightings(arms))[:_MOST_LEARNERS]
     views = [*by_learner[:1], *_weightings(pooled), *by_learner[1:]]
-    charts, height = [_bars("mean_rank"), _bars("nmae")], max(_FILLS_THE_WINDOW, 170 + 18 * len(arms))
+    charts = [_bars("mean_rank"), *([_bars(CHANGE)] if arms["change_pct"].notna().any() else [])]
+    height = max(_FILLS_THE_WINDOW, 170 + 18 * len(arms))
     views.append(
         View("All arms", summaries, ("mean_rank", "nmae", "wins", CHANGE), "Lower is better", charts, height)
     )
@@ -107,15 +108,16 @@ def _weightings(arms: pd.DataFrame) -> Iterator[View]:
     """A view for each learner that ran a weighting and unweighted PDR, the best learner first."""
     by_model = arms[arms["weighted"] & arms["change_pct"].notna()].groupby("model", sort=False)
     for position, (model, weighted) in enumerate(by_model):
-        best = weighted.loc[weighted["change_pct"].idxmin()]
-        figure = f"{best['change_pct']:+.2f}%".replace("-", "−")
-        heading = (
-            f"Best: {best['short_name']}, {figure}"
-            if best["change_pct"] < 0
-            else "No weighting beats unweighted"
-        )
+        heading = _heading(weighted.loc[weighted["change_pct"].idxmin()])
         where = {"params.model": model, f"tags.{GROUP}": "weightings"}
         yield View(f"Weightings of {model}", where, _EVIDENCE, heading, [_bars(CHANGE)], linked=position == 0)
+
+
+def _heading(best: pd.Series) -> str:
+    if best["change_pct"] >= 0:
+        return "No weighting beats unweighted"
+    test = "" if pd.isna(p := best["change_p_holm"]) else f", p={p:.2g}"
+    return f"Best: {best['short_name']} −{-best['change_pct']:.2f}%{test}"
 
 
 def _bars(metric: str) -> dict[str, Any]:

@@ -1,10 +1,17 @@
 import json
+from collections import defaultdict
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from pdl_conf import load_config
+from pdl_core.data import load
+from pdl_core.evaluation.fold import evaluate_fold
 from pdl_tasks.history import read_history, record_run
+from pdl_tasks.home import Home
+from pdl_tasks.plan import make_plan
+from pdl_tasks.store import Experiment
 from pdl_tasks.tracking import embedded, open_experiment
 from pdl_tasks.tracking.weights_picture import weights_picture
 
@@ -62,7 +69,7 @@ def test_views_verdict_and_history_follow_the_experiment(lab):
 
     description = client.get_experiment(experiment_id).tags[NOTE]
     assert description.startswith(outcome.markdown.splitlines()[0])
-    assert description.endswith("My own notes.") and description.count("The figures and the report") == 1
+    assert description.endswith("My own notes.") and description.count("The main figures") == 1
 
     lab.run(methods=["plain"])
     lab.summarise()
@@ -101,3 +108,40 @@ def test_the_picture_of_the_weights_states_its_figures(rows, weights, words):
     text = "".join(ElementTree.fromstring(picture).itertext())
     assert all(phrase in text for phrase in ["<b>&", *words])
     assert "nan" not in picture and len(picture) < 25_000
+
+
+def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_weighting(lab):
+    (lab.folder / "recorded_idea.py").write_text(
+        "def soft(evidence, power=1.0):\n    return 1 / (1 + evidence.errors) ** power\n"
+    )
+    weightings = {"soft": {"use": "recorded_idea:soft"}, "L2": {"l2": [0.01, 1]}}
+    lab.run(
+        methods=["pdr", "pdr-soft", "pdr-L2"],
+        weightings=weightings,
+        protocol={"folds": 2, "repeats": 1, "seed": 4},
+    )
+    assert (lab.catch_up(), lab.summarise().tracking_error) == (None, None)
+    client, experiment_id = open_experiment(lab.home, "lab")
+    shown = next(iter(views_of(client, experiment_id).values()))
+    assert {run.info.run_name for run in shown} == {"unweighted", "soft", "L2:l2=0.01", "L2:l2=1"}
+    runs = {
+        run.data.params["method"]: run.data
+        for run in client.search_runs([experiment_id], "tags.kind = 'result'")
+    }
+    assert runs["pdr-soft"].params["method.power"] == "1.0"
+
+    (report,) = client.search_runs([experiment_id], "tags.kind = 'report'")
+    (lab.folder / "recorded_idea.py").unlink()
+    (elsewhere := lab.folder / "elsewhere").mkdir()
+    config = load_config(client.download_artifacts(report.info.run_id, "config.yaml", str(elsewhere)))
+    again = Experiment(Home(elsewhere / "home").create(), config.name)
+    scores = defaultdict(list)
+    for work in make_plan(config, again).work:
+        for job in work.jobs:
+            for method, result in evaluate_fold(
+                load(work.spec, again.home.data_cache), job.task
+            ).methods.items():
+                scores[method].append(result.scores["mae"])
+    assert {name: np.mean(values) for name, values in scores.items()} == {
+        name: run.metrics["mae"] for name, run in runs.items()
+    }

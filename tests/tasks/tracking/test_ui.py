@@ -90,7 +90,7 @@ def test_the_first_page_shows_every_weighting_and_the_best_one(lab):
             .inner_text()
             .startswith("OrderedVoting")
         )
-        on_screen(page.get_by_text("Best: OrderedVoting, −8.00%"))
+        on_screen(page.get_by_text("Best: OrderedVoting −8.00%, p="))
         assert page.locator(".js-plotly-plot").first.bounding_box()["width"] > 750
 
         page.get_by_role("button", name="Weightings of GradientBoosting").click()
@@ -98,5 +98,5 @@ def test_the_first_page_shows_every_weighting_and_the_best_one(lab):
         on_screen(page.get_by_role("columnheader", name="p_holm"))
 
         description = embedded.find_experiment(lab.home, "lab")[1]["mlflow.note.content"]
-        page.goto(address.split("#")[0] + re.search(r"the report\]\((.*)\)", description)[1])
-        page.wait_for_function("document.querySelector('img[alt=change_vs_pdr]')?.naturalWidth > 0")
+        page.goto(address.split("#")[0] + re.search(r"main figures\]\((.*?)\)", description)[1])
+        page.wait_for_function("document.querySelector('img[src*=change_vs_pdr]')?.naturalWidth > 0")
