@@ -21,6 +21,7 @@ from pdl_core import __version__
 from pdl_core.errors import InputError, error_line
 from pdl_flows.servers import HOST
 from pdl_flows.terminal import notice
+from pdl_tasks.execution.worker import start_idle_processes
 from pdl_tasks.redaction import redact, with_variables
 
 logger = logging.getLogger(__name__)
@@ -88,6 +89,12 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
         _wait_for_worker(first_task, config.wait_seconds)
         _check_versions(client)
         yield client
+
+
+def warm_up(client: Client, config: ClusterConfig, n_folds: int) -> None:
+    """Start a local cluster's fold processes, while Prefect's server is still starting."""
+    if not (config.scheduler or config.type):
+        client.run(start_idle_processes, client.id, min(n_folds, config.workers or CPU_COUNT))
 
 
 @contextlib.contextmanager

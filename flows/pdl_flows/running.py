@@ -101,9 +101,10 @@ class Run:
 
     def _connect(self) -> None:
         if self.plan.needs_fitting and self._client is None:
-            from pdl_flows.cluster import connect
+            from pdl_flows.cluster import connect, warm_up
 
             self._client = self._cluster.enter_context(connect(self.config.cluster))
+            warm_up(self._client, self.config.cluster, len(self.plan.jobs))
 
     def _rescore(self) -> None:
         plan, cluster = self.plan, self.config.cluster

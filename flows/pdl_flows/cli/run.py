@@ -1,5 +1,6 @@
 """``pdlab run`` and ``pdlab plan``."""
 
+import importlib
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
@@ -59,6 +60,7 @@ def _complete(opened: "Run", arguments: RunArguments) -> "Outcome":
         from pdl_flows.benchmark import complete_as_flow
 
         if wait_for_api.server:
+            importlib.import_module("pdl_tasks.report.page")  # there is time for it now
             wait_for_api()
         return complete_as_flow(opened, arguments.flow_parameters())
 

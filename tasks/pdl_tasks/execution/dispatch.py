@@ -40,7 +40,7 @@ class Dispatcher:
     ) -> None:
         self._client, self._experiment, self._plan = client, experiment, plan
         self._fold_timeout, self._on_fold = fold_timeout, on_fold
-        self._run = uuid.uuid4().hex
+        self._run = client.id
         self._stopped = threading.Event()
         self._changed = threading.Condition()
         self._outstanding = 0

@@ -85,7 +85,17 @@ def _take_process(run: str) -> FoldProcess:
             if process.alive and served == run:
                 return process
             process.stop()
+    return _new_process()
+
+
+def _new_process() -> FoldProcess:
     return FoldProcess("pdl_core.evaluation.fold", _is_cancelled)
+
+
+def start_idle_processes(run: str, n_processes: int) -> None:
+    """Have children do their imports before the first folds come."""
+    for _ in range(n_processes):
+        _idle.put((run, _new_process()))
 
 
 def _is_cancelled() -> bool:
