@@ -68,10 +68,11 @@ class Run:
         return self._completing.locked()
 
     def begin(self) -> None:
-        """Reach the cluster, if folds need it, and only then replace the last plan; score what needs no fit."""
+        """Say what is due, reach the cluster if need be, only then replace the last plan, and rescore."""
         if self._begun:
             return
         self._begun = True
+        self._announce()
         self._connect()
         adopt_earlier_runs(self.experiment)
         self.plan.begin(self.experiment)
@@ -98,6 +99,14 @@ class Run:
         self._stopped = True
         if self._dispatcher:
             self._dispatcher.abort("the run was stopped")
+
+    def _announce(self) -> None:
+        for text in self.plan.notices:
+            notice(text)
+        _warn(check_addresses(self.config.alerts.notify))
+        say(self.headline)
+        if line := self.plan.disk_line():
+            say(line)
 
     def _connect(self) -> None:
         if self.plan.needs_fitting and self._client is None:
@@ -199,18 +208,11 @@ class Run:
 
 @contextlib.contextmanager
 def open_run(config: Config, experiment: Experiment) -> Iterator[Run]:
-    """Wait for the home, plan, and say what will be done."""
+    """Wait for the home, and plan."""
     log_to_file(experiment.home)
     with _turn(experiment), alerting(config, experiment), contextlib.ExitStack() as stack:
         check_services(config, experiment)
-        run = Run(config, experiment, make_plan(config, experiment), stack)
-        for text in run.plan.notices:
-            notice(text)
-        _warn(check_addresses(config.alerts.notify))
-        say(run.headline)
-        if line := run.plan.disk_line():
-            say(line)
-        yield run
+        yield Run(config, experiment, make_plan(config, experiment), stack)
 
 
 def check_services(config: Config, experiment: Experiment) -> None:

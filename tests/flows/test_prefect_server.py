@@ -35,6 +35,15 @@ def test_a_run_that_loses_its_prefect_server_still_reports_and_exits(user, blow)
     user.wait_until(lambda: not user.processes(), 15)
 
 
+def test_a_run_goes_on_when_its_prefect_server_cannot_start(user):
+    user.configure(data=["a.csv"], tracking=NO_MLFLOW)
+    (user.home / "prefect").mkdir(parents=True)
+    (user.home / "prefect" / "prefect.db").write_text(1000 * "not a database")
+    _, err = user.pdlab("run", "exp.yaml")
+    assert err.startswith("Going on without Prefect") and f"delete {user.home / 'prefect'}" in err
+    assert list(user.results()["status"]) == 3 * ["ok"]
+
+
 def test_sigterm_ends_a_run_whose_prefect_server_is_frozen(user):
     run = held_run(user, "run", "exp.yaml")
     user.prefect_process().suspend()

@@ -10,12 +10,13 @@ from pdl_core.phrases import count
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
 from pdl_flows.terminal import console, duration, gigabytes, notice, say
+from pdl_tasks.errors import RunAbortedError
 
 if TYPE_CHECKING:
     from pdl_flows.running import Run
     from pdl_tasks.aggregation import Outcome
 
-STARTUP_SECONDS = 25
+STARTUP_SECONDS = 17
 """Servers, imports and the report."""
 MEASURED_ENOUGH_SECONDS = 30
 """With this much of a model's time in the store, its estimate is scaled to match."""
@@ -53,15 +54,20 @@ def _complete(opened: "Run", arguments: RunArguments) -> "Outcome":
         if not opened.plan.needs_fitting:
             return opened.complete()
     with prefect_api(opened.experiment.home) as wait_for_api:
-        if is_configured():
-            say(f"Prefect UI: {wait_for_api()}")
+        ui = wait_for_api() if is_configured() else None
         opened.begin()
 
         from pdl_flows.benchmark import complete_as_flow
 
-        if wait_for_api.server:
+        if ui:
+            say(f"Prefect UI: {ui}")
+        else:
             importlib.import_module("pdl_tasks.report.page")  # there is time for it now
-            wait_for_api()
+            try:
+                wait_for_api()
+            except RunAbortedError as error:
+                notice(f"Going on without Prefect: {error}")
+                return opened.complete()
         return complete_as_flow(opened, arguments.flow_parameters())
 
 

@@ -24,6 +24,7 @@ def status(
     """Show an experiment's progress, failures and regressions, during or after a run."""
     from pdl_tasks import history
     from pdl_tasks.aggregation import count_failures
+    from pdl_tasks.history.state import read_state
     from pdl_tasks.store import Experiment
     from pdl_tasks.store.tables import collect
 
@@ -50,6 +51,8 @@ def status(
     past = history.read_history(experiment)
     for line in past.warning():
         say(line)
+    if any(recipient.owed for recipient in read_state(experiment).recipients.values()):
+        say("An alert has not been delivered; the next run will try again.")
     if past.error:
         say(f"The last run stopped: {past.error}")
     if (experiment.report / "index.html").exists():
