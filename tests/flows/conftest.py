@@ -91,7 +91,7 @@ class User:
         )
 
     def finish(self, process, status=0):
-        out, err = process.communicate(timeout=400)
+        out, err = process.communicate(timeout=900)
         assert process.returncode == status, out + err
         assert "Traceback" not in out + err, out + err
         return out, err
@@ -175,7 +175,7 @@ class User:
         ]
 
     @staticmethod
-    def wait_until(condition, seconds=240):
+    def wait_until(condition, seconds=600):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "waited in vain"

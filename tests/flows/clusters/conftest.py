@@ -25,8 +25,9 @@ class Rehearsal:
     hub_address = network["HUB_ADDRESS"]
     root = ROOT
 
-    def __init__(self, user, star, local_scores):
-        self.user, self.star, self._local_scores = user, star, local_scores
+    def __init__(self, user, star, local):
+        self.user, self.star, self._local_scores = user, star, local.results()["mae"]
+        shutil.copytree(local.home / "prefect", user.home / "prefect")  # a new database is slow to set up
         user.host, self.address = star.leaf()
         user.configure(**EXPERIMENT)
 
@@ -50,7 +51,8 @@ class Rehearsal:
 
 
 @pytest.fixture(scope="session")
-def local_scores(tmp_path_factory, new_user):
+def local(tmp_path_factory, new_user):
+    """A user who has run the experiment on this machine."""
     if not os.environ.get("PDLAB_REHEARSE"):
         pytest.skip("set PDLAB_REHEARSE=1 to make network namespaces and start cluster daemons")
     if os.geteuid() or not shutil.which("ip"):
@@ -59,13 +61,13 @@ def local_scores(tmp_path_factory, new_user):
     user.configure(**EXPERIMENT)
     user.pdlab("run", "exp.yaml")
     assert user.results()["mae"].count() == 18
-    return user.results()["mae"]
+    return user
 
 
 @pytest.fixture
-def rehearsal(local_scores, user):
+def rehearsal(local, user):
     star = network["Star"]()
     try:
-        yield Rehearsal(user, star, local_scores)
+        yield Rehearsal(user, star, local)
     finally:
         star.close()

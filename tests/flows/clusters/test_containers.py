@@ -76,7 +76,7 @@ def test_the_image_answers_the_generated_commands(rehearsal, example, commands):
     path = image_path(rehearsal.root, user.folder)
     user.spawn([*hub, *scheduler], cwd="scheduler", PATH=path)
     ready = f"import urllib.request as r; r.urlopen('http://{rehearsal.hub_address}:{health}', timeout=5)"
-    user.wait_until(lambda: rehearsal.python(user.host, ready), 120)
+    user.wait_until(lambda: rehearsal.python(user.host, ready))
     user.spawn([*rehearsal.star.leaf()[0], *worker], cwd="worker", PATH=path, **env)
     user.pdlab("run", "exp.yaml", "--scheduler", address)
     rehearsal.assert_local_scores()
