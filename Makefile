@@ -2,9 +2,9 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 INSTALLED := .venv/.installed
-SMOKE ?= tests/flows/smoke.py tests/flows/test_alerts.py tests/test_internals.py tests/test_stored.py \
-	tests/core/data/test_formats.py tests/core/data/test_openml.py tests/core/molecules/test_chemistry.py \
-	tests/core/saving tests/tasks/tracking/test_mirror.py
+SMOKE ?= tests/flows/smoke.py tests/test_internals.py tests/test_stored.py tests/tasks/test_history.py \
+	tests/core/data/test_summaries.py tests/core/data/test_openml.py tests/core/molecules/test_chemistry.py \
+	tests/core/saving/test_models.py::test_the_other_regressors
 
 .PHONY: install demo test test-servers test-lowest test-newest lint constraints
 
