@@ -143,7 +143,7 @@ def test_a_benchmark_suite_is_filtered_without_downloads_and_cached(server, tmp_
 def test_a_latin_1_file_passes_its_checksum_and_reading_options_reach_it(server, tmp_path):
     text = ARFF.replace("@attribute x", "@attribute Größe").replace("3,27,1.5", "3,27,tbd")
     server.add_dataset(6, text.encode("latin-1"), default_target_attribute="y")
-    with pytest.raises(InputError, match="column 'Größe', row 12: 'tbd'.*::missing=tbd"):
+    with pytest.raises(InputError, match=r"column 'Größe', row 12: 'tbd'.*::missing=tbd"):
         load(DataSpec("openml:6"), tmp_path)
     server.stop()
     assert load(DataSpec("openml:6::missing=tbd"), tmp_path).X["Größe"].isna().sum() == 1
