@@ -95,7 +95,7 @@ def test_the_first_page_shows_every_weighting_and_the_best_one(lab):
 
         page.get_by_role("button", name="Weightings of GradientBoosting").click()
         page.get_by_role("menu").get_by_text("Weightings of all learners").click()
-        on_screen(page.get_by_role("columnheader", name="p_holm"))
+        on_screen(page.get_by_role("columnheader", name="p_holm").first)
 
         description = embedded.find_experiment(lab.home, "lab")[1]["mlflow.note.content"]
         page.goto(address.split("#")[0] + re.search(r"main figures\]\((.*?)\)", description)[1])
