@@ -22,42 +22,42 @@ from pdl_core.data import TableEncoder
 
 START, BATCH, BUDGET = 10, 5, 50
 
-Chooser = Callable[[pd.DataFrame, FloatArray, pd.DataFrame, int], IntArray]
-"""From the finished rows, their results, the other rows and a seed, to the index of the next batch."""
+Chooser = Callable[[pd.DataFrame, FloatArray, pd.DataFrame, int, int], IntArray]
+"""From the finished rows, their results, the other rows, a size and a seed, to the index of the next batch."""
 
 
-def pdlab(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, seed: int) -> IntArray:
-    return AutoDifferenceRegressor(random_state=seed).fit(done, y).suggest(rest, BATCH).index.to_numpy()
+def pdlab(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, n: int, seed: int) -> IntArray:
+    return AutoDifferenceRegressor(random_state=seed).fit(done, y).suggest(rest, n).index.to_numpy()
 
 
-def gaussian_process(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, seed: int) -> IntArray:
+def gaussian_process(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, n: int, seed: int) -> IntArray:
     """Expected improvement, under a Matérn 5/2 kernel with a length scale for each feature."""
     X, candidates = _encoded(done, rest)
     kernel = ConstantKernel() * Matern(np.ones(X.shape[1]), nu=2.5) + WhiteKernel(0.1)
     mean, std = GaussianProcessRegressor(kernel, normalize_y=True).fit(X, y).predict(candidates, True)
     z = (mean - y.max()) / std
-    return _best(rest, std * (z * norm.cdf(z) + norm.pdf(z)))
+    return _best(rest, n, std * (z * norm.cdf(z) + norm.pdf(z)))
 
 
-def random_forest(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, seed: int) -> IntArray:
+def random_forest(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, n: int, seed: int) -> IntArray:
     """The trees' mean plus two deviations."""
     X, candidates = _encoded(done, rest)
     votes = np.array(
         [tree.predict(candidates) for tree in RandomForestRegressor(random_state=seed).fit(X, y)]
     )
-    return _best(rest, votes.mean(axis=0) + 2 * votes.std(axis=0))
+    return _best(rest, n, votes.mean(axis=0) + 2 * votes.std(axis=0))
 
 
-def at_random(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, seed: int) -> IntArray:
-    return rest.index[:BATCH].to_numpy()  # The pool is shuffled.
+def at_random(done: pd.DataFrame, y: FloatArray, rest: pd.DataFrame, n: int, seed: int) -> IntArray:
+    return rest.index[:n].to_numpy()  # The pool is shuffled.
 
 
 def _encoded(done: pd.DataFrame, rest: pd.DataFrame) -> list[FloatArray]:
     return np.split(TableEncoder().fit_transform(pd.concat([done, rest])), [len(done)])
 
 
-def _best(rest: pd.DataFrame, scores: FloatArray) -> IntArray:
-    return rest.index[np.argsort(-scores, kind="stable")[:BATCH]].to_numpy()
+def _best(rest: pd.DataFrame, n: int, scores: FloatArray) -> IntArray:
+    return rest.index[np.argsort(-scores, kind="stable")[:n]].to_numpy()
 
 
 def replay(choose: Chooser, pool: pd.DataFrame, sign: int, seed: int) -> float:
@@ -65,7 +65,8 @@ def replay(choose: Chooser, pool: pd.DataFrame, sign: int, seed: int) -> float:
     y = sign * X.pop("target").to_numpy(float)
     done, budget = np.arange(START), min(len(y) // 3, BUDGET)
     while len(done) < budget:
-        done = np.append(done, choose(X.loc[done], y[done], X.drop(index=done), seed))[:budget]
+        n = min(BATCH, budget - len(done))
+        done = np.append(done, choose(X.loc[done], y[done], X.drop(index=done), n, seed))
     best = y >= np.quantile(y, 0.95)
     return float(best[done].sum() / best.sum())
 
