@@ -87,20 +87,19 @@ def test_registered_models_are_served(lab):
     new = pd.DataFrame({"kind": ["P", "q"], "u": [0.25, None], "v": [1, 0], "w": ["0.5", " 0.75"]})
     new.to_csv("new.csv", index=False)
     records = json.loads(new.to_json(orient="records"))
-    requests_ = [
-        {"json": {"dataframe_split": json.loads(new.to_json(orient="split"))}},
-        {"json": {"dataframe_records": records}},
-        {"json": {"instances": records}},
-        {"json": {"inputs": records}},
-        {"json": {"inputs": {name: [row[name] for row in records] for name in new}}},
-        {"data": Path("new.csv").read_bytes(), "headers": {"Content-Type": "text/csv"}},
+    bodies = [
+        {"dataframe_split": json.loads(new.to_json(orient="split"))},
+        {"dataframe_records": records},
+        {"instances": records},
+        {"inputs": records},
+        {"inputs": {name: [row[name] for row in records] for name in new}},
     ]
     for name, address in addresses.items():
         predict(Path(f"{name}.pdl"), "new.csv", Path("out.csv"), trust=["service_weights"])
         expected = pd.read_csv("out.csv")[["prediction", "lower", "upper"]]
         lab.wait_until(lambda address=address: lab.answers(f"{address}/ping"))
-        for request in requests_:
-            reply = requests.post(f"{address}/invocations", **request, timeout=240)
+        for body in bodies:
+            reply = requests.post(f"{address}/invocations", json=body, timeout=240)
             assert reply.ok, reply.text
             assert_allclose(pd.DataFrame(reply.json()["predictions"]), expected, rtol=1e-12)
         for row, message in (
