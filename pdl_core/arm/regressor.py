@@ -15,7 +15,7 @@ from pdl_core.arguments import draw_seed
 from pdl_core.arm.held_out import HeldOut, choose_splits
 from pdl_core.arm.learner import Learned, Recipe
 from pdl_core.arm.unusual import flag_rows
-from pdl_core.arrays import FloatArray
+from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.cross_validation import MIN_ROWS, Progress
 from pdl_core.auto.diagnosis import scores_of
 from pdl_core.auto.fitted import limits_as_json
@@ -115,7 +115,8 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         limits = choose_limits(self.limits, y, name_row or "position {}".format)
         target = Target(float(y.mean()), float(y.std()) or 1.0, limits)
         recipe = Recipe(self.estimator, self.grid, self.target, draw_seed(self.random_state))
-        groups = apart = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+        apart: IntArray | None = groups
         self.notices_: list[str] = []
         if groups is None:
             repeats = Replicates.find(features, encoder.feature_sources_, n_numbers, self.replicates)
@@ -196,7 +197,7 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         learned.predict(np.zeros((1, len(encoder.feature_sources_))))  # The parts must agree now.
         spread = floats(arrays, "spread", 1, low=np.finfo(float).tiny)[0]
         target = Target(floats(arrays, "centre", 1)[0], spread, read_limits(header["limits"]))
-        names = {name: str(header[name]) for name in ("title", "target", "replicates")}
+        names: dict[str, Any] = {name: str(header[name]) for name in ("title", "target", "replicates")}
         model = cls(
             clone(learned.estimator, safe=False), header["random_state"], limits=target.limits, **names
         )

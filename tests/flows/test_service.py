@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 import requests
 from numpy.testing import assert_allclose
-from packaging.requirements import Requirement
 
 from pdl_core import InputError, load_model
 from pdl_flows.cli.model import fit, predict
@@ -119,7 +118,7 @@ def test_registered_models_are_served(lab):
     logged = mlflow.pyfunc.load_model("models:/weighted/1")
     assert logged.metadata.get_input_schema().input_names() == ["u", "v", "w", "kind"]
     assert len(logged.predict(logged.input_example)) == 3
-    ours, *others = map(Requirement, (folder / "requirements.txt").read_text().splitlines())
-    assert f"pandas=={pd.__version__}" in map(str, others)
-    with zipfile.ZipFile(folder / ours.url.removeprefix("file:")) as wheel:
+    ours, *others = (folder / "requirements.txt").read_text().splitlines()
+    assert f"pandas=={pd.__version__}" in others
+    with zipfile.ZipFile(folder / ours) as wheel:
         assert "pdl_tasks/tracking/pyfunc.py" in wheel.namelist()

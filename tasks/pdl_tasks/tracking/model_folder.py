@@ -34,7 +34,7 @@ def write_model_folder(folder: Path, logging: "Logging", schema: Schema, *, name
             code_paths=_write_sources(folder.with_name("code"), logging) or None,
             signature=signature(schema, name_inputs),
             input_example=None if logging.example is None else _as_json(logging.example),
-            pip_requirements=[f"pdlab @ file:{WHEEL}", *pinned(logging.trust, schema)],
+            pip_requirements=[WHEEL, *pinned(logging.trust, schema)],
         )
     write_wheel(folder / WHEEL)
 
@@ -46,7 +46,7 @@ def signature(schema: Schema, name_inputs: bool) -> ModelSignature:
     therefore never gets one.
     """
     listed = name_inputs and schema.labels == "text" and not any(column.unit for column in schema.features)
-    inputs = [ColSpec(AnyType(), column.name, required=False) for column in schema.features]
+    inputs: list[Any] = [ColSpec(AnyType(), column.name, required=False) for column in schema.features]
     params = [
         ParamSpec(name, "boolean" if isinstance(value, bool) else "double", value)
         for name, value in DEFAULT_PARAMS.items()
