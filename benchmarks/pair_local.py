@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python benchmarks/pair_local.py [DATA] [--parts NAME ...] [--results FILE]
 
-accuracy    test MAE over that of all pairs, on DATA/real and on ten low-noise sets (all pairs takes 10 minutes)
+accuracy    test MAE over that of all pairs, on DATA/real, ten low-noise sets and 25 unseen ones (15 minutes)
 learners    the same against each learner's own all-pairs model, on the real tables of at most 150 rows
 weightings  test MAE with cross-fitted anchor weights over that without, on those small tables
 speed       seconds against all pairs at 750 rows
@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import Results, Rows, learner, parser, peak_bytes, read_pmlb
+from pair_accuracy import SETS
 from scipy.io import loadmat
 from scipy.spatial.distance import cdist
 from scipy.stats import gmean, rankdata, wilcoxon
@@ -80,6 +81,14 @@ def low_noise_tables(data: Path) -> Iterator[tuple[str, list[Fold]]]:
     yield "yacht", [encoded(pd.DataFrame(yacht[:, :-1]), yacht[:, -1], *rows) for rows in splits]
 
 
+def unseen_tables(data: Path) -> Iterator[tuple[str, list[Fold]]]:
+    """The real PMLB sets that had no part in the design: two folds of at most 300 rows."""
+    for name in SETS.split():
+        if name not in PMLB_ROWS:
+            X, y = (part[:300] for part in read_pmlb(data, name))
+            yield name, [encoded(pd.DataFrame(X), y, *rows) for rows in KFold(2).split(X)]
+
+
 def local(X: FloatArray, y: FloatArray, Q: FloatArray, name: str = "ExtraTrees") -> FloatArray:
     return PairwiseDifferenceRegressor(learner(name), pairs="local", random_state=0).fit(X, y).predict(Q)
 
@@ -121,7 +130,8 @@ def show(title: str, ratios: Any) -> None:
 
 
 def accuracy(data: Path, results: Results) -> None:
-    for title, tables in (("real", real_tables(data)), ("low noise", low_noise_tables(data))):
+    kinds = {"real": real_tables(data), "low noise": low_noise_tables(data), "unseen": unseen_tables(data)}
+    for title, tables in kinds.items():
         ours, forest = {}, {}
         for name, folds in tables:
             baseline = results.measure(f"all pairs, ExtraTrees, {name}", mae, all_pairs, folds)

@@ -19,7 +19,7 @@ from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, per_an
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 from pdl_core.pairwise.polls import Poll, explanation, poll_anchors, poll_local
-from pdl_core.pairwise.training import Rows, Training, row_weights
+from pdl_core.pairwise.training import Rows, Training, require_few_residuals, row_weights
 from pdl_core.pairwise.weights import Evidence, Weights, check_weighting, needs_validation, weigh
 from pdl_core.saving.state import State
 
@@ -154,6 +154,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         held = None
         if validates and self.validation != "cv":
             rows, held = rows.split(float(self.validation), self._seed)
+        if validates and training.is_local:  # cross-fitting predicts each row from four fifths of the rows
+            require_few_residuals(len(rows.X) * (0.8 * len(rows.X) if held is None else len(held.X)))
 
         self._model: PairModel
         self._model, self._local, self.n_pairs_ = training.fit(rows)
@@ -195,6 +197,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         if X_val is None or y_val is None:
             raise InputError(f"the weighting {getattr(method, '__name__', method)!r} needs X_val and y_val")
         X_val, y_val = self._validate(X_val, y_val, reset=False)
+        if self._local is not None:
+            require_few_residuals(len(X_val) * len(self.X_anchors_))
         # Predicting costs more than weighting, and weightings are usually compared on the same rows.
         digest = sha256(X_val).digest()
         if self._last_validation is None or self._last_validation[0] != digest:

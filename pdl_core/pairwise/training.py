@@ -18,6 +18,17 @@ from pdl_core.pairwise.one_pass import inner_folds, run_once
 from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, pair_count, sample_pairs
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
+_MOST_RESIDUALS = 25_000_000
+
+
+def require_few_residuals(n_residuals: float) -> None:
+    """Refuse to weigh the anchors of local pairs where that would cost what all pairs cost."""
+    if n_residuals > _MOST_RESIDUALS:
+        raise InputError(
+            f"a weighting needs each anchor's prediction of each validation row, here {n_residuals:,.0f}, and "
+            f"pairs='local' makes at most {_MOST_RESIDUALS:,}; validate on fewer rows, or use no weighting"
+        )
+
 
 def row_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
     """Check ``sample_weight``. None stands for weights that are all 1."""
@@ -114,7 +125,7 @@ class Training:
             rows.y,
             self.learner.own_seed(seed),
             learner=self.learner,
-            weights=None if rows.weights is None else rows.weights / rows.weights.max(),
+            weights=rows.weights,
             groups=rows.groups,
             max_pairs=self.max_pairs,
         )

@@ -12,7 +12,7 @@ class Anchors(NamedTuple):
 
     X: FloatArray
     y: FloatArray
-    weights: FloatArray  # the summed weights of the equal rows behind each
+    weights: FloatArray  # the summed weights of the equal rows behind each; the largest is 1
     rows: IntArray  # the first of those rows
     of_row: IntArray  # (n_rows,): each given row's anchor
 
@@ -25,4 +25,5 @@ class Anchors(NamedTuple):
         places = np.random.default_rng(seed).permutation(is_new.sum())
         rows, of_row = np.empty(len(places), np.intp), np.empty(len(X), np.intp)
         rows[places], of_row[order] = order[is_new], places[is_new.cumsum() - 1]
-        return cls(X[rows], y[rows], np.bincount(of_row, weights).astype(np.float64), rows, of_row)
+        totals = np.bincount(of_row, weights)
+        return cls(X[rows], y[rows], totals / totals.max(), rows, of_row)

@@ -24,7 +24,8 @@ class Ballot(NamedTuple):
 
     def weights(self, anchor_weights: FloatArray) -> FloatArray:
         """Each vote's weight, from those of each query's anchors, (n_queries, reach). A row sums to 1."""
-        weights = anchor_weights[:, self.ranks] * self.shares
+        weights = anchor_weights[:, self.ranks]
+        weights = weights / weights.max(axis=1, keepdims=True) * self.shares  # the tiniest must not underflow
         return weights / weights.sum(axis=1, keepdims=True)
 
 

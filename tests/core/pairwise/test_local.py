@@ -205,6 +205,12 @@ def test_weights_are_learned_inside_fit(fitted, validation, n_anchors):
     assert error(model) < 1.4 * error(fitted)
 
 
+@pytest.mark.parametrize("validation", [0.3, "cv"])
+def test_a_weighting_that_would_cost_as_much_as_all_pairs_is_refused(validation):
+    with pytest.raises(InputError, match="validate on fewer rows"):
+        local(weighting="L2", validation=validation).fit(np.tile(X, (100, 1)), np.tile(Y, 100))
+
+
 def test_an_explanation_adds_up_to_the_prediction_from_near_rows(fitted):
     table = fitted.explain(Q)
     sums = (table["weight"] * (table["target"] + table["difference"])).groupby(table["query"]).sum()
