@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.utils import Tags, check_array, column_or_1d, gen_batches
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arm.held_out import HeldOut, choose_splits
@@ -25,7 +25,7 @@ from pdl_core.auto.limits import choose_limits, read_limits
 from pdl_core.auto.reach import Reach
 from pdl_core.auto.replicates import Replicates
 from pdl_core.data import Schema, TableEncoder
-from pdl_core.errors import InputError
+from pdl_core.data.inputs import as_target
 from pdl_core.saving.state import State, floats, nest, part
 from pdl_core.wild_cells import find_wild_cells
 
@@ -107,10 +107,7 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         """As `AutoDifferenceRegressor.fit`. ``to_be_saved`` fails after the first fold if saving would."""
         encoder = TableEncoder()
         rows = encoder.fit_parse(X, schema=schema)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
-        check_consistent_length(rows.numbers, y, groups)
-        if len(y) < MIN_ROWS:
-            raise InputError(f"at least {MIN_ROWS} rows are needed, got n_samples={len(y)}")
+        y = as_target(y, rows.numbers, groups, MIN_ROWS)
         features, n_numbers = encoder.encode(rows), rows.numbers.shape[1]
         limits = choose_limits(self.limits, y, name_row or "position {}".format)
         target = Target(float(y.mean()), float(y.std()) or 1.0, limits)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import check_consistent_length
 
+from pdl_core.arrays import FloatArray
 from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
 
@@ -25,6 +27,15 @@ def as_table(X: Any) -> Any:
     if 0 in X.shape:
         raise InputError(f"the table has {X.shape[0]} rows and {X.shape[1]} columns")
     return X
+
+
+def as_target(y: Any, rows: Any, groups: Any, least: int) -> FloatArray:
+    """``y`` as finite numbers, one for each of ``rows`` and of ``groups``, and at least ``least`` of them."""
+    y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
+    check_consistent_length(rows, y, groups)
+    if len(y) < least:
+        raise InputError(f"at least {least} rows are needed, got n_samples={len(y)}")
+    return y
 
 
 def check_array_input(array: np.ndarray, names: Sequence[str], taker: str = "") -> None:

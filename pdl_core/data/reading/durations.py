@@ -9,7 +9,7 @@ from pdl_core.arrays import FloatArray
 
 # Two parts without a fraction are no duration: 1:20 may be hours, minutes or a dilution.
 _FRACTION = "(?:[.,][0-9]+)"
-_CLOCK = f"(?:(-?[0-9]+) days?,? )?([+-]?)([0-9]+):([0-5][0-9])(?::([0-5][0-9]{_FRACTION}?)|({_FRACTION}))"
+_CLOCK = f"(?:(-?[0-9]{{1,9}}) days?,? )?([+-]?)([0-9]{{1,12}}):([0-5][0-9])(?::([0-5][0-9]{_FRACTION}?)|({_FRACTION}))"
 _TERM = f"([0-9]+{_FRACTION}?) ?(d(?:ays?)?|h(?:rs?|ours?)?|m(?:ins?|inutes?)?|s(?:ecs?|econds?)?)"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 

@@ -14,6 +14,7 @@ PERCENT = "%"
 SECONDS = "s"
 _Values = TypeVar("_Values", np.ndarray, pd.Series)
 
+_LONGEST = 20  # characters, which also keeps every factor within a float's range
 _PREFIXES = {"G": 9, "M": 6, "k": 3, "h": 2, "d": -1, "c": -2, "m": -3, "μ": -6, "u": -6, "n": -9, "p": -12}
 # Each line: the symbols, the prefixes that they take, and their size in the base units.
 _DEFINITIONS = (
@@ -95,7 +96,7 @@ _UNITS = _table()
 def _size(unit: str) -> _Size | None:
     """A unit such as mmol/L in the base units; None if a part of it is unknown."""
     unit = unicodedata.normalize("NFKC", unit).replace("−", "-")
-    if not unit or _TERM.sub("", unit):
+    if not 0 < len(unit) <= _LONGEST or _TERM.sub("", unit):
         return None
     factor, powers = Fraction(1), Counter[str]()
     for joint, symbol, exponent in _TERM.findall(unit):
