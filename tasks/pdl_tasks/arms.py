@@ -43,8 +43,9 @@ class Choice:
 
     @property
     def sources(self) -> dict[str, str]:
-        """The text of the user's modules, by their paths."""
-        return {module.path: module.source for module in self.config.code.modules.values()}
+        """The text of the user's modules, by their paths, except those that the record withholds."""
+        modules, withheld = self.config.code.modules.values(), _withheld(self.config)
+        return {module.path: module.source for module in modules if module.path not in withheld}
 
 
 def named_arm(model: str | None, method: str | None) -> Choice:
@@ -80,6 +81,11 @@ class Source:
         from pdl_tasks.aggregation import best_arm
 
         name, sentences = self._find(dataset)
+        if withheld := _withheld(self.config):
+            sentences.append(
+                f"The record leaves out {listing(withheld)}, which may hold secrets, "
+                "so this model may differ from the arm that was scored."
+            )
         best = best_arm(self.experiment, name, model, method)
         arm, experiment = _arm_in(self.config, best.model, best.method), self.experiment.name
         tags = {"experiment": experiment, "dataset": name}
@@ -125,6 +131,10 @@ def _arm_in(config: Config, title: str, method_name: str) -> Arm:
         raise unknown_name("method", method_name, methods)
     settings = config.protocol.validation, config.engine, config.max_pairs
     return Arm(title, models[title].model, methods[method_name], *settings)
+
+
+def _withheld(config: Config) -> list[str]:
+    return list(config.recorded.left_out) if config.recorded else []
 
 
 def _same(source: str, other: str) -> bool:
