@@ -3,6 +3,7 @@
 import dataclasses
 import typing
 from collections.abc import Iterator, Sequence
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ def load_config(
 ) -> Config:
     """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``."""
     raw = _read(str(config or DEFAULT_PRESET), Path(), seen=())
+    _files_as_modules(raw)
     if config is None and (data or models):
         raw.pop("methods", None)  # the demo has a list of its own; other data and models get the defaults
     flags: dict[str, Any] = _given(name=name, target=target, data=data or None, methods=methods or None)
@@ -119,17 +121,37 @@ def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _module_folders(raw: dict[str, Any], folder: Path) -> list[str]:
-    """Those that the config lists, then its own. ``use: lab/mine.py:f`` is ``mine:f`` in the folder ``lab``."""
+    """Those that the config lists, those of its weightings' files, whose paths become absolute, then its own."""
     listed = raw.get("module_folders") or []
     folders = [str(name) for name in (listed if isinstance(listed, list) else [listed])]
+    for name, entry, file, function in _named_by_file(raw):
+        folders.append(str(file.parent))
+        raw["weightings"][name] = entry | {"use": f"{(folder / file).absolute()}:{function}"}
+    return [str((folder / Path(name).expanduser()).resolve()) for name in [*folders, "."]]
+
+
+def _named_by_file(raw: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], Path, str]]:
+    """Each weighting like ``use: lab/mine.py:f``: its name, its settings, the file and the function."""
     weightings = raw["weightings"] if isinstance(raw.get("weightings"), dict) else {}
     for name, settings in weightings.items():
         entry = {"use": settings} if isinstance(settings, str) else settings
         if isinstance(entry, dict) and ".py:" in str(entry.get("use")):
             file, _, function = str(entry["use"]).rpartition(":")
-            folders.append(str(Path(file).parent))
-            weightings[name] = entry | {"use": f"{Path(file).stem}:{function}"}
-    return [str((folder / Path(name).expanduser()).resolve()) for name in [*folders, "."]]
+            yield name, entry, Path(file).expanduser(), function
+
+
+def _files_as_modules(raw: dict[str, Any]) -> None:
+    """``lab/mine.py:f`` becomes ``mine:f``, provided that importing ``mine`` finds that very file."""
+    for name, entry, file, function in _named_by_file(raw):
+        if not file.is_file():
+            raise InputError(f"weightings.{name}: {file} does not exist")
+        found = PathFinder.find_spec(file.stem, raw["module_folders"])
+        if found and found.origin and not file.samefile(found.origin):
+            raise InputError(
+                f"weightings.{name}: {file} and {found.origin} would both be the module {file.stem}; "
+                "rename one"
+            )
+        raw["weightings"][name] = entry | {"use": f"{file.stem}:{function}"}
 
 
 def _beside(entry: Any, folder: Path) -> Any:

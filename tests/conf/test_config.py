@@ -155,3 +155,21 @@ def test_ordinary_aliases_and_merges_work(config):
         "- {name: GradientBoosting, params: *more}"
     )
     assert loaded.models[2].params == {"n_estimators": 5, "max_depth": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("extends: old.yaml\nweightings: {new: 'v2/idea.py:f'}", "would both be the module idea"),
+        ("extends: demo\nweightings: {a: 'v1/idea.py:f', b: 'v2/idea.py:f'}", "b: .* would both be"),
+        ("extends: demo\nmodule_folders: v1\nweightings: {b: 'v2/idea.py:f'}", "would both be"),
+        ("extends: old.yaml\nweightings: {new: 'v3/idea.py:f'}", "new: .*idea.py does not exist"),
+    ],
+)
+def test_a_weighting_named_by_its_file_is_never_taken_from_another(config, tmp_path, text, message):
+    for version in ("v1", "v2"):
+        (tmp_path / version).mkdir()
+        (tmp_path / version / "idea.py").write_text("def f(evidence): ...")
+    (tmp_path / "old.yaml").write_text("extends: demo\nweightings: {old: 'v1/idea.py:f'}")
+    with pytest.raises(InputError, match=message):
+        config(text)
