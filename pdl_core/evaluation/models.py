@@ -74,7 +74,7 @@ class Model:
     def entry(self) -> ModelEntry:
         if ":" in self.name:
             same_class = (entry for entry in MODELS.values() if entry.path == self.name)
-            return next(same_class, ModelEntry(self.name))
+            return next(same_class, ModelEntry(self.name, revision=_revision_of(self.name)))
         if self.name not in MODELS:
             raise unknown_name("model", self.name, MODELS)
         return MODELS[self.name]
@@ -119,6 +119,13 @@ class Model:
                     f'pip install ".[{entry.extra}]"'
                 ) from error
             raise InputError(f"model {self.name!r} cannot be imported: {error}") from error
+
+
+def _revision_of(path: str) -> int:
+    """A class of ours has its revision by whichever of our modules it is named."""
+    module, _, name = path.partition(":")
+    ours = f"{module.partition('.')[0]}:{name}"
+    return next((entry.revision for entry in MODELS.values() if entry.path == ours), 1)
 
 
 def _parameter_names(cls: type) -> set[str]:

@@ -29,7 +29,7 @@ def resolved_config(config: Config, manifest: Manifest) -> str:
     """YAML with every default written out, absolute paths, and the source of the user's modules."""
     settings = config.model_dump(exclude={"data", "cluster", "alerts", "recorded", "module_folders"})
     settings = {"name": config.name, "data": [_source(spec) for spec in config.data]} | settings
-    remember_secrets_in(settings["weightings"])
+    remember_secrets_in(list(config.weightings.values()))  # a weighting's own name marks no secret
     left_out = list(config.recorded.left_out) if config.recorded else []
     settings = _without_secrets(settings, "", left_out)
     modules = {module.path: module.source for module in config.code.modules.values()}
@@ -115,7 +115,8 @@ def _without_secrets(value: Any, where: str, left_out: list[str]) -> Any:
     kept = {}
     for name, item in value.items():
         place = f"{where}.{name}".lstrip(".")
-        if _is_secret(name, item) and where != "weightings" and not where.endswith(".ordinal"):
+        is_setting = where != "weightings" and not where.endswith(".ordinal")
+        if is_setting and is_secret_name(name) and not _is_harmless(item):
             left_out.append(place)
             continue
         kept[name] = _without_secrets(item, place, left_out)
@@ -124,10 +125,11 @@ def _without_secrets(value: Any, where: str, left_out: list[str]) -> Any:
     return kept
 
 
-def _is_secret(name: object, value: Any) -> bool:
-    """A switch or a small number, as in ``n_pass: 3``, is none."""
-    harmless = value is None or (isinstance(value, int | float) and len(str(value)) < 6)
-    return is_secret_name(name) and not harmless
+def _is_harmless(value: Any) -> bool:
+    """A switch, a fraction or a small number is no secret, as in ``n_pass: 3`` or ``low_pass: [0.0005, 2]``."""
+    if isinstance(value, list):
+        return all(map(_is_harmless, value))
+    return value is None or isinstance(value, float) or (isinstance(value, int) and len(str(value)) < 6)
 
 
 def _holds_a_secret(module: Module) -> bool:

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+import yaml
 
 from pdl_core.errors import InputError
 
@@ -95,3 +96,18 @@ def test_a_fold_that_two_copies_share_counts_its_time_once(lab):
     stored = folds.read(unit, 0, 0)
     folds.add(unit, 0, 0, stored)
     assert folds.read(unit, 0, 0).seconds == stored.seconds > 0
+
+
+def test_a_changed_model_of_ours_has_its_revision_under_any_import_path(lab):
+    plan = lab.plan(models=["DNNR", "pdl_core.dnnr:DNNRegressor", "sklearn.svm:SVR"], methods=["plain"])
+    assert [unit.revision for unit in plan.manifest.units] == [2, 2, 1]
+
+
+def test_the_record_keeps_a_weighting_and_fractions_that_are_only_named_like_secrets(lab):
+    (lab.folder / "filters.py").write_text("def smooth(evidence, low_pass, token): ...")
+    settings = {"use": "filters:smooth", "low_pass": [0.0005, 2]}
+    plan = lab.plan(weightings={"two-pass": settings | {"token": ["hunter2hunter2"]}}, methods=["pdr"])
+    record = yaml.safe_load(plan.record)
+    assert record["weightings"] == {"two-pass": settings}
+    assert record["recorded"]["left_out"] == ["weightings.two-pass.token"]
+    assert "hunter2" not in plan.record
