@@ -1,1 +1,1 @@
-"""The result store, MLflow tracking and the report."""
+"""Planning and running an experiment; its store, history, analysis and report; and MLflow tracking."""

@@ -107,10 +107,6 @@ class Plan:
     def needs_fitting(self) -> bool:
         return any(work.jobs for work in self.work)
 
-    @property
-    def replaces(self) -> bool:
-        return self.earlier is not None
-
     def describe(self) -> str:
         """Such as ``8 datasets x 1 model x 5 folds``."""
         datasets = count(len({work.unit.dataset for work in self.work}), "dataset")
@@ -233,8 +229,7 @@ def _find_jobs(work: Work, whole: FoldTask, splits: list[tuple[int, int]], exper
                 Job(part, weighting_seconds(part, work.shape), kept_bytes(part, work.shape))
             )
         if len(kept) < len(missing):
-            names = {method.name for method in kept}
-            work.jobs.append(work.fitting(replace(task, methods=[m for m in missing if m.name not in names])))
+            work.jobs.append(work.fitting(replace(task, methods=[m for m in missing if m not in kept])))
 
 
 def _earlier_manifest(experiment: Experiment) -> Manifest | None:

@@ -240,8 +240,8 @@ def test_unrelated_data_is_announced_and_the_earlier_report_kept(lab):
     (lab.experiment().report / "index.html").write_text("about a")
     lab.write_table("a", seed=7)
     assert lab.plan().notices == ["Recomputing 6 results of a: the data changed"]
-    assert not lab.plan(data=["a.csv", "b.csv"]).replaces
-    assert lab.plan(target="u").replaces
+    assert not lab.plan(data=["a.csv", "b.csv"]).earlier
+    assert lab.plan(target="u").earlier
     (notice,) = lab.run(data=["b.csv"]).notices
     (kept,) = lab.experiment().folder.glob("earlier/*")
     assert "replaces the experiment 'lab'" in notice and str(kept) in notice

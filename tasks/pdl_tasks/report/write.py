@@ -31,7 +31,7 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
     files = render(analysis, title, out_dir)
     files = {f"{name}.csv": to_csv(frame, analysis.settings) for name, frame in frames.items()} | files
     try:
-        earlier = _earlier_files(out_dir)
+        earlier = _listed_files(out_dir)
         _write_manifest(out_dir, earlier | set(files))  # an interrupted rewrite must not orphan a file
         for name, content in files.items():
             _write(out_dir / name, content)
@@ -45,10 +45,10 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
 
 def main_pictures(out_dir: Path) -> list[Path]:
     """A written report's main figures, as PNG files."""
-    return [out_dir / name for name in sorted(_earlier_files(out_dir)) if name.endswith(".png")]
+    return [out_dir / name for name in sorted(_listed_files(out_dir)) if name.endswith(".png")]
 
 
-def _earlier_files(out_dir: Path) -> set[str]:
+def _listed_files(out_dir: Path) -> set[str]:
     try:
         names = json.loads((out_dir / _MANIFEST).read_text(encoding="utf-8"))["files"]
         return {name for name in names if _OURS.fullmatch(name)}
