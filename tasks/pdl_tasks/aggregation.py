@@ -1,7 +1,7 @@
 """From the store to the statistics, the report and MLflow's summary runs."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from pdl_core.errors import InputError, unknown_name
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.analysis import BestArm, analyse, best_on_dataset
 from pdl_tasks.analysis.grid import KEY
+from pdl_tasks.digest import digest
 from pdl_tasks.history import read_history
 from pdl_tasks.report import summary_markdown, write_report
 from pdl_tasks.report.markdown import key_columns
@@ -108,7 +109,7 @@ def report_experiment(
 def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any], out: Path) -> Outcome:
     """One report on several experiments.
 
-    A model whose results differ between them, by its parameters or its data, is named after each.
+    A model whose results differ between them, by its class or its parameters, is named after each.
     """
     manifests = [experiment.manifest() for experiment in experiments]
     for experiment, manifest in zip(experiments[1:], manifests[1:], strict=True):
@@ -118,18 +119,11 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
                 "so their folds cannot be paired"
             )
     fingerprints: dict[str, str] = {}
-    keys: dict[tuple[str, ...], Any] = {}
-    ambiguous = set()
     for manifest in manifests:
         for name, record in manifest.datasets.items():
             if record.fingerprint and fingerprints.setdefault(name, record.fingerprint) != record.fingerprint:
                 raise InputError(f"dataset {name!r} has different content in these experiments")
-        for unit in manifest.units:
-            settings = {(unit.model,): (unit.params, unit.source, unit.revision)} | {
-                (unit.model, m): v.key for m, v in unit.methods.items()
-            }
-            if any([keys.setdefault(arm, value) != value for arm, value in settings.items()]):  # noqa: C419
-                ambiguous.add(unit.model)
+    ambiguous = _ambiguous_models(manifests)
 
     results, datasets = [], []
     weights: dict[tuple[str, str], FloatArray] = {}
@@ -162,7 +156,11 @@ def best_arm(
             if name not in (known := sorted(rows[column].unique())):
                 raise unknown_name(column, name, known)
             rows = rows[rows[column] == name]
-    return best_on_dataset(rows, dataset, settings_of(manifest, {}), tables.datasets)
+    units = [unit for unit in manifest.units if unit.dataset == dataset and model in (None, unit.model)]
+    planned = sum(
+        len(manifest.splits_of(dataset)) for unit in units for name in unit.methods if method in (None, name)
+    )
+    return best_on_dataset(rows, dataset, settings_of(manifest, {}), tables.datasets, planned)
 
 
 def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
@@ -187,6 +185,18 @@ def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
         logger.warning("MLflow did not take the summary", exc_info=True)
         return replace(outcome, tracking_error=reason(error))
     return outcome
+
+
+def _ambiguous_models(manifests: list[Manifest]) -> set[str]:
+    """The titles that stand for different things in these experiments."""
+    meanings: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for unit in (unit for manifest in manifests for unit in manifest.units):
+        meanings[unit.model, "settings"].add(digest(unit.params, unit.source, unit.revision))
+        if unit.key:  # only the key tells which class a label stands for
+            meanings[unit.model, "dataset", unit.dataset].add(unit.key)
+        for name, variant in unit.methods.items():
+            meanings[unit.model, "method", name].add(variant.key)
+    return {model for (model, *_), found in meanings.items() if len(found) > 1}
 
 
 def _best_of(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pdl_conf import load_config
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_tasks.aggregation import report_together
+from pdl_tasks.aggregation import best_arm, report_together
 from pdl_tasks.execution.rescoring import rescore
 from pdl_tasks.plan import make_plan
 from pdl_tasks.store.folds import FoldStore
@@ -103,3 +103,20 @@ def test_the_record_and_kept_predictions_of_store_2_give_its_results_again(lab):
     rescore(experiment, make_plan(config, experiment), fold_timeout=60, workers=1)
     then = pd.read_parquet(sample / "results.parquet").query("method != 'plain'")
     np.testing.assert_allclose(experiment.export().results["mae"], then["mae"], rtol=1e-6)
+
+
+def test_one_label_for_two_classes_is_two_models_in_a_joint_report(lab):
+    for name, model in (("one", "Ridge"), ("two", "KNN")):
+        lab.run(name=name, models=[{"name": model, "label": "mine"}], methods=["plain"])
+    outcome = report_together([lab.experiment("one"), lab.experiment("two")], {}, lab.folder / "out")
+    assert set(outcome.summary["model"]) == {"mine (one)", "mine (two)"}
+
+
+def test_no_lead_is_significant_while_a_rival_has_yet_to_run(lab):
+    pd.read_csv(lab.folder / "a.csv").eval("target = u + v").to_csv(lab.folder / "a.csv", index=False)
+    models, settings = ["Ridge", "sklearn.dummy:DummyRegressor"], {"methods": ["plain"], "protocol": {}}
+    lab.run(models=models, **settings)
+    assert best_arm(lab.experiment(), "a")[:3] == ("Ridge", "plain", True)
+    lab.run(first_folds=0, models=[*models, "sklearn.linear_model:LinearRegression"], **settings)
+    best = best_arm(lab.experiment(), "a")
+    assert not best.significant and "unfinished: 50 of 75 results" in best.sentence

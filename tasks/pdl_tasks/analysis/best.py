@@ -19,11 +19,21 @@ class BestArm(NamedTuple):
 
 
 def best_on_dataset(
-    results: pd.DataFrame, dataset: str, settings: AnalysisSettings, datasets: pd.DataFrame | None = None
+    results: pd.DataFrame,
+    dataset: str,
+    settings: AnalysisSettings,
+    datasets: pd.DataFrame | None = None,
+    expected_rows: int | None = None,
 ) -> BestArm:
-    """Rank the arms on this dataset alone, and test the first one's lead over its folds."""
-    analysis = analyse(results[results["dataset"] == dataset], settings, datasets=datasets, methods={})
+    """Rank the arms on this dataset alone, and test the first one's lead over its folds.
+
+    With fewer than ``expected_rows`` of this dataset, no lead is significant yet.
+    """
+    rows = results[results["dataset"] == dataset]
+    described = None if datasets is None else datasets[datasets["dataset"] == dataset]
+    analysis = analyse(rows, settings, datasets=described, expected_rows=expected_rows, methods={})
     if not (arms := analysis.ranking.arms):
         raise InputError(f"dataset {dataset!r} has no scores to choose an arm by")
     best = next((arm for arm in arms if not analysis.beaten_by[arm]), arms[0])
-    return BestArm(*best, analysis.judgement.settled, " ".join(analysis.verdict[:2]))
+    verdict = analysis.judgement
+    return BestArm(*best, verdict.settled, " ".join([verdict.headline, verdict.certainty, *verdict.caveats]))

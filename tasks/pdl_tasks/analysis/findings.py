@@ -127,8 +127,7 @@ def _gain(found: Statistics, method: str) -> str:
     )
     if changes.round(9).min() < changes.round(9)[method]:
         sentence += f"; by that measure {changes.idxmin()} is ahead, with {words.effect(grid, changes.min())}"
-    tests = table.loc[changes.index]
-    if len(helpful := tests.index[(tests["change_p_holm"] < grid.settings.alpha) & (changes < 0)]):
+    if helpful := [name for name in changes.index[changes < 0] if name in found.gains.significant]:
         sentence += f". The gain is significant for {listing(helpful)}, after Holm's correction"
     return f"{sentence}."
 

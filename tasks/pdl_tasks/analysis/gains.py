@@ -21,8 +21,8 @@ class Gains:
         Its metric is the error that was compared.
     by_arm : DataFrame
         ``model``, ``method``, ``reference`` (the method compared with) and ``NUMBERS``.
-    by_method : DataFrame or None
-        With several learners, the same for scores averaged over them; ``model`` is empty.
+    main : Comparison
+        Of the learner that ran most methods; on scores averaged over learners, if several ran them all.
     """
 
     NUMBERS: ClassVar = ("change_pct", "change_pct_low", "change_pct_high", "change_p", "change_p_holm")
@@ -30,13 +30,24 @@ class Gains:
     grid: Grid
     comparisons: list[Comparison]
     by_arm: pd.DataFrame
-    by_method: pd.DataFrame | None
+    main: Comparison
 
     @property
     def overall(self) -> pd.DataFrame:
-        """A row per method: over all learners if there are several, else for the first."""
-        first = self.by_arm[self.by_arm["model"] == self.by_arm["model"].iloc[0]]
-        return first if self.by_method is None else self.by_method
+        """Like ``by_arm``, with a row per method of ``main``."""
+        return _table(self.main)
+
+    @property
+    def by_method(self) -> pd.DataFrame | None:
+        """``overall``, if it is over several learners; ``model`` is then empty."""
+        return None if self.main.pairs[0][0].model else self.overall
+
+    @property
+    def significant(self) -> list[str]:
+        """The methods of ``overall`` whose change is significant. A test that points the other way is no support."""
+        table = self.main.table
+        agrees = table["better"] == np.where(table["effect"] < 0, "a", "b")
+        return list(table.loc[agrees, "method_a"])
 
 
 def gains_over_pdr(grid: Grid) -> Gains | None:
@@ -47,8 +58,11 @@ def gains_over_pdr(grid: Grid) -> Gains | None:
         return None
     compared = [arm for comparison in comparisons for pair in comparison.pairs for arm in pair]
     averaged, models = average_models(grid, most_methods(list(dict.fromkeys(compared))))
-    by_method = _table(*_against_pdr(averaged)) if len(models) > 1 else None
-    return Gains(grid, comparisons, pd.concat(map(_table, comparisons), ignore_index=True), by_method)
+    if len(models) > 1:
+        (main,) = _against_pdr(averaged)
+    else:
+        main = next(comparison for comparison in comparisons if comparison.pairs[0][0].model in models)
+    return Gains(grid, comparisons, pd.concat(map(_table, comparisons), ignore_index=True), main)
 
 
 def _against_pdr(grid: Grid) -> list[Comparison]:

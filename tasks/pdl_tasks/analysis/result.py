@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import pandas as pd
 
@@ -23,7 +24,10 @@ class Analysis(Statistics):
     attributes serve the report's own pages and may change.
     """
 
-    judgement: Verdict
+    @cached_property
+    def judgement(self) -> Verdict:
+        """The verdict in its parts."""
+        return judge(self)
 
     @property
     def verdict(self) -> list[str]:
@@ -79,7 +83,4 @@ def analyse(
     """
     known = method_table() if methods is None else methods
     statistics = compute(results, settings, known, datasets, weights or {}, previous, history, expected_rows)
-    return Analysis(
-        **{field.name: getattr(statistics, field.name) for field in fields(statistics)},
-        judgement=judge(statistics),
-    )
+    return Analysis(*(getattr(statistics, field.name) for field in fields(statistics)))

@@ -23,15 +23,27 @@ _PER_DATASET_ROWS = 250_000
 
 @dataclass(frozen=True)
 class Statistics:
-    """What ``compute`` finds in a table of scores."""
+    """What ``compute`` finds in a table of scores.
+
+    Attributes
+    ----------
+    summary : DataFrame
+        A row per ranked arm, in order of mean rank.
+        The columns are ``model``, ``method``, ``mean_rank``, ``mean_rank_in_model``, ``nmae``, ``score`` (the
+        metric's mean over datasets), ``wins`` (datasets where it is best, alone or tied), ``n_datasets``,
+        ``near_best`` (datasets where it is within 5% of the best), ``from_best`` (its mean distance from each
+        dataset's best score), ``leader``, ``weighting``, ``seconds``, ``anchor_share``, and the change in error
+        against unweighted PDR: ``reference``, ``change_pct`` with its ``_low`` and ``_high``, ``change_p`` and
+        ``change_p_holm``.
+    """
 
     settings: AnalysisSettings
+    summary: pd.DataFrame
     grid: Grid
     ranking: Ranking
     model_rankings: dict[str, Ranking]
     weightings: Weightings | None
     contrasts: dict[str, Contrast]
-    gains: Gains | None
     datasets: pd.DataFrame
     family_ranks: pd.DataFrame
     scores: pd.DataFrame
@@ -44,33 +56,10 @@ class Statistics:
     unranked_folds: pd.DataFrame
     notes: pd.DataFrame
     changes: audit.Changes | None
-    timeline: Timeline | None
     n_rows: int
     expected_rows: int | None
-
-    @cached_property
-    def summary(self) -> pd.DataFrame:
-        """A row per ranked arm, in order of mean rank.
-
-        The columns are ``model``, ``method``, ``mean_rank``, ``mean_rank_in_model``, ``nmae``, ``score`` (the
-        metric's mean over datasets), ``wins`` (datasets where it is best, alone or tied), ``n_datasets``,
-        ``near_best`` (datasets where it is within 5% of the best), ``from_best`` (its mean distance from each
-        dataset's best score), ``leader``, ``weighting``, ``seconds``, ``anchor_share``, and the change in error
-        against unweighted PDR: ``reference``, ``change_pct`` with its ``_low`` and ``_high``, ``change_p`` and
-        ``change_p_holm``.
-        """
-        arms, parts = self.ranking.arms, self.model_rankings
-        table = self.ranking.summary()
-        in_model = [
-            parts[arm.model].mean_ranks.get(arm, math.nan) if arm.model in parts else 1.0 for arm in arms
-        ]
-        table.insert(3, "mean_rank_in_model", in_model)
-        table["leader"] = pd.Series([arm in self.leaders for arm in arms], dtype=bool)
-        table["weighting"] = pd.Series([self.grid.weighting(arm.method) for arm in arms], dtype=str)
-        table = table.join(self.costs[["seconds", "anchor_share"]])
-        if self.gains is None:
-            return table.assign(reference="", **dict.fromkeys(Gains.NUMBERS, math.nan))
-        return table.merge(self.gains.by_arm, "left", ARM).fillna({"reference": ""})
+    gains: Gains | None = None
+    timeline: Timeline | None = None
 
     @cached_property
     def beaten_by(self) -> dict[Arm, list[Arm]]:
@@ -163,8 +152,9 @@ def compute(
     ranking = rank_arms(grid)
     grid = grid.select(ranking.arms + ranking.unranked)
     scores = views.dataset_scores(grid, ranking)
-    return Statistics(
+    found = Statistics(
         settings=settings,
+        summary=ranking.summary(),
         grid=grid,
         ranking=ranking,
         model_rankings=_rank_within_models(grid, ranking),
@@ -189,6 +179,7 @@ def compute(
         n_rows=len(rows),
         expected_rows=expected_rows,
     )
+    return replace(found, summary=_full_summary(found))
 
 
 def _rank_within_models(grid: Grid, ranking: Ranking) -> dict[str, Ranking]:
@@ -197,3 +188,17 @@ def _rank_within_models(grid: Grid, ranking: Ranking) -> dict[str, Ranking]:
     for arm in ranking.arms:
         by_model.setdefault(arm.model, []).append(arm)
     return {model: rank_arms(grid.select(arms)) for model, arms in by_model.items() if len(arms) > 1}
+
+
+def _full_summary(found: Statistics) -> pd.DataFrame:
+    """The ranking's own summary, with what the other statistics say of each arm."""
+    arms, parts = found.ranking.arms, found.model_rankings
+    table = found.summary.copy()
+    in_model = [parts[arm.model].mean_ranks.get(arm, math.nan) if arm.model in parts else 1.0 for arm in arms]
+    table.insert(3, "mean_rank_in_model", in_model)
+    table["leader"] = pd.Series([arm in found.leaders for arm in arms], dtype=bool)
+    table["weighting"] = pd.Series([found.grid.weighting(arm.method) for arm in arms], dtype=str)
+    table = table.join(found.costs[["seconds", "anchor_share"]])
+    if found.gains is None:
+        return table.assign(reference="", **dict.fromkeys(Gains.NUMBERS, math.nan))
+    return table.merge(found.gains.by_arm, "left", ARM).fillna({"reference": ""})

@@ -1,5 +1,7 @@
 """The verdict with gaps, rounding, one dataset, own splits and methods of any name."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -201,3 +203,30 @@ def test_an_arm_that_wins_one_large_family_and_loses_the_others_does_not_lead(ma
     assert analysis.summary["method"][0] == "x"
     assert analysis.verdict[0].startswith("No arm leads")
     assert "10 dataset families counts once, A y ranks first instead" in said(analysis)
+
+
+def test_a_significant_loss_with_one_great_win_is_not_called_a_significant_gain(make_scores):
+    rows = make_scores(20, methods=("pdr", "pdr-L2", "pdr-KLD"), noise=0, step=0.01)
+    smallest = rows.groupby("dataset")["mae"].mean().idxmin()
+    rows.loc[(rows["dataset"] == smallest) & (rows["method"] == "pdr-L2"), "mae"] /= 10
+    analysis = analyse(rows)
+    row = analysis.summary.set_index("method").loc["pdr-L2"]
+    assert row["change_pct"] < 0 and row["change_p_holm"] < 0.05
+    assert analysis.gains.significant == ["pdr-KLD"]
+    assert "gain is significant" not in said(analysis)
+
+
+def test_the_weightings_gain_is_that_of_the_learner_that_ran_them(make_scores):
+    rows = make_scores(8, ("A", "B"), ("pdr-L2", "pdr-KLD", "pdr"), noise=0, step=0.1)
+    rows = rows.query("model == 'B' or method != 'pdr-KLD'")
+    rows.loc[(rows["model"] == "A") & (rows["method"] == "pdr-L2"), "mae"] /= 2
+    analysis = analyse(rows)
+    assert set(analysis.gains.overall["model"]) == {"B"}
+    assert "Against pdr, its MAE is −18.1%" in said(analysis)  # exp(-0.2) - 1
+
+
+def test_the_released_fields_of_an_analysis_keep_their_places(make_scores):
+    analysis = analyse(make_scores())
+    names = [field.name for field in dataclasses.fields(analysis)]
+    assert names[:3] == ["settings", "summary", "grid"] and names[19:21] == ["n_rows", "expected_rows"]
+    assert type(analysis)(*(getattr(analysis, name) for name in names[:21])).verdict == analysis.verdict

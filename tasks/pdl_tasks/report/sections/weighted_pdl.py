@@ -157,18 +157,19 @@ def _gains(analysis: Analysis) -> Iterator[Block]:
     )
     estimates = ["change_pct", "change_pct_low", "change_pct_high"]
     title, reference = f"{words.effect_name(grid)} against unweighted PDR", rows["reference"].iloc[0]
-    meaning = f"{words.effect_meaning(gains.comparisons[0])} Below 0 is better."
+    meaning = f"{words.effect_meaning(gains.main)} Below 0 is better."
     whose = (
         f"With {rows['model'].iloc[0]}."
         if gains.by_method is None
         else "Scores are averaged over the models."
     )
     frame = (rows[estimates] / 100).set_axis(["estimate", "low", "high"], axis=1)
-    frame = frame.assign(name=rows["method"], significant=rows["change_p_holm"] < grid.settings.alpha)
+    frame = frame.assign(name=rows["method"], significant=rows["method"].isin(gains.significant))
     yield Plot(
         "change_vs_pdr",
         title,
-        f"{whose} {meaning} A filled mark is significant after Holm's correction for {count(len(rows) - 1, 'test')}.",
+        f"{whose} {meaning} A filled mark is significant after Holm's correction for "
+        f"{count(gains.main.n_tests, 'test')}.",
         charts.intervals({"": frame}, f"{words.effect_name(grid)} from {reference}", True, reference=0),
         is_main=True,
     )
@@ -212,7 +213,7 @@ def _weights(analysis: Analysis) -> Iterator[Plot]:
         yield Plot(
             "weights",
             "Distribution of anchor weights",
-            "From a sample of the anchors of all datasets, folds and models. "
+            "From the anchors of each dataset's first fold, for all models. "
             "An anchor of weight 0 costs nothing at prediction.",
             charts.weight_bars(by_method),
             shares,
