@@ -9,6 +9,7 @@ import pandas as pd
 
 from pdl_core.data import Schema
 from pdl_core.data.reading.labels import to_labels
+from pdl_core.data.reading.numbers import is_quantity
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.schema import Column, notify
 from pdl_core.data.spec import find_column
@@ -34,7 +35,7 @@ def read_allowed(schema: Schema, vary: Sequence[str], fix: Sequence[str]) -> All
     for column, text in _split(schema, vary, "--vary"):
         if column.name in fixed:
             raise InputError(f"{column.name!r} cannot be both fixed and varied")
-        values = _read(schema, column, text.split(":"), "--vary")
+        values = _read(schema, column, _pieces(column, text), "--vary")
         if column.role in ORDERED and (len(values) != 2 or values[0] > values[1]):
             raise InputError(f"--vary {column.name}={text}: give LOW:HIGH, the lower value first")
         allowed[column.name] = values
@@ -62,13 +63,15 @@ def as_cells(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
     for column in schema.features:
         values = shown[column.name]
         if column.role == "date":
-            cells[column.name] = values.astype(str)
+            cells[column.name] = values.dt.round("s").astype(str)
         elif column.role != "number":
             cells[column.name] = to_labels(values)
         elif column.unit == PERCENT:
             cells[column.name] = (100 * values).map("{:.12g}%".format)
         else:
-            cells[column.name] = (values.map("{:.15g} ".format) + (column.unit or "")).str.strip()
+            # A row of units may give one that no cell can carry, such as a.u.
+            unit = f" {column.unit}" if column.unit and is_quantity(f"1 {column.unit}") else ""
+            cells[column.name] = values.map("{:.15g}".format) + unit
     return pd.DataFrame(cells)
 
 
@@ -85,6 +88,18 @@ def _split(schema: Schema, settings: Iterable[str], flag: str) -> Iterator[tuple
             raise InputError(f"{flag} names {name!r} twice")
         seen.add(name)
         yield columns[name], setting[len(written) + 1 :]
+
+
+def _pieces(column: Column, text: str) -> list[str]:
+    """Split at colons, but not at those within a level such as 1:2, or a time of day."""
+    parts, pieces = text.split(":"), []
+    if column.role == "date" and len(parts) % 2 == 0:
+        return [":".join(parts[: len(parts) // 2]), ":".join(parts[len(parts) // 2 :])]
+    while parts:
+        n = next((n for n in range(len(parts), 1, -1) if ":".join(parts[:n]) in column.levels), 1)
+        pieces.append(":".join(parts[:n]))
+        del parts[:n]
+    return pieces
 
 
 def _read(schema: Schema, column: Column, texts: list[str], flag: str) -> list[Any]:

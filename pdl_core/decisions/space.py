@@ -9,6 +9,7 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.data import Schema
+from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.schema import Column, notify
 from pdl_core.decisions.shares import Mixture, fill_to_total, find_mixtures, to_steps
 from pdl_core.errors import InputError
@@ -30,6 +31,7 @@ class Space:
     steps: FloatArray
     mixtures: list[Mixture]
     levels: dict[str, Sequence[str | None]]
+    percents: set[str]
 
     @classmethod
     def of(cls, schema: Schema, done: pd.DataFrame, allowed: Allowed) -> Self:
@@ -53,7 +55,8 @@ class Space:
             for column in schema.features
             if column.role not in ORDERED
         }
-        return cls([column.name for column in ordered], low, high, steps, mixtures, levels)
+        percents = {column.name for column in ordered if column.unit == PERCENT}
+        return cls([column.name for column in ordered], low, high, steps, mixtures, levels, percents)
 
     def draw(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
         """Up to ``n`` rows from all over the space. Some values lie on their bounds."""
@@ -76,10 +79,12 @@ class Space:
 
     def rules(self) -> list[str]:
         """What every row obeys besides its ranges, in words."""
-        return [
-            f"{listing((repr(self.names[j]) for j in columns), 8)} sum to {total:g}, as in training"
-            for columns, total in self.mixtures
-        ]
+        rules = []
+        for columns, total in self.mixtures:
+            names = [self.names[j] for j in columns]
+            shown = f"{100 * total:g}%" if self.percents.issuperset(names) else f"{total:g}"
+            rules.append(f"{listing(map(repr, names), 8)} sum to {shown}, as in training")
+        return rules
 
     def _draw_levels(self, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return {name: rng.choice(np.array(levels, dtype=object), n) for name, levels in self.levels.items()}

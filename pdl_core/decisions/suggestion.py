@@ -1,18 +1,22 @@
 """The next experiments, from the user's candidates or from a search of the training ranges."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from pdl_core.arguments import is_count
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.fitted import Fitted
 from pdl_core.auto.intervals import check_coverage
+from pdl_core.auto.members import PROCESSES, Member
 from pdl_core.auto.training import lay_out
 from pdl_core.data.inputs import as_table, beside
 from pdl_core.data.schema import notify
-from pdl_core.decisions.promise import Promise, spread_out
+from pdl_core.decisions.batch import spread_out
 from pdl_core.decisions.space import ORDERED, Allowed, Space
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
@@ -23,6 +27,30 @@ MOST_SUGGESTIONS = 1000
 _GIVEN_APART = 0.08
 _SEARCHED_APART = 0.25  # A search could offer any number of rows beside its best one.
 _SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
+
+
+@dataclass(frozen=True)
+class Promise:
+    """Predicts where a row would rank among the finished experiments, as a normal score.
+
+    The blend aims at a small error everywhere, and a few dreadful results can take all its attention. To
+    ranks, the step from good to best counts as much.
+    """
+
+    fitted: Fitted
+    ranks: Member
+
+    @classmethod
+    def fit(cls, fitted: Fitted, maximize: bool) -> Self:
+        panel, training = fitted.blend.panel, fitted.training
+        scores = ndtri((rankdata(panel.y if maximize else -panel.y) - 0.5) / len(panel.y))
+        name = panel.first_of(PROCESSES)
+        X = panel.read_by(name, training.table[training.kept])
+        return cls(fitted, type(panel.members[name]).fit(X, scores / (scores.std() or 1.0), 0))
+
+    def __call__(self, table: FloatArray) -> FloatArray:
+        panel = self.fitted.blend.panel
+        return self.ranks.predict(panel.read_by(panel.first_of(PROCESSES), table))
 
 
 def suggest(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: float) -> pd.DataFrame:

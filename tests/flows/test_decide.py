@@ -96,9 +96,23 @@ def test_candidates_keep_their_cells_and_obey_a_fixed_column(folder):
         ({"maximize": False}, "--maximize and --minimize"),
         ({"vary": ["coats=4:2"]}, "lower value first"),
         ({"vary": ["coats=1:2"], "fix": ["coats=1"]}, "both fixed and varied"),
-        ({"fix": ["resin=70%", "filler=40%"]}, "no recipe fits"),
+        ({"fix": ["resin=70%", "filler=40%"]}, "no recipe fits.*sum to 100%"),
     ],
 )
 def test_suggest_names_a_bad_option(folder, options, message):
     with pytest.raises(InputError, match=message):
         suggested(folder, **{"maximize": True} | options)
+
+
+def test_a_summary_row_that_cannot_be_read_is_neither_compared_nor_suggested(folder):
+    table = pd.read_csv(folder / "done.csv").drop(columns="id").head(12).assign(batch="2.05 kg")
+    means = {name: table[name].str.rstrip("%").astype(int).mean() for name in SHARES[1:]}
+    table.loc[12] = {"resin": "Mean", "strength": table["strength"].mean()} | {
+        name: f"{mean:.3f}%" for name, mean in means.items()
+    }
+    table.to_csv(path := folder / "summed.csv", index=False)
+    compare(folder / "m.pdl", str(path), folder / "out.csv")
+    assert pd.read_csv(folder / "out.csv")["difference"].isna().tolist() == [False] * 12 + [True]
+    assert len(suggested(folder, candidates=str(path), maximize=True, n=13)) == 12
+    with pytest.raises(InputError, match="sums up others"):
+        compare(folder / "m.pdl", str(path), folder / "out.csv", baseline="13")

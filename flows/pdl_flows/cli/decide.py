@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pdl_core.auto import AutoDifferenceRegressor
+    from pdl_core.data import Schema
 
 SHOWN_ROWS, SHOWN_SUGGESTIONS = 15, 5  # The file has all.
 
@@ -59,7 +60,7 @@ def compare(
     with warnings_as_notices(), working("Comparing"):
         auto = _load_auto(model, "compare")
         schema = auto.schema_
-        cells, X = schema.read(file)
+        cells, X = _read(schema, file)
         if changes:
             start, end = X, X.copy()
             for name, value in read_values(schema, changes, "--set").items():
@@ -67,13 +68,16 @@ def compare(
             change = f"each row with {', '.join(changes)}, less the row as it is"
         else:
             position = _find_row(cells, baseline or "1", {column.name for column in schema.features})
-            start, end = X.iloc[[position]], X
+            if position not in X.index:
+                raise InputError(f"--baseline {position + 1}: that row sums up others; give another")
+            start, end = X.loc[[position]], X
             change = f"each row, less the table's row {position + 1}"
         added = auto.predict_difference(schema.show(start), schema.show(end), coverage)
-        table = beside(cells, added)
+        added = added.set_axis(X.index)
+        table = beside(cells, added.reindex(cells.index))
     write_csv(table, out)
     _print_differences(added)
-    say(f"Wrote {count(len(table), 'difference')} with {coverage * 100:g}% intervals to {out}: {change}.")
+    say(f"Wrote {count(len(added), 'difference')} with {coverage * 100:g}% intervals to {out}: {change}.")
     rises, falls = (added["lower"] > 0).sum(), (added["upper"] < 0).sum()
     say(f"The whole interval is above zero in {count(rises, 'row')}, and below in {falls:,}.")
     say("This is a prediction from the training table, not proof that the change causes it.")
@@ -117,7 +121,7 @@ def suggest(
             values, added = search(fitted, allowed, n, maximize, coverage, seed)
             cells = as_cells(schema, values)
         else:
-            cells, X = schema.read(candidates)
+            cells, X = _read(schema, candidates)
             X = keep_allowed(schema, X, allowed)
             added = choose(fitted, schema.show(X), n, maximize, coverage)
             cells = cells.loc[X.index[added.index]]
@@ -137,6 +141,14 @@ def _load_auto(path: Path, command: str) -> "AutoDifferenceRegressor":
     return model
 
 
+def _read(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
+    """`Schema.read`, with no values for the summary rows that it could not read."""
+    from pdl_core.data.schema import UNREAD
+
+    cells, X = schema.read(source)
+    return cells, X.drop(index=cells.attrs.get(UNREAD, []))
+
+
 def _find_row(cells: "pd.DataFrame", wanted: str, features: set[str]) -> int:
     """The position of the row with this number, or else with this text in a column that is no feature."""
     if wanted.isascii() and wanted.isdigit() and len(wanted) < 10 and 1 <= int(wanted) <= len(cells):
@@ -151,8 +163,8 @@ def _find_row(cells: "pd.DataFrame", wanted: str, features: set[str]) -> int:
 
 def _print_differences(added: "pd.DataFrame") -> None:
     table = new_table(["Row"], list(added.columns))
-    for row, figures in enumerate(added.to_numpy()[:SHOWN_ROWS], 1):
-        table.add_row(str(row), *_texts(figures))
+    for position, *figures in added.head(SHOWN_ROWS).itertuples():
+        table.add_row(str(position + 1), *_texts(figures))
     console.print(table)
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pdl_core import InputError
 from pdl_core.data.schema import Column, Schema
-from pdl_core.decisions.promise import spread_out
+from pdl_core.decisions.batch import spread_out
 from pdl_core.decisions.space import Space
 
 
