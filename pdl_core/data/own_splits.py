@@ -9,6 +9,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.reading.values import to_days, to_numbers, to_text
 from pdl_core.data.spec import ReadOptions
 from pdl_core.errors import InputError
+from pdl_core.molecules.chemistry import BadSmilesError, scaffold
 from pdl_core.phrases import count, listing
 
 # A row's part is the number of the fold that tests it, or one of these.
@@ -34,8 +35,6 @@ def group_codes(columns: Sequence[pd.Series], options: ReadOptions) -> IntArray:
 
 def scaffolds(column: pd.Series, options: ReadOptions) -> pd.Series:
     """The scaffold of each row's molecule."""
-    from pdl_core.molecules.chemistry import BadSmilesError, scaffold
-
     smiles, found = _complete(to_text(column, options), "scaffold"), {}
     for row, text in smiles.drop_duplicates().items():
         try:

@@ -142,7 +142,11 @@ def _why_no_feature(values: pd.Series, table: Table) -> str | None:
     distinct = texts.nunique()
     if distinct > max(10, 0.3 * len(texts)) and texts.str.count(" ").mean() >= 3:
         return "looks like free text"
-    return "looks like an id" if distinct > max(5, 0.8 * len(texts)) else None
+    if distinct <= max(5, 0.8 * len(texts)):
+        return None
+    if texts.str.match(r"[-+~$€£]?\d").all() and not _ID_NAME.fullmatch(str(values.name)):
+        return f"looks like an id, or holds numbers or dates in an unknown form ({texts.iloc[0][:30]!r})"
+    return "looks like an id"
 
 
 def _is_number_id(values: pd.Series, has_header: bool) -> bool:

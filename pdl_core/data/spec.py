@@ -92,6 +92,11 @@ class ReadOptions:
         """Whether summaries and notes are looked for."""
         return "none" not in self.skip
 
+    @property
+    def named_target(self) -> str | None:
+        """The target's name, where these options are part of a `DataSpec`. It helps to find sheet and header."""
+        return self.target if isinstance(self, DataSpec) else None
+
     def skipped(self, lines: Iterable[int]) -> list[int]:
         """Those of ``lines`` that ``skip`` names."""
         parts = [str(item).partition("-") for item in self.skip if item != "none"]

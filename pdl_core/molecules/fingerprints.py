@@ -19,7 +19,8 @@ WIDTH = len(KINDS) * N_BITS // _PER_NUMBER
 
 def pack(counts: np.ndarray) -> FloatArray:
     """One molecule's counts, of shape (len(KINDS) * N_BITS,). Those above 63 become 63."""
-    return np.minimum(counts, _MOST).reshape(WIDTH, _PER_NUMBER) @ (_MOST + 1.0) ** np.arange(_PER_NUMBER)
+    digits = np.minimum(counts, _MOST).reshape(WIDTH, _PER_NUMBER)
+    return np.asarray(digits @ (_MOST + 1.0) ** np.arange(_PER_NUMBER))
 
 
 def check_packed(packed: FloatArray) -> None:

@@ -81,14 +81,16 @@ class Block:
         return best
 
     def _statistics(self) -> dict[str, tuple[FloatArray, FloatArray]]:
-        """Each statistic, and how far off it can be when the cells show rounded numbers."""
+        """Each statistic, and how far off rounded cells can make it. A closing blank or % marks a variant."""
         n, total = self.n, np.nansum(self.values, axis=0)
         mean = total / n
         squares = np.nansum((self.values - mean) ** 2, axis=0)
         deviation, slack = np.sqrt(squares / (n - 1)), self.step / np.sqrt(n)
+        geometric = np.where(self.low > 0, np.exp(np.nansum(np.log(self.values), axis=0) / n), np.nan)
         return {
             "sum": (total, slack * n),
             "mean": (mean, slack),
+            "geometric mean": (geometric, slack),
             "count": (n.astype(float), 0 * slack),
             "standard deviation": (deviation, slack),
             "standard deviation ": (np.sqrt(squares / n), slack),
@@ -134,6 +136,7 @@ class Block:
     def _expected(self, row: FloatArray) -> Mask:
         """Cells that a design or a series would put there: the exact centre, or the next of a sequence."""
         centre = _same(row, (self.low + self.high) / 2) & _same(row, self.statistics["mean"][0])
+        centre |= _same(row**2, self.low * self.high) & _same(row, self.statistics["geometric mean"][0])
         if len(self.values) < 3:
             return centre
         *_, third, second, last = self.values[-3:]

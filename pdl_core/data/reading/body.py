@@ -76,6 +76,9 @@ class Body:
             label + np.minimum(empty, 2.6) + set_apart,
         )
 
+    def take(self, rows: Mask | slice) -> "Body":
+        return Body(*(part[rows] for part in vars(self).values()))
+
 
 def _numbers(column: pd.Series, filled: Mask, options: ReadOptions) -> FloatArray:
     """Each cell's number as it is shown, whatever its unit; NaN for any other cell."""

@@ -14,7 +14,7 @@ from pdl_core.data.reading.numbers import is_number, is_quantity
 from pdl_core.data.spec import ReadOptions, name_key, settle
 from pdl_core.errors import InputError
 
-RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
+_RULE = re.compile(r"[-=_+:| ]{3,}|```\w*")
 NO_UNIT = re.compile("[-–—]*")
 _SAMPLE_ROWS = 100
 _UNIT = re.compile(
@@ -30,6 +30,11 @@ def is_value(cell: str) -> bool:
 def is_unit(cell: str) -> bool:
     """Whether a cell is surely a unit. Other units are known by their place."""
     return _UNIT.fullmatch(cell) is not None and cell.lower() not in ("n/a", "#n/a", "(null)")
+
+
+def is_rule(cells: list[str]) -> bool:
+    """Whether a row is a line drawn with characters."""
+    return all(_RULE.fullmatch(cell) for cell in cells if cell)
 
 
 def _has_twins(cells: list[str]) -> bool:
@@ -121,18 +126,32 @@ class TopRows:
     def _choose_names(self, full: list[int]) -> int:
         """Of the rows of words above the data: the last, unless it holds units or is data with stray words."""
         *earlier, last = full
-        if not earlier or not self.adjoins(earlier[-1]):
+        if not earlier:
             return last
         upper = earlier[-1]
         is_key = ":" in self.rows[upper][0]
+        if not self.adjoins(upper) and (is_key or self.used.sum() <= 2):  # a key and its value
+            return last
+        with_target = [row for row in full[-3:] if self._names_target(row)]
+        if with_target and with_target[-1] != last and ":" not in self.rows[with_target[-1]][0]:
+            return with_target[-1]
         if _has_twins(self.rows[last]) and not _has_twins(self.rows[upper]) and not is_key:
             return upper
-        if self.used.sum() == 1 or self._repeats_below(last) or (self._is_units(last, upper) and not is_key):
+        if not self.adjoins(upper):
+            if self._is_surely_units(last, upper):
+                return upper
+        elif (
+            self.used.sum() == 1 or self._repeats_below(last) or (self._is_units(last, upper) and not is_key)
+        ):
             return upper
         if self.filled[upper].sum() >= self.filled[last].sum():
             advice = settle(f"header={self.lines[upper]}")
             self.notices.append(f"Took row {self.lines[last]} as the header; for the row above, {advice}.")
         return last
+
+    def _names_target(self, row: int) -> bool:
+        target = self.options.named_target
+        return target is not None and name_key(target) in map(name_key, self.rows[row])
 
     def _check_numbers_as_names(self, row: int) -> int:
         """Names such as 400, 410, 420, moisture run in order; a row of data with a stray word seldom does."""
@@ -149,8 +168,8 @@ class TopRows:
 
     def _is_title(self, row: int) -> bool:
         """A rule, a comment, or words that fill less of the row than the table does."""
-        if self.is_rule(row) or not self.words[row].any():
-            return self.is_rule(row)
+        if (rule := is_rule(self.rows[row])) or not self.words[row].any():
+            return rule
         cells, needed = self.filled[row].sum(), self.used.sum()
         first = self.rows[row][int(self.filled[row].argmax())]
         if first == "#" and self.options.delimiter == "space":
@@ -175,9 +194,6 @@ class TopRows:
     def _is_names(self, row: int) -> bool:
         return not self._is_title(row) and bool(self.words[row, self.numeric].all())
 
-    def is_rule(self, row: int) -> bool:
-        return all(RULE.fullmatch(cell) for cell in self.rows[row] if cell)
-
     def is_more_header(self, row: int) -> bool:
         """Whether a row below the header has words above the values, and none that its column has again."""
         cells = self.rows[row]
@@ -197,6 +213,12 @@ class TopRows:
         incomplete = (self.words[names] & self.used & ~self.words[row]).any()
         known = any(is_unit(self.rows[row][j]) for j in np.flatnonzero(self.misplaced[row]))
         return self.is_more_header(row) and bool(known or incomplete)
+
+    def _is_surely_units(self, row: int, names: int) -> bool:
+        """As `_is_units`, beyond an empty line: names such as m and V, or an index without one, are not enough."""
+        incomplete = (self.words[names] & self.used & ~self.words[row])[1:].any()
+        known = all(is_unit(self.rows[row][j]) for j in np.flatnonzero(self.misplaced[row]))
+        return self.is_more_header(row) and bool(known or incomplete) and not self._names_target(row)
 
     def _repeats_below(self, row: int) -> bool:
         """Whether a row's words come again in their columns, as levels do, and few stand above values."""
@@ -226,8 +248,8 @@ class TopRows:
         return any(later[column] == self.rows[row][column] for later in self.rows[row + 1 :])
 
     def adjoins(self, row: int) -> bool:
-        """Whether no empty line follows the row."""
-        return self.lines[row] + 1 == self.lines[row + 1]
+        """Whether no empty line follows the row, or one follows every row."""
+        return bool(self.lines[row + 1] - self.lines[row] == np.diff(self.lines).min())
 
     def _values_in(self, row: int) -> list[str]:
         return [cell for cell, value in zip(self.rows[row], self.values[row], strict=True) if value]

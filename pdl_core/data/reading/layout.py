@@ -8,7 +8,8 @@ import pandas as pd
 
 from pdl_core.data.reading.body import Body
 from pdl_core.data.reading.grid import Grid
-from pdl_core.data.reading.header import TopRows
+from pdl_core.data.reading.header import TopRows, is_value
+from pdl_core.data.reading.missing import gaps_among_numbers
 from pdl_core.data.reading.names import Header, read_header
 from pdl_core.data.reading.notes import closing_notes, side_boxes, unnamed_notes
 from pdl_core.data.reading.numbers import is_number
@@ -93,15 +94,27 @@ def _without_columns(grid: Grid, columns: list[int], notices: list[str]) -> Grid
 
 
 def _without_comments(body: Grid, names: list[str], top: TopRows) -> Grid:
-    """Drop comments, and repeats of the header."""
+    """Drop comments, and repeats of the header. A comment that could be a record gets a notice."""
     cells, widths = body
     column = int(top.used.argmax())
     first = cells.iloc[:, column]
-    comment = first.str.match("#($|[^A-Z]|[A-Z][a-z ])")  # not #N/A or #DIV/0!
-    extra = comment & ((widths != top.width) | bool(top.numeric[column]))
+    marked = first.str.match("#($|[^A-Z]|[A-Z][a-z ])") & ((widths != top.width) | bool(top.numeric[column]))
+    comments = first[marked]
+    extra = set(comments.index[~gaps_among_numbers(comments, top.options)])  # #¡DIV/0! is a missing value
+    records = [line for line in sorted(extra) if _could_be_record(cells.loc[line].tolist(), top)]
+    if not top.options.finds_extras:
+        extra -= set(records)
+    elif records:
+        top.notices.append(_skipped(records, "a comment" if len(records) == 1 else "comments"))
     if len(names) > max(1, column) and len(again := cells[first == names[column]]):
-        extra[again.index[(again.iloc[:, : len(names)] == names).all(axis=1)]] = True
-    return _without(body, cells.index[extra])
+        extra.update(again.index[(again.iloc[:, : len(names)] == names).all(axis=1)])
+    return _without(body, extra)
+
+
+def _could_be_record(comment: list[str], top: TopRows) -> bool:
+    """Whether a comment has values for half of the table's columns of values."""
+    n_values = sum(is_value(cell.lstrip("# ")) for cell in comment)
+    return bool(n_values >= max(1, top.numeric.sum() / 2))
 
 
 def _without_closing_rows(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pdl_core.data.reading.header import NO_UNIT, TopRows, is_unit
+from pdl_core.data.reading.header import NO_UNIT, TopRows, is_rule, is_unit
 from pdl_core.data.spec import settle
 
 
@@ -27,7 +27,7 @@ def read_header(top: TopRows, expected: Sequence[str]) -> Header:
     names, line = top.names(row), top.lines[row]
     units = [""] * len(names)
     for below in range(row + 1, min(row + 5, len(top.rows) - 1)):
-        if not top.is_rule(below):
+        if not is_rule(top.rows[below]):
             if not top.is_more_header(below):
                 break
             cells = ["" if NO_UNIT.fullmatch(cell) else " ".join(cell.split()) for cell in top.rows[below]]

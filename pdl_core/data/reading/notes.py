@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.reading.grid import Grid
-from pdl_core.data.reading.header import RULE, TopRows, is_value
+from pdl_core.data.reading.header import TopRows, is_rule, is_value
 from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_quantity
 
@@ -61,7 +61,7 @@ def unnamed_notes(body: Grid, names: list[str], top: TopRows) -> list[int]:
 def closing_notes(body: Grid, top: TopRows) -> list[int]:
     """The lines of the rows at the end that are no records."""
     if top.used.sum() == 1:
-        return [line for line, row in body.cells.iloc[1:].tail(1).iterrows() if _is_rule(row.tolist())]
+        return [line for line, row in body.cells.iloc[1:].tail(1).iterrows() if is_rule(row.tolist())]
     ending = _Ending(body, top)
     start = len(ending.rows)
     while start > 1 and ending.is_thin(start - 1):
@@ -72,10 +72,6 @@ def closing_notes(body: Grid, top: TopRows) -> list[int]:
     while first > start and ending.is_loose_word(first - 1):
         first -= 1
     return ending.lines[first:]
-
-
-def _is_rule(row: list[str]) -> bool:
-    return all(RULE.fullmatch(cell) for cell in row if cell)
 
 
 class _Ending:
@@ -106,7 +102,7 @@ class _Ending:
 
     def opens_notes(self, row: int) -> bool:
         """Whether a thin row is surely a note, and not a record that has gaps or is cut off."""
-        if _is_rule(self.rows[row]):
+        if is_rule(self.rows[row]):
             return True
         column, text = self._first(row)
         if is_value(text) or text.lower() in self.blanks or (self.cells.iloc[:, column] == text).sum() > 1:

@@ -40,9 +40,25 @@ class _Run(NamedTuple):
 
 
 def find_summaries(body: Body) -> Summaries:
-    """Subtotals that follow each other down the table vouch for each other; any other row stands alone."""
+    """The summaries above their rows, as a pivot table has them, and then those below."""
     if not body.values.size:
         return Summaries({}, {})
+    leading = _above_their_rows(body)
+    found, doubts = _below_their_rows(body.take(~np.isin(body.lines, list(leading))) if leading else body)
+    return Summaries(leading | found, doubts)
+
+
+def _above_their_rows(body: Body) -> dict[int, str]:
+    """If the first row stands out, search upwards from the last row that has no label, as a grand total has."""
+    rows = np.flatnonzero(~np.isnan(body.values).all(axis=1))
+    plain = rows[~body.labelled[rows]]
+    if body.oddness[rows[0]] <= 1 or not len(plain):
+        return {}
+    return _below_their_rows(body.take(slice(plain[-1], None, -1))).found
+
+
+def _below_their_rows(body: Body) -> Summaries:
+    """Subtotals that follow each other down the table vouch for each other; any other row stands alone."""
     search = _Search(body, _IN_A_CHAIN)
     if search.runs and not search.is_convincing:
         search = _Search(body, _WITHIN)
@@ -63,6 +79,7 @@ class _Search:
         self.doubts: dict[int, str] = {}
         while run := self._next_run(enough):
             self._take(run)
+        self._doubt_the_rest()
         self._look_at_the_top()
 
     @property
@@ -116,7 +133,7 @@ class _Search:
         """The rows that a row could sum up: since a summary or an empty line, or those of a level it names."""
         body = self.body
         above = np.flatnonzero(self.data[:row])
-        gaps = np.flatnonzero(np.diff(body.lines[: row + 1][:-1]) > 1)[-1:] + 1
+        gaps = np.flatnonzero(np.abs(np.diff(body.lines[:row])) > 1)[-1:] + 1
         # A total of totals adjoins the last of them.
         starts = self.starts[-_MAX_LEVELS_UP:] if row == self.starts[-1] else self.starts[-1:]
         closing = row >= self.end - MAX_CLOSING_ROWS
@@ -139,12 +156,12 @@ class _Search:
             if self._has_known_label(row):
                 match = match._replace(evidence=match.evidence + _KNOWN_LABEL)
             sure = match.evidence + body.oddness[row] >= _IN_A_RUN and (match.evidence or body.labelled[row])
-            if not (sure or (row == first and match.evidence and self._is_passed_over(row, rows, block))):
+            possible = match.evidence if row == first else body.oddness[row] > 1
+            if not (sure or (possible and self._is_passed_over(row, rows, block))):
                 break
             matches[row] = match
-        if (
-            self.end - 1 not in matches
-        ):  # only at the end does a statistic that we do not know go with the rest
+        # Only at the end does a statistic that we do not know go with the rest.
+        if self.end - 1 not in matches:
             unknown = next((row for row, match in matches.items() if not match.evidence), self.end)
             matches = {row: match for row, match in matches.items() if row < unknown}
         arithmetic = sum(match.evidence for match in matches.values())
@@ -184,6 +201,12 @@ class _Search:
             # A copy of a row is a replicate, or one coincidence however many columns it has.
             return match._replace(evidence=min(match.evidence, 1.0))
         return match
+
+    def _doubt_the_rest(self) -> None:
+        """A few odd rows after the last summary may be statistics that we do not know."""
+        rest = self.starts[-1] + np.flatnonzero(self.data[self.starts[-1] :])
+        if self.runs and len(rest) <= MAX_CLOSING_ROWS and (self.body.oddness[rest] > 1).all():
+            self.doubts = dict.fromkeys(map(int, rest), "summary") | self.doubts
 
     def _look_at_the_top(self) -> None:
         """Published tables often put the total first."""

@@ -17,7 +17,7 @@ from pdl_core.data.reading.header import is_value
 from pdl_core.data.reading.layout import Purpose, find_table
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.reading.values import label, to_text
-from pdl_core.data.spec import DataSpec, ReadOptions, find_column, name_key, settle
+from pdl_core.data.spec import ReadOptions, find_column, name_key, settle
 from pdl_core.data.table import Table, explained_by
 from pdl_core.errors import InputError
 
@@ -66,8 +66,7 @@ def _choose_sheet(
         raise InputError(
             "the workbook is empty" if options.sheet is None else f"the sheet {options.sheet!r} is empty"
         )
-    target = options.target if isinstance(options, DataSpec) else None
-    chosen = max(sheets, key=lambda sheet: _promise(sheet, expected, target))
+    chosen = max(sheets, key=lambda sheet: _promise(sheet, expected, options.named_target))
     wide = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
     return chosen, [sheet.name for sheet in wide if sheet is not chosen]
 

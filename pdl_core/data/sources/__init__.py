@@ -70,8 +70,8 @@ SOURCES = {
     ),
 }
 SUITES = {
-    "demo": Suite("Six real and two generated datasets; needs no network", bundled.demo_suite),
-    "bundled": Suite("Every bundled dataset", bundled.bundled_suite),
+    "demo": Suite("Fifteen real and two generated datasets; needs no network", bundled.demo_suite),
+    "bundled": Suite("Eight of the bundled datasets, whole", bundled.bundled_suite),
     "wpdl-231": Suite("The OpenML datasets of the weighted-PDL paper", openml.paper_suite),
     "dnnr-base": Suite("The base datasets of the DNNR poster", dnnr_base.base_suite),
     "pmlb": Suite("PMLB's regression sets", pmlb.pmlb_suite),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pdl_core.data.sources.catalog import Member, catalog
 from pdl_core.data.sources.local import folder_setting
 from pdl_core.data.sources.network import DownloadError, cache_folder, download
-from pdl_core.data.spec import DataSpec
+from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -63,7 +63,6 @@ def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
 
 def read_pmlb(path: Path) -> "Table":
     from pdl_core.data.reading import read_typed
-    from pdl_core.data.spec import ReadOptions
 
     table = read_typed(path, ReadOptions(delimiter="tab", header=1, decimal=".", skip=("none",)))
     if "target" not in table.frame:

@@ -57,6 +57,9 @@ FORMS = {
     "units in brackets": (f"{NAMES}\n[id],[type],[K],[min],[cm]\n{ROWS}", "units"),
     "units with a ratio": (f"{NAMES}\n,,K,min,1\n{ROWS}", "units"),
     "units under a title": (f"Bread, spring\n\n{NAMES}\n,,Grad,Minuten,Zoll\n{ROWS}", "units"),
+    "units after an empty line": (f"{NAMES}\n\n,,Grad,Minuten,Zoll\n{ROWS}", "units"),
+    "known units after an empty line": (f"{NAMES}\n\nid,type,K,min,cm\n{ROWS}", "units"),
+    "units, double-spaced": (f"{NAMES}\nid,type,K,Minuten,Zoll\n{ROWS}".replace("\n", "\n\n"), "units"),
     "two rows": (f"batch,flour,Oven,,rise\n,,heat,rest,\n{ROWS}", "names from rows 1 and 2"),
     "two rows, the group repeated": (f"batch,flour,Oven,Oven,rise\n,,heat,rest,\n{ROWS}", "names from"),
     "two rows, mostly below": (f"batch,Recipe,,,Result\n,flour,heat,rest,rise\n{ROWS}", "names from"),
@@ -119,10 +122,42 @@ def test_a_title_names_no_index_and_a_first_row_of_words_is_no_header(write):
 
 def test_an_error_keeps_its_notices_and_their_advice_works(write, tmp_path):
     path = write("heat,rest,rise\nGrad,Minuten,Zoll\n" + TABLE.iloc[:, 2:].to_csv(index=False, header=False))
-    with pytest.raises(InputError, match=r"unknown target column 'rise'.*Took row 2 .*::header=1 "):
-        load(DataSpec(str(path), target="rise"), tmp_path)
+    with pytest.raises(InputError, match=r"unknown target column 'risen'.*Took row 2 .*::header=1 "):
+        load(DataSpec(str(path), target="risen"), tmp_path)
     dataset = load(DataSpec(f"{path}::header=1", target="rise"), tmp_path)
     assert dataset.y.tolist() == TABLE["rise"].tolist()
+
+
+@pytest.mark.parametrize(
+    "below", ["id,Art,Grad,Minuten,Zoll", "\nid,Art,Grad,Minuten,Zoll", "a,b,oven,wait,height\n,,K,min,cm"]
+)
+def test_the_row_that_names_the_target_is_the_header(write, tmp_path, below):
+    dataset = load(DataSpec(str(write(f"{NAMES}\n{below}\n{ROWS}")), target="Rise"), tmp_path)
+    assert (list(dataset.X), dataset.y.tolist()) == (["flour", "heat", "rest"], TABLE["rise"].tolist())
+
+
+def test_a_full_row_of_words_beyond_an_empty_line_is_offered_as_the_header(write):
+    with pytest.warns(UserWarning, match="Took row 3 as the header.*::header=1 "):
+        assert list(read_table(write("Bread,spring,Jo\n\nm,V,rise\n1,2,3\n4,5,7\n"))) == ["m", "V", "rise"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("error", ["#¡DIV/0!", "#Н/Д", "#ÉRTÉK!"])
+def test_a_spreadsheet_error_in_the_first_column_starts_no_comment(write, error):
+    assert read_table(write(f"a,b\n1,2\n{error},5\n4,3\n7,9\n"))["b"].tolist() == [2, 5, 3, 9]
+
+
+def test_a_record_that_is_commented_out_gets_a_notice(write):
+    path = write("a,b\n1,2\n#6,5\n# checked\n4,3\n7,9\n")
+    with pytest.warns(UserWarning, match="Skipped row 3, which looks like a comment.*skip=none"):
+        assert read_table(path)["b"].tolist() == [2, 3, 9]
+    assert read_table(path, skip="none", nominal="a")["b"].tolist() == [2, 5, 3, 9]
+
+
+def test_numbers_in_an_unknown_form_are_not_just_called_an_id(write, tmp_path):
+    table = TABLE.assign(heat=[f"{i + 2}k" for i in range(12)])
+    notices = load(DataSpec(str(write(table.to_csv(index=False))), target="rise"), tmp_path).notices
+    assert ["unknown form" in notice for notice in notices] == [False, True]
 
 
 @pytest.mark.skipif(shutil.which("sh") is None, reason="needs a shell")

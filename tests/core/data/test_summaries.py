@@ -44,13 +44,13 @@ def of(statistic, **arguments):
     return getattr(TABLE[NUMBERS], statistic)(**arguments)
 
 
-def with_subtotals(label, statistic="sum"):
+def with_subtotals(label, statistic="sum", order=1):
     parts = [TABLE.head(0).to_csv(index=False)]
     for alloy, rows in TABLE.groupby("alloy"):
         parts += [
             rows.to_csv(index=False, header=False),
             line(label.format(alloy), rows[NUMBERS].agg(statistic)),
-        ]
+        ][::order]
     return "".join(parts)
 
 
@@ -83,6 +83,15 @@ SUMMARIES = {
         *(line(f"mean {name}", rows[NUMBERS].mean()) for name, rows in TABLE.groupby("alloy"))
     ),
     "total first": below().replace("wear\n", "wear\n" + line("World", of("sum"))),
+    "mean and deviation first": below().replace(
+        "wear\n", "wear\n" + line("M", of("mean")) + line("SD", of("std"))
+    ),
+    "subtotals above their rows": with_subtotals("{}", order=-1),
+    "a pivot table": with_subtotals("{}", order=-1) + line("Gesamtergebnis", of("sum")),
+    "geometric mean": below(line("GM", np.exp(np.log(TABLE[NUMBERS]).mean()))),
+    "an unknown statistic between known ones": below(
+        line("m", of("mean")), line("CI95", 1.96 * of("sem")), line("n", of("count"))
+    ),
     "decimal commas": below(line("Summe", of("sum"))).replace(",", ";").replace(".", ","),
 }
 
@@ -137,6 +146,11 @@ def test_a_stale_total_stays_with_a_notice_whose_advice_removes_it(write):
     with pytest.warns(UserWarning, match="Row 20 is used, although it resembles the sum.*::skip=20 "):
         assert len(read_table(path)) == 19
     assert_frame_equal(read_table(f"{path}::skip=20"), TABLE)
+
+
+def test_an_odd_row_after_the_summaries_stays_with_a_notice(write):
+    path = write(below(line("m", of("mean")), line("CI95", 1.96 * of("sem"))))
+    assert "Row 21 is used" in read_cells(path, ReadOptions()).notices[-1]
 
 
 @pytest.mark.filterwarnings("error")
@@ -198,6 +212,15 @@ def test_no_row_of_random_tables_is_dropped(write):
     random = np.random.default_rng(13)
     for _ in range(150):
         text, n = ordinary_table(random)
+        assert len(read_cells(write(text), ReadOptions()).frame) == n, text
+
+
+def test_no_row_of_random_tables_is_dropped_when_the_odd_one_comes_first(write):
+    random = np.random.default_rng(14)
+    for _ in range(40):
+        text, n = ordinary_table(random)
+        names, *rows = text.splitlines(keepends=True)
+        text = names + "".join(rows[::-1])
         assert len(read_cells(write(text), ReadOptions()).frame) == n, text
 
 
