@@ -164,7 +164,7 @@ def _update_experiment(tracked: Tracked, verdict: str, views: dict[str, str]) ->
     tags, ours = tracked.tags(), f"pdlab.verdict.{digest(tracked.owner)[:6]}"
     description = tags.get(NOTE, "")
     if verdict not in description:
-        earlier = tags.get(ours)
+        earlier = tags.get(ours, "")
         replaced = earlier and earlier in description
         description = (
             description.replace(earlier, verdict) if replaced else f"{verdict}\n\n{description}".strip()
