@@ -59,7 +59,7 @@ def poll_local(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[P
     if callable(weights):
         yield from _poll_each_query(local, Q, weights)
         return
-    totals = np.bincount(local.anchors.of_row, weights)
+    totals = np.bincount(local.anchors.of_row, weights).astype(np.float64)
     for block, nearest, ballot in local.ballots(Q, None if totals.all() else np.flatnonzero(totals)):
         rows = local.anchors.rows[nearest][:, ballot.ranks]
         yield Poll(block, rows, ballot.votes, ballot.weights(totals[nearest]))

@@ -66,7 +66,8 @@ class Rows(NamedTuple):
         return rows._replace(weights=None) if (weights[rows.numbers] == 1).all() else rows
 
     def take(self, places: IntArray) -> Self:
-        return self._make(None if array is None else array[places] for array in self)
+        parts: list[Any] = [None if array is None else array[places] for array in self]
+        return type(self)(*parts)
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """The rows to train on, and the ``share`` that is held out. A group stays on one side."""

@@ -81,7 +81,7 @@ class LocalPairs:
         anchors = Anchors.of(X, y, weights, seed)
         X, y, weights = anchors.X, anchors.y, anchors.weights
         groups = None if groups is None else np.asarray(groups)[anchors.rows]
-        n_pairs, n_features = local_size(learner, *X.shape, max_pairs)
+        n_pairs, n_features = local_size(learner, len(X), X.shape[1], max_pairs)
         require_memory(learner, n_pairs, n_features, keep_model=True)
 
         learned = Metric.learn(X, y, weights, seed)
@@ -167,7 +167,8 @@ class LocalPairs:
     def from_state(cls, state: State, n_features: int, metric: Distance | None = None) -> Self:
         """Undo `get_state`. It also reads the near-pairs members of Auto's files of format 1."""
         X = load_rows(state, n_features)
-        n, y, slopes, extended = len(X), floats(state, "y", len(X)), np.empty(0), X
+        n, y, extended = len(X), floats(state, "y", len(X)), X
+        slopes: FloatArray = np.empty(0)
         if "trend" in state:
             slopes = floats(state, "slopes", n_features, low=-1e30, high=1e30)
             extended = np.column_stack([X, floats(state, "trend", n, low=-1e30, high=1e30)])
