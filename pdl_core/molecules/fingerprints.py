@@ -19,8 +19,7 @@ WIDTH = len(KINDS) * N_BITS // _PER_NUMBER
 
 def pack(counts: np.ndarray) -> FloatArray:
     """One molecule's counts, of shape (len(KINDS) * N_BITS,). Those above 63 become 63."""
-    digits = np.minimum(counts, _MOST).reshape(WIDTH, _PER_NUMBER)
-    return np.asarray(digits @ (_MOST + 1.0) ** np.arange(_PER_NUMBER))
+    return np.minimum(counts, _MOST).reshape(WIDTH, _PER_NUMBER) @ (_MOST + 1.0) ** np.arange(_PER_NUMBER)
 
 
 def check_packed(packed: FloatArray) -> None:
@@ -31,8 +30,8 @@ def check_packed(packed: FloatArray) -> None:
 
 def unpack(packed: FloatArray, kind: str = "morgan") -> np.ndarray:
     """One kind's counts, of shape (n_rows, n_molecules * N_BITS), from molecules that stand side by side."""
-    whole = packed.reshape(len(packed), -1, len(KINDS), WIDTH // len(KINDS))[:, :, KINDS.index(kind)]
-    whole, counts = whole.astype(np.int64), np.empty((*whole.shape, _PER_NUMBER), np.uint8)
+    own = packed.reshape(len(packed), -1, len(KINDS), WIDTH // len(KINDS))[:, :, KINDS.index(kind)]
+    whole, counts = own.astype(np.int64), np.empty((*own.shape, _PER_NUMBER), np.uint8)
     for place in range(_PER_NUMBER):
         counts[..., place] = (whole >> (_COUNT_BITS * place)) & _MOST
     return counts.reshape(len(packed), -1)

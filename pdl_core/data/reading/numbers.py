@@ -38,11 +38,14 @@ _WITH_COMMA = _pattern(",", ".")
 _BARE = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
 _NUMBER = re.compile(f"[(+−–-]?(?:{_CURRENCY} ?)?[(−–]?{_BARE}-?{_SHORT_UNIT}?[)]?")
 _TEXT_MARKS = r"^'|^=\"|\"$"  # how spreadsheets mark a number as text
+_RAISED = "([0-9])([⁺⁻⁰¹²³⁴-⁹])"
 _DRESS = (
     (_TEXT_MARKS, ""),
     ("[−–]", "-"),
     ("∞", "inf"),
     ("  +", " "),
+    (r"([0-9]) ?[×x*·⋅] ?10\^([+-]?[0-9])", r"\1e\2"),
+    (r"^10\^([+-]?[0-9])", r"1e\1"),
     (f"^({_CURRENCY}) ?-$", r"\1 0"),  # the accountant's zero
     (f"^- ?({_CURRENCY})$", r"\1 0"),
 )
@@ -54,21 +57,30 @@ _ASIDES = (
 )
 
 
+def _normal(text: str) -> str:
+    """Without full-width digits and no-break spaces. A raised digit gets a ^, or 10² would become 102."""
+    return text if text.isascii() else unicodedata.normalize("NFKC", re.sub(_RAISED, r"\1^\2", text))
+
+
+def _all_normal(texts: pd.Series) -> pd.Series:
+    return texts.str.replace(_RAISED, r"\1^\2", regex=True).str.normalize("NFKC")
+
+
 def is_number(text: str) -> bool:
     """Whether a cell is plainly a number. 400nm is not: it could as well be a column's name."""
-    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).lstrip("'")) is not None
+    return _NUMBER.fullmatch(_normal(text).lstrip("'")) is not None
 
 
 def are_plain(texts: pd.Series) -> pd.Series:
     """`is_number` of every cell."""
-    return texts.str.normalize("NFKC").str.replace(_TEXT_MARKS, "", regex=True).str.fullmatch(_NUMBER.pattern)
+    return _all_normal(texts).str.replace(_TEXT_MARKS, "", regex=True).str.fullmatch(_NUMBER.pattern)
 
 
 def is_quantity(text: str) -> bool:
     """Whether a cell can be read as a number in a column of its like, as 5mg, <0.05 and 1:30:00 can."""
     if is_number(text) or re.fullmatch(durations.COMPOUND, text):
         return True
-    bare = unicodedata.normalize("NFKC", text)
+    bare = _normal(text)
     for pattern, replacement in (*_DRESS, *_ASIDES):
         bare = re.sub(pattern, replacement, bare)
     parts = re.fullmatch(_PARTS, bare)
@@ -109,7 +121,7 @@ def scan(texts: pd.Series) -> Numerals:
     with_point, with_comma = texts.str.fullmatch(_WITH_POINT), texts.str.fullmatch(_WITH_COMMA)
     if (with_point | with_comma).all() or not texts.str.contains(f"[0-9０-９]|{_CURRENCY}").any():
         return Numerals(texts, texts, None, with_point, with_comma)
-    bare = texts.str.normalize("NFKC")  # full-width digits, and no-break spaces
+    bare = _all_normal(texts)
     for pattern, replacement in (*_DRESS, *(_ASIDES if bare.str.contains("[<>≤≥±+]").any() else ())):
         bare = bare.str.replace(pattern, replacement, regex=True)
     written = bare.str.replace(_PARTS, r"\2\4", regex=True).where(bare.str.fullmatch(_PARTS), "")

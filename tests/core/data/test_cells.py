@@ -43,6 +43,9 @@ def read(path):
         (["1.5 mmol/L", "2 mmol/L"], [1.5, 2], "mmol/L", ""),
         (["3 µg/mL", "4µg/mL"], [3, 4], "μg/mL", ""),
         (["1e-3 mol L-1", "2e-3 mol L-1"], [0.001, 0.002], "mol L-1", ""),
+        (["10²", "10⁻³", "10^12", "5"], [100, 0.001, 1e12, 5], None, ""),
+        (["1.5×10⁻³ M", "2 x 10^2 M", "-3·10¹⁰ M"], [0.0015, 200, -3e10], "M", ""),
+        (["2 m²", "3 m²"], [2, 3], "m2", ""),
         (["20°C", "-5 °C"], [20, -5], "°C", ""),
         (["5 wt%", "10wt%"], [5, 10], "wt%", ""),
         (["500 mg", "250 mg", "1.5 g"], [500, 250, 1500], "mg", "'1.5 g' is read as 1500 mg"),
@@ -153,3 +156,8 @@ def test_the_record_of_units_follows_the_rows_but_not_a_conversion(column, tmp_p
     assert recorded(table.assign(a=table["a"] / 1000)).units == {}
     table.to_parquet(tmp_path / "table.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "table.parquet"), table)
+
+
+def test_a_footnote_mark_is_no_digit(column):
+    with pytest.raises(InputError, match=r"row 14: '7\.5²' is not a number"):
+        read(column([*MANY, "7.5²"]))
