@@ -3,7 +3,6 @@
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
@@ -18,8 +17,13 @@ def _for_the_process(change: Callable[[], Any]) -> Any:
     # Recent versions of threadpoolctl ignore every thread but the one that last set OpenBLAS's limit.
     if hasattr(OpenBLASController, "clear_controlling_thread"):
         OpenBLASController.clear_controlling_thread(force=True)
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(change).result()
+    results = []
+    thread = threading.Thread(
+        target=lambda: results.append(change())
+    )  # Pools close when the main thread ends.
+    thread.start()
+    thread.join()
+    return results[0]
 
 
 class _SharedSettings:

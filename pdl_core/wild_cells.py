@@ -109,7 +109,7 @@ def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatA
         if len(below) < _MIN_TAIL:
             continue
         # A few gaps give a rough mean, so two of a light tail are counted with them.
-        tail = (below @ np.arange(1, len(below) + 1) + 2 * _LIGHTEST_TAIL) / (len(below) + 2)
+        tail = float(below @ np.arange(1, len(below) + 1) + 2 * _LIGHTEST_TAIL) / (len(below) + 2)
         tail = max(tail, _LIGHTEST_TAIL)
         if gaps[i, j] > surprise[j] * tail or gaps[i, j] > max(_BEYOND_DOUBT, 3 * tail):
             rows = order[: i + 1, j]

@@ -40,8 +40,9 @@ class Differences:
 
     @classmethod
     def fit(cls, held: Side, y: FloatArray, folds: IntArray, columns: IntArray | None, seed: int) -> Self:
-        scales = np.ones(held.X.shape[1]) if columns is None else np.bincount(columns, None, held.X.shape[1])
-        scales = scales / (np.sqrt(2 * held.X.var(axis=0) @ scales) or 1.0)
+        used = np.zeros(held.X.shape[1])
+        used[slice(None) if columns is None else columns] = 1
+        scales: FloatArray = used / (np.sqrt(2 * held.X.var(axis=0) @ used) or 1.0)
         if np.bincount(folds).max() < 4:  # Too few rows to pair within the folds.
             folds = np.zeros_like(folds)
         i, j = _choose_pairs((held.X * scales)[:, scales > 0], folds, np.random.default_rng(seed))

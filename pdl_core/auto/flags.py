@@ -54,7 +54,7 @@ class Flagger:
         for row in found.keys() | capped.keys():
             listed = found.get(row, [])
             if len(listed) > _MOST_REASONS:
-                listed = [*listed[:_MOST_REASONS], f"{len(listed) - _MOST_REASONS} more"]
+                listed = [*listed[:_MOST_REASONS], "and more"]
             flags[row] = "; ".join(filter(None, [*listed, capped.get(row)]))
         if found or capped:
             warn_of_unusual(flags, n_unlike, len(capped))
@@ -91,7 +91,8 @@ class Flagger:
 
     def _outside(self, numbers: FloatArray) -> Reasons:
         low, high = self._numbers.min(axis=0), self._numbers.max(axis=0)
-        for row, j in np.argwhere((numbers < self._bounds[0]) | (numbers > self._bounds[1])).tolist():
+        outside = (numbers < self._bounds[0]) | (numbers > self._bounds[1])
+        for row, j in np.argwhere(outside & (outside.cumsum(axis=1) <= _MOST_REASONS + 1)).tolist():
             value, least, most = (self._show(j, value) for value in (numbers[row, j], low[j], high[j]))
             seen = f"was always {least}" if least == most else f"ran from {least} to {most}"
             yield row, f"{self._names[j]} is {value}, and {seen} in training"

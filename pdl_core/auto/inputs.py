@@ -50,7 +50,7 @@ class Inputs:
         cls, X: FloatArray, y: FloatArray, units: IntArray, layout: Layout, seed: int
     ) -> tuple[Self, FloatArray]:
         """Also return the training rows, each with means that owe nothing to the targets of its own unit."""
-        means = []
+        means: list[FloatArray] = []
         if layout.n_levels:
             X, numbers = X.copy(), X[:, : layout.n_numbers]
             rest = y - (LinearMember.fit(numbers, y, seed).predict(numbers) if layout.n_numbers else 0)

@@ -30,7 +30,8 @@ class Reach:
         slopes = np.maximum(_trends(X, y), _LEAST_SLOPE)
         if columns is not None:
             slopes *= np.isin(np.arange(len(slopes)), columns)
-        return cls(np.array([X.min(axis=0), X.max(axis=0), slopes]), _FAR * np.quantile(distances, 0.99))
+        far = _FAR * float(np.quantile(distances, 0.99))
+        return cls(np.array([X.min(axis=0), X.max(axis=0), slopes]), far)
 
     @property
     def slopes(self) -> FloatArray:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.cross_validation import MIN_ROWS
 from pdl_core.errors import unknown_name
 from pdl_core.phrases import count
 
@@ -71,7 +72,7 @@ def _number_rows(X: FloatArray) -> IntArray:
 def _are_all_there_are(recipes: IntArray, X: FloatArray, sources: list[str], n_numbers: int) -> bool:
     """Whether the recipes are very few, or fill most of a grid that has nothing between its points."""
     n_recipes, names = int(recipes.max()) + 1, np.array(sources)
-    if n_recipes < _FEW_RECIPES and len(X) >= 1.5 * n_recipes:
+    if n_recipes < MIN_ROWS or (n_recipes < _FEW_RECIPES and len(X) >= 1.5 * n_recipes):
         return True
     distinct = X[np.unique(recipes, return_index=True)[1]]
     grid = 1

@@ -56,7 +56,7 @@ class Training:
         cells = find_wild_cells(rows.numbers[:, typed], y, names) if drop_wild else []
         if cells:
             encoder.fit_statistics(rows.numbers[kept_rows(cells, len(y))])
-        complete = ~np.isnan(rows.numbers).any(axis=0)
+        complete = np.isnan(rows.numbers).sum(axis=0) == 0
         return cls(lay_out(encoder, rows), y.copy(), encoder.n_dense_, cells, complete)
 
     @property

@@ -120,11 +120,12 @@ def test_a_raw_table_with_new_levels_and_shuffled_columns():
         model.predict(frame.drop(columns="town"))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:4 held-out errors", "ignore::pdl_core.data.InputNotice")
 @pytest.mark.parametrize(
     ("features", "target"),
     [
         (X[:10], y[:10]),
+        (X[[0, 0, 1, 2]], y[:4]),
         (X[:12], np.full(12, 3.0)),
         (np.ones((12, 2)), y[:12]),
         (X[:12], np.eye(12)[0]),
@@ -132,7 +133,16 @@ def test_a_raw_table_with_new_levels_and_shuffled_columns():
         (X[:12] * 1e200, y[:12] * 1e200),
         (X[:12] * 1e-200, y[:12] * 1e-200),
     ],
-    ids=["ten rows", "constant target", "constant features", "one outlier", "wide", "huge", "tiny"],
+    ids=[
+        "ten rows",
+        "a repeat among four",
+        "constant target",
+        "constant features",
+        "one outlier",
+        "wide",
+        "huge",
+        "tiny",
+    ],
 )
 def test_awkward_tables(features, target):
     table = Auto(random_state=0).fit(features, target).predict_table(features)
