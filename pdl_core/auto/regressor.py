@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_array, column_or_1d
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray
@@ -21,6 +21,7 @@ from pdl_core.auto.learning import Settings, learn
 from pdl_core.auto.limits import read_limits
 from pdl_core.auto.training import Training, lay_out, sources
 from pdl_core.data import Schema, TableEncoder
+from pdl_core.data.inputs import as_target
 from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
 from pdl_core.saving.state import State
@@ -133,10 +134,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         encoder = TableEncoder()
         rows = encoder.fit_parse(X, schema=schema)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)
-        check_consistent_length(rows.numbers, y, groups)
-        if len(y) < MIN_ROWS:
-            raise InputError(f"at least {MIN_ROWS} rows are needed, got n_samples={len(y)}")
+        y = as_target(y, rows.numbers, groups, MIN_ROWS)
         name_row = name_row or "position {}".format
         training = Training.encode(encoder, rows, y, self.drop_wild)
         warn_of(training.wild_cells, name_row)

@@ -81,7 +81,8 @@ def test_effects_and_anchors(model):
 
 
 def test_grades_are_predicted_as_grades_unless_that_is_switched_off():
-    grades = np.round(2 * X[:, 0] + 2 * X[:, 1]) / 10
+    slips = (X[:, 5] > 0.9) * 1 - (X[:, 5] < 0.1)  # A fifth of the grades are one off.
+    grades = np.clip(np.round(4 * X[:, 0]) + slips, 0, 4) / 10
     snapped, free = (Auto(random_state=0, snap=snap).fit(X[:120, :2], grades[:120]) for snap in (True, False))
     table = snapped.predict_table(X[120:, :2], coverage=0.1)
     assert set(table["prediction"]) == set(grades)
