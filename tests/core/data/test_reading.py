@@ -68,7 +68,7 @@ FORMS = {
     "empty columns": "".join("," + line.replace(",", ",,", 1) + ",\n" for line in CLEAN.splitlines()),
     "spaces": CLEAN.replace(",", " , ").replace("\n", " \n "),
     "repeated header": CLEAN.replace("64.0", "area,town,price\n64.0"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
@@ -181,7 +181,7 @@ def test_an_ambiguity_names_its_place_and_the_option_that_settles_it(write, text
         (CLEAN.replace("Bad", "\x1b[1mBad") * 9, "row 3 has the control character"),
         ("<!DOCTYPE html>\n<html></html>", "HTML"),
         ('[{"a": 1, "b": 2}]', "JSON"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged or cut off"),
         (zipped(CLEAN, CLEAN), "holds 2 files"),
         ("a,a,y\n1,2,3\n", "two columns are called 'a'"),
         ("x,y\n1,2\n3,5,4\n1,2\n", "row 3 has 3 cells and the header has 2"),
@@ -318,5 +318,5 @@ def test_random_tables_come_back(
     ).writerows(rows)
     data = text.getvalue().encode(encoding)
     path = tmp_path_factory.getbasetemp() / "random.txt"
-    path.write_bytes(gzip.compress(data) if "gzip" in quirks else data)
+    path.write_bytes(gzip.compress(data, mtime=0) if "gzip" in quirks else data)
     assert_frame_equal(read_table(path), table, check_dtype=False, check_exact=True)
