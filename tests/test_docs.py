@@ -37,14 +37,16 @@ def test_the_readmes_python_example_learns(capsys):
 
 
 def test_the_readmes_spreadsheet_commands_run():
-    size = np.random.default_rng(0).uniform(40, 200, 50).round(1)
-    houses = pd.DataFrame({"size": size, "town": 25 * ["Ayr", "Ely"], "price": 3 * size + 25 * [0, 50]})
-    houses[:45].to_csv("houses.csv", index=False)
-    houses[45:].drop(columns="price").to_csv("new.csv", index=False)
+    heat = np.random.default_rng(0).uniform(40, 200, 50).round(1)
+    runs = pd.DataFrame({"heat": heat, "catalyst": 25 * ["Ni", "Pd"], "yield": 0.3 * heat + 25 * [0, 20]})
+    runs[:45].to_csv("done.csv", index=False)
+    runs[45:].drop(columns="yield").to_csv("new.csv", index=False)
     for line in blocks("README.md", "sh")[1].splitlines():
         _, *arguments = shlex.split(line, comments=True)
         subprocess.run([sys.executable, "-m", "pdl_flows.cli", *arguments], check=True)
-    np.testing.assert_allclose(pd.read_csv("predictions.csv")["prediction"], houses["price"][45:], rtol=0.05)
+    np.testing.assert_allclose(pd.read_csv("predictions.csv")["prediction"], runs["yield"][45:], rtol=0.05)
+    np.testing.assert_allclose(pd.read_csv("changes.csv")["difference"], [0, 20, 0, 20, 0], atol=1)
+    assert pd.read_csv("next.csv")["catalyst"][0] == "Pd"
 
 
 def test_the_api_pages_examples_have_the_shapes_that_it_states():

@@ -135,6 +135,6 @@ def warn_of_unusual(flags: list[str], n_unlike: int, n_capped: int) -> None:
     findings += [f"{n_capped:,} had {'its' if n_capped == 1 else 'their'} prediction capped"] * bool(n_capped)
     sentence = (
         f"Of {count(len(flags), 'row')}, {' and '.join(findings)} (the first: {next(filter(None, flags))}). "
-        "Trust these less; --flags or flags=True gives each row's reason."
+        "Trust these less; predict --flags or flags=True gives each row's reason."
     )
     notify([sentence], UnusualRowsWarning)

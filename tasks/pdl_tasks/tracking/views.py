@@ -117,6 +117,8 @@ def _heading(best: pd.Series) -> str:
     if best["change_pct"] >= 0:
         return "No weighting beats unweighted"
     test = "" if pd.isna(p := best["change_p_holm"]) else f", p={p:.2g}"
+    if p < 0.05 and best["change_pct_high"] >= 0:  # The test may be significant for a loss.
+        test = ", disputed"
     return f"Best: {best['short_name']} −{-best['change_pct']:.2f}%{test}"
 
 
