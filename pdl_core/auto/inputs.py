@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.members import ON_FINGERPRINTS, WHOLE_TABLE, WIDE, LinearMember
+from pdl_core.importances import forest_importances
 from pdl_core.saving.state import State, floats, indices
 
 _LEVEL_FOLDS = 10
@@ -123,8 +123,9 @@ def screen(X: FloatArray, y: FloatArray, seed: int) -> IntArray:
     rows = np.random.default_rng(seed).permutation(len(y))[:_SCREENING_ROWS]
     columns = np.arange(X.shape[1])
     while True:
-        forest = ExtraTreesRegressor(_SCREENING_TREES, min_samples_split=8, random_state=seed)
-        importances = forest.fit(X[np.ix_(rows, columns)], y[rows]).feature_importances_
+        importances = forest_importances(
+            X[np.ix_(rows, columns)], y[rows], n_trees=_SCREENING_TREES, seed=seed, min_samples_split=8
+        )
         if len(columns) <= most:
             return columns[importances >= 2 / len(y) * importances.max()]
         best = np.argsort(-importances, kind="stable")[: max(most, len(columns) // 8)]

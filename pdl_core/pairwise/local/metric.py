@@ -5,12 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.tree import ExtraTreeRegressor
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import SCAN_MAX_ROWS, build_index
+from pdl_core.importances import forest_importances
 from pdl_core.pairwise.local.trend import fit_trend
 
 Distance = Callable[[FloatArray, FloatArray], FloatArray]
@@ -42,8 +41,9 @@ class Metric:
     def learn(cls, X: FloatArray, y: FloatArray, weights: FloatArray, seed: int) -> Self:
         """The rows must be in random order."""
         plain = cls(*_centres_and_spreads(X), np.full(X.shape[1], 1 / X.shape[1]))
-        some = slice(_RELEVANCE_ROWS)
-        relevance = _importances(plain.standardise(X[some]), _standardised(y)[some], weights[some], seed)
+        some, leaf = slice(_RELEVANCE_ROWS), int(np.clip(len(X) // 12, 1, _RELEVANCE_LEAF))
+        rows = plain.standardise(X[some]), _standardised(y)[some], weights[some]
+        relevance = forest_importances(*rows, n_trees=_RELEVANCE_TREES, seed=seed, min_samples_leaf=leaf)
         return cls(plain.centres, plain.spreads, relevance) if relevance.any() else plain
 
     def with_trend(
@@ -90,18 +90,6 @@ class Metric:
         relevance = self.extended_relevance
         features = np.flatnonzero((relevance >= np.sort(relevance)[-_MOST_FEATURES:][0]) & (relevance > 0))
         return self.standardise(X)[:, features] * np.sqrt(relevance[features])
-
-
-def _importances(X: FloatArray, y: FloatArray, weights: FloatArray, seed: int) -> FloatArray:
-    """Those of `ExtraTreesRegressor`, whose own checks and copies take far longer than a small table's trees."""
-    X32, leaf = X.astype(np.float32), int(np.clip(len(X) // 12, 1, _RELEVANCE_LEAF))
-    seeds, found = np.random.RandomState(seed), [np.zeros(X.shape[1])]
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        for own in seeds.randint(np.iinfo(np.int32).max, size=_RELEVANCE_TREES):
-            tree = ExtraTreeRegressor(min_samples_leaf=leaf, random_state=own)
-            found.append(tree.fit(X32, y, weights, check_input=False).tree_.compute_feature_importances())
-    total = np.sum(found, axis=0)
-    return np.maximum(np.nan_to_num(total / (total.sum() or 1.0)), 0)
 
 
 def nearest_others(search: Search, X: FloatArray, k: int) -> IntArray:
