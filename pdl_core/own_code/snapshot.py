@@ -32,6 +32,7 @@ class OwnCode:
         """Read and import what the references, each ``module:name``, need."""
         if not references:
             return cls()
+        _importer.search(())  # An earlier config's folders must not lend this one a module.
         # Twice, since importing a module may extend the search path for its helpers.
         for _ in range(2):
             code = cls._read(references, folders, recorded)
@@ -73,17 +74,20 @@ class _Importer(MetaPathFinder, ExecutionLoader):
         self._added_folders: list[str] = []
 
     def switch_to(self, code: OwnCode) -> None:
+        self.search(code.folders)
         if code.modules == self._modules:
             return
         for name in {*self._modules, *code.modules}:
             sys.modules.pop(name, None)
         self._modules = code.modules
-        # Last, so that a user's file shadows no library. The processes that a model starts look there.
-        sys.path[:] = [folder for folder in sys.path if folder not in self._added_folders]
-        self._added_folders = [folder for folder in code.folders if folder not in sys.path]
-        sys.path += self._added_folders
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
+
+    def search(self, folders: Sequence[str]) -> None:
+        """Put them last, so that a user's file shadows no library. The processes that a model starts look there."""
+        sys.path[:] = [folder for folder in sys.path if folder not in self._added_folders]
+        self._added_folders = [folder for folder in folders if folder not in sys.path]
+        sys.path += self._added_folders
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname not in self._modules:
