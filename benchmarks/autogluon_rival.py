@@ -10,7 +10,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 import pandas as pd
 from autogluon.tabular import TabularPredictor
@@ -21,10 +21,10 @@ def measure(path: Path) -> dict[str, float]:
     is_test = table.pop("split") == "test"
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor("target", "regression", "mean_absolute_error", folder, verbosity=0)
-        start = perf_counter()
+        start = process_time()
         in_turn = {"fold_fitting_strategy": "sequential_local"}
         predictor.fit(table[~is_test], num_bag_folds=5, num_cpus=1, ag_args_ensemble=in_turn)
-        seconds = perf_counter() - start
+        seconds = process_time() - start
         errors = predictor.predict(table[is_test]) - table["target"][is_test]
         return {
             "mae": float(errors.abs().mean()),

@@ -89,6 +89,10 @@ class _Importer(MetaPathFinder, ExecutionLoader):
         self._added_folders = [folder for folder in folders if folder not in sys.path]
         sys.path += self._added_folders
 
+    def also_search(self, folder: str) -> None:
+        if folder not in sys.path:
+            self.search([*self._added_folders, folder])
+
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if fullname not in self._modules:
             return None
@@ -117,8 +121,7 @@ _importer = _Importer()
 
 def resolve(reference: str) -> Any:
     """The object ``module:name``, or an ``InputError``. The working folder is searched last."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _importer.also_search(str(Path.cwd()))
     module_name, _, name = reference.partition(":")
     try:
         module = pkgutil.resolve_name(f"{module_name}:")

@@ -6,6 +6,7 @@ from pickle import dumps
 
 import pytest
 
+from pdl_core.errors import InputError
 from pdl_core.own_code.snapshot import OwnCode, resolve
 
 
@@ -88,11 +89,6 @@ APART = {
 }
 
 
-@pytest.fixture(autouse=True)
-def own_search_path(monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-
 @pytest.mark.parametrize("files", REACHED.values(), ids=REACHED)
 def test_an_edit_that_changes_the_result_changes_the_fingerprint(tmp_path, files):
     fingerprints = set()
@@ -117,6 +113,16 @@ def test_a_process_without_the_files_imports_the_snapshot(tmp_path):
     script = "import pickle, sys; pickle.load(sys.stdin.buffer).activate(); import idea; print(idea.f())"
     ran = subprocess.run([sys.executable, "-c", script], input=dumps(code), cwd=tmp_path, capture_output=True)
     assert ran.stdout.strip() == b"42", ran.stderr
+
+
+def test_an_earlier_working_folder_lends_no_module(tmp_path, monkeypatch):
+    (tmp_path / "left_behind.py").write_text("f = int")
+    monkeypatch.chdir(tmp_path)
+    assert resolve("math:e") > 2
+    (tmp_path / "next").mkdir()
+    monkeypatch.chdir(tmp_path / "next")
+    with pytest.raises(InputError, match="cannot be imported"):
+        load(tmp_path / "next", {}, "left_behind:f")
 
 
 def test_libraries_are_neither_carried_nor_shadowed(tmp_path):
