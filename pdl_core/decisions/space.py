@@ -11,6 +11,7 @@ from pdl_core.arrays import FloatArray
 from pdl_core.data import Schema
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.schema import Column, notify
+from pdl_core.decisions.decades import Decades
 from pdl_core.decisions.shares import Mixture, fill_to_total, find_mixtures, to_steps
 from pdl_core.errors import InputError
 from pdl_core.phrases import listing
@@ -30,6 +31,7 @@ class Space:
     high: FloatArray
     steps: FloatArray
     mixtures: list[Mixture]
+    decades: Decades
     levels: dict[str, Sequence[str | None]]
     percents: set[str]
 
@@ -39,12 +41,16 @@ class Space:
         ordered = [column for column in schema.features if column.role in ORDERED]
         numbers = done[[column.name for column in ordered]].to_numpy(float)
         written = np.array([_step(values[~np.isnan(values)]) for values in numbers.T])
+        mixtures = find_mixtures(np.nan_to_num(numbers), written)
+        is_free = np.array([column.role == "number" for column in ordered], dtype=bool)
+        for columns, _ in mixtures:
+            is_free[columns] = False
+        decades = Decades.find(numbers, is_free)
         ranges = [
-            _range(column, values, step, allowed.get(column.name))
-            for column, values, step in zip(ordered, numbers.T, written, strict=True)
+            _range(column, numbers[:, j], written[j], allowed.get(column.name), decades.columns[j])
+            for j, column in enumerate(ordered)
         ]
         low, high, steps = np.array(ranges).reshape(-1, 3).T
-        mixtures = find_mixtures(np.nan_to_num(numbers), written)
         for columns, total in mixtures:  # The free shares must be able to make up the rest exactly.
             fixed = low[columns] == high[columns]
             rest = _step(np.array([total, *low[columns[fixed]]]))
@@ -56,11 +62,11 @@ class Space:
             if column.role not in ORDERED
         }
         percents = {column.name for column in ordered if column.unit == PERCENT}
-        return cls([column.name for column in ordered], low, high, steps, mixtures, levels, percents)
+        return cls([column.name for column in ordered], low, high, steps, mixtures, decades, levels, percents)
 
     def draw(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
         """Up to ``n`` rows from all over the space. Some values lie on their bounds."""
-        numbers = self.low + (self.high - self.low) * rng.uniform(-0.1, 1.1, (n, len(self.names)))
+        numbers = self._move(self.low, rng.uniform(-0.1, 1.1, (n, len(self.names))))
         rows = self._settle(numbers, self._draw_levels(n, rng))
         if rows.empty:
             raise InputError(f"no recipe fits the fixed and varied columns: {'; '.join(self.rules())}")
@@ -75,7 +81,7 @@ class Space:
             name: np.where(rng.random(n) < chance, drawn, rows[name].to_numpy(object))
             for name, drawn in self._draw_levels(n, rng).items()
         }
-        return self._settle(rows[self.names].to_numpy(float) + moves * (self.high - self.low), levels)
+        return self._settle(self._move(rows[self.names].to_numpy(float), moves), levels)
 
     def rules(self) -> list[str]:
         """What every row obeys besides its ranges, in words."""
@@ -85,6 +91,11 @@ class Space:
             shown = f"{100 * total:g}%" if self.percents.issuperset(names) else f"{total:g}"
             rules.append(f"{listing(map(repr, names), 8)} sum to {shown}, as in training")
         return rules
+
+    def _move(self, numbers: FloatArray, shares: FloatArray) -> FloatArray:
+        """``numbers``, each moved by a share of its column's range."""
+        start, low, high = map(self.decades.even_out, (numbers, self.low, self.high))
+        return self.decades.restore(start + shares * (high - low))
 
     def _draw_levels(self, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return {name: rng.choice(np.array(levels, dtype=object), n) for name, levels in self.levels.items()}
@@ -105,7 +116,7 @@ class Space:
 
 
 def _range(
-    column: Column, values: FloatArray, step: float, given: Sequence | None
+    column: Column, values: FloatArray, step: float, given: Sequence | None, spans_decades: bool
 ) -> tuple[float, float, float]:
     """The lowest and highest value to try, and the step between values."""
     low, high = given or _rounded(np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)]), step)
@@ -114,7 +125,11 @@ def _range(
         low = high
     if low == high:
         return low, high, step
-    if step != 1:  # Whole numbers stay whole. Others need no more than a thousand steps, nor fewer than ten.
+    if spans_decades:  # Its smallest values need the finest step.
+        step = min(step, _step(np.array(given))) if given and step != 1 else step
+    elif (
+        step != 1
+    ):  # Whole numbers stay whole. Others need no more than a thousand steps, nor fewer than ten.
         size = 10 ** np.floor(np.log10(high - low) + 1e-9)
         step = max(min(step, size / 10) if given else step, size / 100)
     first, last = np.ceil(low / step - 1e-9) * step, np.floor(high / step + 1e-9) * step

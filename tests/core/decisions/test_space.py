@@ -79,3 +79,15 @@ def test_a_batch_skips_near_copies_while_it_can():
     places = np.array([[0.0], [0.01], [0.02], [0.5], [1.0], [1.0]])
     assert spread_out(-np.arange(6.0), places, 3, 0.1).tolist() == [0, 3, 4]
     assert sorted(spread_out(-np.arange(6.0), places, 9, 0.1)) == list(range(6))
+
+
+@pytest.mark.parametrize("doses", [[0.001, 0.01, 0.1, 1, 10, 100], [0, 0.01, 0.03, 1, 10], [1, 8, 64, 4096]])
+def test_every_decade_of_a_wide_column_is_searched(doses):
+    done = pd.DataFrame({"dose": 3 * doses, "even": np.linspace(0.001, 100, 3 * len(doses)).round(3)})
+    rows = drawn(space_of(done))
+    edges = np.geomspace(min(filter(None, doses)), max(doses), 4)
+    assert np.histogram(rows["dose"], edges)[0].min() > 0.15 * len(rows)
+    assert (rows["dose"].min(), rows["dose"].max()) == (min(doses), max(doses))
+    assert all(value == float(f"{value:.2g}") or value == max(doses) for value in rows["dose"])
+    assert 40 < rows["even"].median() < 60
+    assert drawn(space_of(done, dose=[2, 3.5]))["dose"].between(2, 3.5).all()
