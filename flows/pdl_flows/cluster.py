@@ -26,6 +26,7 @@ from pdl_tasks.redaction import redact, with_variables
 
 logger = logging.getLogger(__name__)
 CONNECT_SECONDS = 15
+ANSWER_SECONDS = 10
 QUIET_SECONDS = 4
 """How long to be without a worker before saying so."""
 _VERSION = "pdl_core:__version__"
@@ -99,18 +100,30 @@ def warm_up(client: Client, config: ClusterConfig, n_folds: int) -> None:
 
 @contextlib.contextmanager
 def watching_workers(client: Client, config: ClusterConfig, abort: Callable[[str], None]) -> Iterator[None]:
-    """Say so when the cluster has lost every worker, and ``abort`` when none comes back in time."""
+    """Say so when the cluster has no worker or does not answer, and ``abort`` when that lasts too long."""
     over = threading.Event()
+    limit = f"within {config.wait_seconds:g} s (cluster.wait_seconds)"
 
     def watch() -> None:
-        checks_without = 0
+        checks_without = checks_unanswered = 0
         while not over.wait(QUIET_SECONDS):
-            with contextlib.suppress(Exception):  # the dispatcher reports a lost scheduler
-                checks_without = 0 if client.nthreads() else checks_without + 1
-                if checks_without == 2:
-                    notice("No Dask worker is left; waiting for one")
-                if (checks_without - 1) * QUIET_SECONDS >= config.wait_seconds:
-                    abort(f"no Dask worker came back within {config.wait_seconds:g} s (cluster.wait_seconds)")
+            try:
+                checks_without = 0 if client.nthreads(callback_timeout=ANSWER_SECONDS) else checks_without + 1
+                checks_unanswered = 0
+            except TimeoutError:
+                checks_without, checks_unanswered = 0, checks_unanswered + 1
+            except Exception:  # the dispatcher reports a lost scheduler
+                continue
+            if checks_without == 2:
+                notice("No Dask worker is left; waiting for one")
+            if checks_unanswered == 1:
+                notice("The Dask scheduler does not answer; waiting for it")
+            if (checks_without - 1) * QUIET_SECONDS >= config.wait_seconds:
+                abort(f"no Dask worker came back {limit}")
+            if checks_unanswered * (QUIET_SECONDS + ANSWER_SECONDS) >= config.wait_seconds:
+                abort(f"the Dask scheduler did not answer {limit}")
+                _close(client)  # which releases the threads that wait for its answers
+                return
 
     if config.scheduler or config.type:  # the local cluster replaces its worker by itself
         threading.Thread(target=watch, name="worker-watch", daemon=True).start()
@@ -132,7 +145,7 @@ class Room:
         if time.monotonic() - self._asked > 5:  # workers come and go
             self._asked = time.monotonic()
             with contextlib.suppress(Exception):  # the dispatcher reports a lost scheduler
-                self._threads = sum(self._client.nthreads().values())
+                self._threads = sum(self._client.nthreads(callback_timeout=ANSWER_SECONDS).values())
         return 30 + 3 * max(self._threads, self._least)
 
 

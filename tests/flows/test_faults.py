@@ -18,6 +18,7 @@ def test_a_killed_run_resumes_to_the_same_scores(user, prefect_url):
     assert 8 <= len(user.results()) < 24
     run.kill()
     user.wait_until(lambda: not user.processes(), 15)
+    assert "stopped before its end" in user.pdlab("status", "exp", "--check", status=1)[0]
 
     user.release()
     user.env["PREFECT_API_URL"] = prefect_url

@@ -1,5 +1,6 @@
 import json
 import queue
+import signal
 import subprocess
 import time
 import urllib.request
@@ -119,6 +120,21 @@ def test_a_lost_scheduler_stops_the_run_with_its_folds_kept(served_user):
     scheduler.stop()
     _, err = user.finish(run, status=1)
     assert "scheduler was lost" in err and len(err.splitlines()) == 1
+    assert list(user.results()["status"]) == ["ok", "ok"]
+
+
+def test_a_frozen_scheduler_is_announced_and_then_given_up(served_user):
+    user = served_user
+    address, (scheduler, _worker) = start_cluster(user, 1)
+    with Client(address, timeout=120) as client:
+        client.wait_for_workers(1)
+    user.configure(tracking={"enabled": False}, cluster={"scheduler": address, "wait_seconds": 14})
+    user.hold_after(2)
+    run = user.start("run", "exp.yaml")
+    user.wait_until(lambda: user.stored_folds() == 2)
+    scheduler.process.send_signal(signal.SIGSTOP)
+    _, err = user.finish(run, status=1)
+    assert "does not answer" in err and "did not answer within 14 s" in err
     assert list(user.results()["status"]) == ["ok", "ok"]
 
 

@@ -15,7 +15,9 @@ def status(
     home: HomeOption = None,
     check: Annotated[
         bool,
-        typer.Option("--check", help="Exit with 1 while there is a failure or an unaccepted regression."),
+        typer.Option(
+            "--check", help="Exit with 1 after a failure, an unaccepted regression or a run cut short."
+        ),
     ] = False,
     accept: Annotated[
         bool, typer.Option("--accept", help="Take the last finished run's scores as the baseline.")
@@ -41,11 +43,10 @@ def status(
         planned = sum(len(manifest.splits_of(unit.dataset)) * len(unit.methods) for unit in units)
         found = [counts.get((model, state), 0) for state in ("ok", "failed", "skipped")]
         table.add_row(model, *(f"{count:,}" for count in (planned, *found, planned - sum(found))))
-    state = "finished" if len(results) == manifest.n_rows else "stopped before its end"
+    is_running, is_whole = experiment.is_running(), len(results) == manifest.n_rows
+    state = "running" if is_running else "finished" if is_whole else "stopped before its end"
     n_ok = int((results["status"] == "ok").sum())
-    say(
-        f"{name}: {'running' if experiment.is_running() else state}; {n_ok} of {manifest.n_rows} results are done"
-    )
+    say(f"{name}: {state}; {n_ok} of {manifest.n_rows} results are done")
     console.print(table)
     print_failures(failures := count_failures(results))
     past = history.read_history(experiment)
@@ -57,5 +58,5 @@ def status(
         say(f"The last run stopped: {past.error}")
     if (experiment.report / "index.html").exists():
         say(f"Report: {experiment.report / 'index.html'}")
-    if check and (failures or past.regressions or past.error):
+    if check and (failures or past.regressions or past.error or not (is_running or is_whole)):
         raise typer.Exit(1)
