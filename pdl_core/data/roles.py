@@ -24,6 +24,8 @@ _ID_NAME = re.compile(
 _TIME_NAME = re.compile(
     r"(?i)(.*[\W_])?(t|x\d*|time|second|minute|hour|day|week|month|year|step|cycle|age)s?(\W.*)?"
 )
+_NUMBER_START = re.compile(r"[-+~$€£]?\d")
+_FEW_LEVELS = 5
 
 
 class NoTargetError(InputError):
@@ -125,6 +127,16 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
         for level in map(label, values.dropna().unique()):
             if (other := spellings.setdefault(name_key(level), level)) != level and len(level) > 2:
                 return f"{column.name!r} has both {other!r} and {level!r}, which count as different levels."
+        levels = list(spellings.values())
+        if (
+            len(levels) > _FEW_LEVELS
+            and all(map(_NUMBER_START.match, levels))
+            and not "".join(levels).isdigit()
+        ):
+            return (
+                f"{column.name!r} is read as categories, but may hold numbers or dates in an unknown form "
+                f"({levels[0][:30]!r}); if they are categories, {settle(listed('nominal', column.name))}."
+            )
         if len(spellings) > MAX_LEVELS:
             return (
                 f"{column.name!r} has {len(spellings):,} levels. Auto learns from all of them; "
@@ -142,9 +154,9 @@ def _why_no_feature(values: pd.Series, table: Table) -> str | None:
     distinct = texts.nunique()
     if distinct > max(10, 0.3 * len(texts)) and texts.str.count(" ").mean() >= 3:
         return "looks like free text"
-    if distinct <= max(5, 0.8 * len(texts)):
+    if distinct <= max(_FEW_LEVELS, 0.8 * len(texts)):
         return None
-    if texts.str.match(r"[-+~$€£]?\d").all() and not _ID_NAME.fullmatch(str(values.name)):
+    if texts.str.match(_NUMBER_START.pattern).all() and not _ID_NAME.fullmatch(str(values.name)):
         return f"looks like an id, or holds numbers or dates in an unknown form ({texts.iloc[0][:30]!r})"
     return "looks like an id"
 

@@ -165,3 +165,11 @@ def test_new_rows_that_do_not_fit_are_refused(schema, write):
         schema.read(write("zip;sold;wear;area\n1;2024-01-01;none;1,234\n", "new.csv"))
     with pytest.raises(InputError, match="version 2"):
         Schema.from_dict(schema.to_dict() | {"version": 2})
+
+
+@pytest.mark.parametrize("form", ["{}k", "{}‰", "{}. März 2024"])
+def test_repeated_numbers_in_an_unknown_form_get_a_notice(write, tmp_path, form):
+    path = write("size,target\n" + "".join(f"{form.format(1 + row % 8)},{row}\n" for row in range(40)))
+    (notice,) = load(DataSpec(str(path)), tmp_path).notices
+    assert f"unknown form ({form.format(1)!r})" in notice and "::nominal=size" in notice
+    assert not load(DataSpec(f"{path}::nominal=size"), tmp_path).notices
