@@ -46,6 +46,13 @@ def _load_checked(spec: DataSpec, config: Config, experiment: Experiment) -> Dat
     return dataset
 
 
+def _encoded_width(dataset: Dataset) -> int:
+    """For the estimates. Describing molecules is slow, and a few give the same width as all."""
+    has_molecules = any(column.role == "molecule" for column in dataset.schema.features)
+    rows = dataset.X.iloc[: 20 if has_molecules else None]
+    return TableEncoder().fit(rows).transform(rows.iloc[:1]).shape[1]
+
+
 def versions_of(
     spec: DataSpec, config: Config, experiment: Experiment, notices: list[str], contents: dict[str, str]
 ) -> Iterator[tuple[DatasetRecord, Splitter, FoldShape | None]]:
@@ -56,7 +63,7 @@ def versions_of(
     name, splitter = str(spec.name), splitter_of(config)
     try:
         dataset = _load_checked(spec, config, experiment)
-        n_features = TableEncoder().fit(dataset.X).transform(dataset.X.iloc[:1]).shape[1]
+        n_features = _encoded_width(dataset)
         schedule = splitter.schedule(dataset, config.protocol.repeats)
         own = dataset.split_kind != "random"
         available = min(len(splitter.rows(dataset, *place).full) for place in schedule[: None if own else 1])
