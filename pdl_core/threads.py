@@ -18,9 +18,8 @@ def _for_the_process(change: Callable[[], Any]) -> Any:
     if hasattr(OpenBLASController, "clear_controlling_thread"):
         OpenBLASController.clear_controlling_thread(force=True)
     results = []
-    thread = threading.Thread(
-        target=lambda: results.append(change())
-    )  # Pools close when the main thread ends.
+    # A plain thread, since pools close when the main thread ends.
+    thread = threading.Thread(target=lambda: results.append(change()))
     thread.start()
     thread.join()
     return results[0]

@@ -20,6 +20,13 @@ DEFAULT_PRESET = "demo"
 
 
 def preset_names() -> list[str]:
+    """The presets that ``pdlab run`` takes by name.
+
+    Examples
+    --------
+    >>> preset_names()[:2]
+    ['demo', 'dnnr-base']
+    """
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
@@ -37,7 +44,14 @@ def load_config(
     scheduler: str | None = None,
     name: str | None = None,
 ) -> Config:
-    """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``."""
+    """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``.
+
+    Examples
+    --------
+    >>> config = load_config("wpdl-paper", models=["Ridge"], repeats=1)
+    >>> config.models[0].name, config.protocol.folds, config.protocol.repeats
+    ('Ridge', 5, 1)
+    """
     raw = _read(str(config or DEFAULT_PRESET), Path(), seen=())
     _files_as_modules(raw)
     if config is None and (data or models):

@@ -1,4 +1,16 @@
-"""The benchmark flow: a Prefect task per dataset x model, whose folds run on Dask."""
+"""The benchmark flow: a Prefect task per dataset x model, whose folds run on Dask.
+
+Examples
+--------
+>>> from pdl_flows.aggregation import aggregation_flow
+>>> settings = {"data": ["friedman1::rows=60"], "models": ["Ridge", "KNN"], "methods": ["plain"]}
+>>> outcome = benchmark_flow(**settings, name="two", home="home", workers=1)
+two: ...
+>>> outcome.summary["model"].tolist()
+['Ridge', 'KNN']
+>>> aggregation_flow("two", "home", {"metric": "r2"}).metric
+'r2'
+"""
 
 import contextlib
 from collections.abc import Callable

@@ -9,22 +9,9 @@ import numpy as np
 
 from pdl_core.arm.learner import Learned, Recipe
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.cross_validation import ENOUGH_HELD_OUT, MIN_ROWS
+from pdl_core.auto.cross_validation import Split
 from pdl_core.auto.intervals import Calibration
 from pdl_core.data.encoder import Parsed, TableEncoder
-from pdl_core.errors import InputError
-from pdl_core.pairwise.one_pass import INNER_FOLDS, inner_folds
-
-Split = tuple[IntArray, IntArray]
-
-
-def choose_splits(n_rows: int, groups: IntArray | None, seed: int) -> list[Split]:
-    """Five folds, or as many of them as hold out enough rows."""
-    splits = list(inner_folds(n_rows, groups, seed))
-    splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
-    if min(len(train) for train, _ in splits) < MIN_ROWS - 1:
-        raise InputError(f"at least {MIN_ROWS - 1} rows must lie outside the largest group")
-    return splits
 
 
 @dataclass(frozen=True)
@@ -60,5 +47,5 @@ class HeldOut:
 
     def calibrate(self, y: FloatArray, unit: float) -> Calibration:
         """Conformal intervals of one width, in units of ``unit``."""
-        errors, n = np.abs(self.predictions["model"] - y[self.rows]) / unit, len(self.rows)
-        return Calibration.fit(np.empty((n, 0)), errors, np.arange(n) * INNER_FOLDS // n, np.empty(0))
+        errors = np.abs(self.predictions["model"] - y[self.rows]) / unit
+        return Calibration.fit(np.empty((len(errors), 0)), errors, np.empty(0))

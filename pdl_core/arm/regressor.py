@@ -12,20 +12,20 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from pdl_core.arguments import draw_seed
-from pdl_core.arm.held_out import HeldOut, choose_splits
+from pdl_core.arm.held_out import HeldOut
 from pdl_core.arm.learner import Learned, Recipe
 from pdl_core.arm.unusual import flag_rows
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.cross_validation import MIN_ROWS, Progress
+from pdl_core.auto.cross_validation import MIN_ROWS, Progress, choose_splits
 from pdl_core.auto.diagnosis import scores_of
+from pdl_core.auto.estimate import Estimate, Target
 from pdl_core.auto.fitted import limits_as_json
-from pdl_core.auto.forecast import Estimate, Target
 from pdl_core.auto.intervals import Calibration, check_coverage
 from pdl_core.auto.limits import choose_limits, read_limits
 from pdl_core.auto.reach import Reach
 from pdl_core.auto.replicates import Replicates
 from pdl_core.data import Schema, TableEncoder
-from pdl_core.data.inputs import as_target
+from pdl_core.data.inputs import as_target, index_of
 from pdl_core.saving.state import State, floats, nest, part
 from pdl_core.wild_cells import find_wild_cells
 
@@ -117,10 +117,7 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         self.notices_: list[str] = []
         if groups is None:
             repeats = Replicates.find(features, encoder.feature_sources_, n_numbers, self.replicates)
-            apart, self.notices_ = (
-                repeats.recipes if repeats.together else None,
-                repeats.describe(self.replicates),
-            )
+            apart, self.notices_ = repeats.groups, repeats.describe(self.replicates)
         splits, steps = choose_splits(len(y), apart, recipe.seed), count(1)
 
         def after_each(learned: Learned) -> None:
@@ -154,15 +151,13 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         """As `AutoDifferenceRegressor.predict_table`."""
         check_coverage(coverage)
         estimate, reasons = self._estimate(X, progress)
-        table = _as_table(estimate, coverage, X.index if isinstance(X, pd.DataFrame) else None)
+        table = estimate.table(coverage, index_of(X))
         return table.assign(flag=reasons) if flags else table
 
     def held_out_table(self, coverage: float = 0.9) -> pd.DataFrame:
         """The cross-validated ``prediction``, ``lower`` and ``upper`` of each training row, or NaN."""
         usual = self._usual_error(len(self.cv_predictions_))
-        return _as_table(
-            Estimate(self.cv_predictions_, usual, self._calibration, self._target), coverage, None
-        )
+        return Estimate(self.cv_predictions_, usual, self._calibration, self._target).table(coverage)
 
     def get_state(self) -> tuple[dict[str, Any], State]:
         """The fitted model as JSON-able values and plain arrays."""
@@ -238,8 +233,3 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
 
     def _usual_error(self, n_rows: int) -> FloatArray:
         return self._calibration.expected_error(np.empty((n_rows, 0)))
-
-
-def _as_table(estimate: Estimate, coverage: float, index: pd.Index | None) -> pd.DataFrame:
-    lower, upper = estimate.bounds(coverage).T
-    return pd.DataFrame({"prediction": estimate.prediction, "lower": lower, "upper": upper}, index=index)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pdl_core.arrays import FloatArray
+from pdl_core.auto.estimate import Estimate
 from pdl_core.auto.flags import warn_of_unusual
-from pdl_core.auto.forecast import Estimate
 from pdl_core.auto.reach import Reach
 from pdl_core.data.encoder import Parsed, TableEncoder
 

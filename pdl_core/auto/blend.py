@@ -11,10 +11,9 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.cross_validation import Fold, Progress, Task
 from pdl_core.auto.differences import Differences, Side
 from pdl_core.auto.inputs import Layout
-from pdl_core.auto.intervals import Calibration
+from pdl_core.auto.intervals import Calibration, in_parts
 from pdl_core.auto.panel import LEAST_SIGNS, Panel
 from pdl_core.auto.reach import Reach
-from pdl_core.pairwise.one_pass import INNER_FOLDS
 from pdl_core.pairwise.weights.interior_point import solve_convex
 from pdl_core.saving.state import State, nest, part, shares
 
@@ -27,8 +26,7 @@ class Blended(NamedTuple):
     middle: FloatArray  # (n,)
     expected_error: FloatArray  # (n,)
     members: FloatArray  # (n, n_members)
-    votes: FloatArray  # (n, k): the predictions of the pair member's anchors
-    distance: FloatArray  # (n,): to those anchors, on average
+    distance: FloatArray  # (n,): to the pair member's anchors, on average
     capped: FloatArray  # (n,): the weight of the members that were capped
 
 
@@ -58,15 +56,14 @@ class Blend:
         y, rows = task.y, np.concatenate([fold.held for fold in folds])
         predictions, truth = np.concatenate([fold.opinions.predictions for fold in folds]), y[rows]
         # The weights are cross-fitted too, or the errors would flatter the blend and its intervals.
-        parts = np.arange(len(rows)) * INNER_FOLDS // len(rows)
         blended = np.empty(len(rows))
-        for own in parts == np.unique(parts)[:, None]:
+        for own in in_parts(len(rows)):
             blended[own] = predictions[own] @ blend_weights(predictions[~own], truth[~own])
         fold_of = np.repeat(np.arange(len(folds)), [len(fold.held) for fold in folds])
         signs = np.concatenate(
             [fold.opinions.signs_of_doubt(blended[fold_of == at], y) for at, fold in enumerate(folds)]
         )
-        calibration = Calibration.fit(signs, np.abs(blended - truth), parts, LEAST_SIGNS)
+        calibration = Calibration.fit(signs, np.abs(blended - truth), LEAST_SIGNS)
         expected = calibration.expected_error(signs)
 
         X = panel.inputs.dense(task.X)
@@ -95,9 +92,8 @@ class Blend:
         expected = self.calibration.expected_error(opinions.signs_of_doubt(middle, self.panel.y))
         if self.reach:
             expected = self.reach.widen(expected, X)
-        distances, _, votes = opinions.anchors
-        capped = opinions.capped @ self.weights
-        return Blended(middle, expected, opinions.predictions, votes, distances.mean(axis=1), capped)
+        distance, capped = opinions.anchors.distances.mean(axis=1), opinions.capped @ self.weights
+        return Blended(middle, expected, opinions.predictions, distance, capped)
 
     def get_state(self) -> State:
         state = {"weights": self.weights, **self.panel.get_state()}

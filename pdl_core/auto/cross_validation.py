@@ -19,6 +19,7 @@ from pdl_core.threads import serial_algebra
 MIN_ROWS = 4
 ENOUGH_HELD_OUT = 1500  # Inner folds are run until this many rows have been held out.
 
+Split = tuple[IntArray, IntArray]
 Progress = Callable[[int, int], None]
 """Is told how many steps are done, and of how many."""
 
@@ -44,13 +45,19 @@ class Task:
     seed: int
 
 
-def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) -> tuple[Panel, list[Fold]]:
-    """The members fitted on all rows, and the inner folds."""
-    X, y, seed = task.X, task.y, task.seed
-    splits = list(inner_folds(len(y), task.groups, seed))
+def choose_splits(n_rows: int, groups: IntArray | None, seed: int) -> list[Split]:
+    """Five folds, or as many of them as hold out enough rows."""
+    splits = list(inner_folds(n_rows, groups, seed))
     splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
     if min(len(train) for train, _ in splits) < MIN_ROWS - 1:
         raise InputError(f"at least {MIN_ROWS - 1} rows must lie outside the largest group")
+    return splits
+
+
+def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) -> tuple[Panel, list[Fold]]:
+    """The members fitted on all rows, and the inner folds."""
+    X, y, seed = task.X, task.y, task.seed
+    splits = choose_splits(len(y), task.groups, seed)
     trains = [train for train, _ in splits] + [np.arange(len(y))]
     units = np.arange(len(y)) if task.groups is None else task.groups
     steps = _Steps(len(trains) * (1 + len(task.kinds)), n_jobs, progress)

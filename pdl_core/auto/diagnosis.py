@@ -2,21 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import HeldOut
-from pdl_core.auto.forecast import Estimate, Target
+from pdl_core.auto.estimate import Target
 from pdl_core.auto.levels import snap
 from pdl_core.auto.training import Training
-from pdl_core.errors import InputError
 from pdl_core.saving.state import State, floats
-
-if TYPE_CHECKING:
-    from pdl_core.auto.regressor import AutoDifferenceRegressor
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Diagnosis:
 
     scores: pd.DataFrame
     predictions: FloatArray  # (n,)
-    estimates: FloatArray | None  # (2, n): an `Estimate`'s middle and standard error; not in version 1
+    estimates: FloatArray | None  # (2, n): an `Estimate`'s middle and scaled error; not in version 1
     anchor_scores: pd.DataFrame
     noise_floor: float | None
     notices: list[str]
@@ -65,19 +61,6 @@ class Diagnosis:
             None if noise is None else float(noise),
             [str(sentence) for sentence in header.get("notices", [])],
         )
-
-
-def held_out_table(model: "AutoDifferenceRegressor", coverage: float = 0.9) -> pd.DataFrame:
-    """``target`` and the out-of-fold ``prediction``, ``lower`` and ``upper``, by the training row's position."""
-    fitted = model.fitted_
-    if fitted.diagnosis.estimates is None:
-        raise InputError("this model was saved without its held-out intervals; fit it again")
-    rows = np.flatnonzero(~np.isnan(fitted.diagnosis.predictions))
-    middle, error = fitted.diagnosis.estimates[:, rows]
-    estimate = Estimate(middle, error, fitted.blend.calibration, fitted.target)
-    lower, upper = estimate.bounds(coverage).T
-    columns = {"target": fitted.training.y[rows], "prediction": estimate.prediction}
-    return pd.DataFrame(columns | {"lower": lower, "upper": upper}, index=rows)
 
 
 def scores_of(predictions: Mapping[str, FloatArray], truth: FloatArray, scale: float) -> pd.DataFrame:

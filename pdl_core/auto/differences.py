@@ -12,7 +12,6 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.intervals import Calibration
 from pdl_core.dnnr.neighbors import build_index
-from pdl_core.pairwise.one_pass import INNER_FOLDS
 from pdl_core.saving.state import State, floats
 
 _NEAR_PARTNERS, _RANDOM_PARTNERS = 2, 2
@@ -48,9 +47,8 @@ class Differences:
         i, j = _choose_pairs((held.X * scales)[:, scales > 0], folds, np.random.default_rng(seed))
         misses = held.middle - y
         signs = _signs(held.take(i), held.take(j), scales)
-        parts = np.arange(len(i)) * INNER_FOLDS // len(i)
         least = np.full(_N_SIGNS, 0.1 * held.expected_error.mean())
-        return cls(scales, Calibration.fit(signs, np.abs(misses[i] - misses[j]), parts, least))
+        return cls(scales, Calibration.fit(signs, np.abs(misses[i] - misses[j]), least))
 
     def expected_error(self, first: Side, second: Side) -> FloatArray:
         return self.calibration.expected_error(_signs(first, second, self.scales))

@@ -6,14 +6,15 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import Blend, Blended
 from pdl_core.auto.cross_validation import Progress
 from pdl_core.auto.diagnosis import Diagnosis
 from pdl_core.auto.differences import Side
+from pdl_core.auto.estimate import Estimate, Target
 from pdl_core.auto.flags import Flagger
-from pdl_core.auto.forecast import Estimate, Forecast, Target
 from pdl_core.auto.limits import read_limits
 from pdl_core.auto.panel import Panel
 from pdl_core.auto.training import Training, lay_out, layout_of, sources
@@ -47,18 +48,22 @@ class Fitted:
         X, complete = training.table[training.kept], np.flatnonzero(training.complete)
         return Unknowns.fit(X, self.blend.panel.y, layout, sources(self.encoder), complete, slopes)
 
-    def predict(self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None) -> Blended:
-        """What the blend says about ``table``, whose parsed ``numbers`` show where it had gaps."""
-        blended = self.blend.predict(table, progress)
-        if self.blend.reach is None:  # Version 1 keeps its intervals.
-            return blended
-        return blended._replace(expected_error=self.unknowns.widen(blended.expected_error, numbers, table))
+    def estimate(
+        self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None
+    ) -> tuple[Estimate, list[str]]:
+        """Each row's estimate, and why it is unusual. Unusual rows are also counted in a warning."""
+        blended = self._blended(numbers, table, progress)
+        middle = self.target.restore(blended.middle)
+        estimate = Estimate(middle, blended.expected_error, self.blend.calibration, self.target)
+        return estimate, self.flagger.flag(numbers, table, blended)
 
-    def forecast(self, table: FloatArray, blended: Blended) -> Forecast:
-        middle, members, votes = map(self.target.restore, (blended.middle, blended.members, blended.votes))
-        features = table[:, : self.training.n_encoded]
-        calibration = self.blend.calibration
-        return Forecast(middle, blended.expected_error, calibration, self.target, features, members, votes)
+    def held_out_table(self, coverage: float = 0.9) -> pd.DataFrame:
+        """The cross-validated ``prediction``, ``lower`` and ``upper``, by the training row's position."""
+        if self.diagnosis.estimates is None:
+            raise InputError("this model was saved without its held-out intervals; fit it again")
+        rows = np.flatnonzero(~np.isnan(self.diagnosis.predictions))
+        middle, error = self.diagnosis.estimates[:, rows]
+        return Estimate(middle, error, self.blend.calibration, self.target).table(coverage, rows)
 
     def difference(self, start: Parsed, end: Parsed) -> Estimate:
         """The target of the rows ``end``, less that of ``start``."""
@@ -78,7 +83,7 @@ class Fitted:
             np.hstack([both, np.isnan(numbers)]), return_index=True, return_inverse=True, axis=0
         )[1:]
         table, numbers = both[at], numbers[at]
-        blended = self.predict(numbers, table)
+        blended = self._blended(numbers, table)
         self.flagger.flag(numbers, table, blended)
         first, second = np.broadcast_arrays(*np.split(place.ravel(), sizes[:1]))
         side = Side(
@@ -91,6 +96,13 @@ class Fitted:
             differences.calibration,
             Target(0.0, self.target.scale, (low - high, high - low)),
         )
+
+    def _blended(self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None) -> Blended:
+        """What the blend says about ``table``, whose parsed ``numbers`` show where it had gaps."""
+        blended = self.blend.predict(table, progress)
+        if self.blend.reach is None:  # Version 1 keeps its intervals.
+            return blended
+        return blended._replace(expected_error=self.unknowns.widen(blended.expected_error, numbers, table))
 
     def get_state(self) -> tuple[dict[str, Any], State]:
         """A model of version 1 is written as that again: it lacks what version 2 adds."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import Blend, Blended
-from pdl_core.auto.forecast import Target
+from pdl_core.auto.estimate import Target
 from pdl_core.auto.training import Training
 from pdl_core.auto.unknowns import RARE, Unknowns
 from pdl_core.data import InputNotice, TableEncoder

@@ -9,8 +9,8 @@ import numpy as np
 from pdl_core.auto.blend import Blend
 from pdl_core.auto.cross_validation import Progress, Task, cross_validate
 from pdl_core.auto.diagnosis import Diagnosis
+from pdl_core.auto.estimate import Target
 from pdl_core.auto.fitted import Fitted
-from pdl_core.auto.forecast import Target
 from pdl_core.auto.levels import helpful_levels
 from pdl_core.auto.limits import choose_limits
 from pdl_core.auto.members import choose_members
@@ -42,10 +42,7 @@ def learn(encoder: TableEncoder, training: Training, groups: Any, settings: Sett
 
     replicates = Replicates.find(X, sources(encoder), layout.n_numbers, settings.replicates)
     if groups is None:
-        units, notices = (
-            replicates.recipes if replicates.together else None,
-            replicates.describe(settings.replicates),
-        )
+        units, notices = replicates.groups, replicates.describe(settings.replicates)
     else:
         units, notices = np.unique(np.ravel(groups)[kept], return_inverse=True)[1], []
     if limits[0] == 0 and isinstance(settings.limits, str):

@@ -15,13 +15,12 @@ from pdl_core.arrays import FloatArray
 from pdl_core.auto.cross_validation import MIN_ROWS, Progress
 from pdl_core.auto.effects import shuffled_effects
 from pdl_core.auto.fitted import Fitted, limits_as_json
-from pdl_core.auto.forecast import Forecast
 from pdl_core.auto.intervals import check_coverage
 from pdl_core.auto.learning import Settings, learn
 from pdl_core.auto.limits import read_limits
 from pdl_core.auto.training import Training, lay_out, sources
 from pdl_core.data import Schema, TableEncoder
-from pdl_core.data.inputs import as_target
+from pdl_core.data.inputs import as_target, index_of
 from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
 from pdl_core.saving.state import State
@@ -142,9 +141,11 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         settings = Settings(self.snap, self.limits, self.replicates, seed, self.n_jobs, progress, name_row)
         return self._adopt(learn(encoder, training, groups, settings))
 
+    @serial_algebra()
     def predict(self, X: Any) -> FloatArray:
         """Predictions of shape (n_queries,). A DataFrame's columns are matched by name."""
-        return self._flagged(X)[0].prediction
+        rows = self._read(X)
+        return self.fitted_.estimate(*rows)[0].prediction
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatArray:
         """Lower and upper bounds, of shape (n_queries, 2), that hold the target for that share of new rows."""
@@ -159,10 +160,10 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         ``flags`` adds ``flag``: why a row is unlike the training rows or was capped, or else empty text.
         """
         check_coverage(coverage)
-        forecast, reasons = self._flagged(X, progress)
-        lower, upper = forecast.bounds(coverage).T
-        columns = {"prediction": forecast.prediction, "lower": lower, "upper": upper}
-        return pd.DataFrame(columns | ({"flag": reasons} if flags else {}), index=_index(X))
+        rows = self._read(X)
+        estimate, reasons = self.fitted_.estimate(*rows, progress)
+        table = estimate.table(coverage, index_of(X))
+        return table.assign(flag=reasons) if flags else table
 
     @serial_algebra()
     def predict_difference(self, X_from: Any, X_to: Any, coverage: float = 0.9) -> pd.DataFrame:
@@ -178,7 +179,7 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         difference = self.fitted_.difference(*parsed)
         lower, upper = difference.bounds(coverage).T
         columns = {"difference": difference.middle, "lower": lower, "upper": upper}
-        index = _index(X_to if len(parsed[1].numbers) == len(lower) else X_from)
+        index = index_of(X_to if len(parsed[1].numbers) == len(lower) else X_from)
         return pd.DataFrame(columns | {"p_higher": difference.chance_above(0.0)}, index=index)
 
     @serial_algebra()
@@ -192,12 +193,6 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         return suggestion.suggest(self.fitted_, candidates, n, maximize, coverage)
-
-    @serial_algebra()
-    def forecast(self, X: Any) -> Forecast:
-        """The predictions with their errors' distribution and each member's say. No row is flagged."""
-        numbers, table = self._read(X)
-        return self.fitted_.forecast(table, self.fitted_.predict(numbers, table))
 
     @serial_algebra()
     def explain(self, X: Any) -> pd.DataFrame:
@@ -284,18 +279,8 @@ class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):
             self.feature_names_in_ = fitted.encoder.feature_names_in_
         return self
 
-    @serial_algebra()
-    def _flagged(self, X: Any, progress: Progress | None = None) -> tuple[Forecast, list[str]]:
-        numbers, table = self._read(X)
-        blended = self.fitted_.predict(numbers, table, progress)
-        return self.fitted_.forecast(table, blended), self.fitted_.flagger.flag(numbers, table, blended)
-
     def _read(self, X: Any) -> tuple[FloatArray, FloatArray]:
         """The rows' numbers as parsed, and the rows laid out for the blend."""
         check_is_fitted(self)
         rows = self.encoder_.parse(X)
         return rows.numbers, lay_out(self.encoder_, rows)
-
-
-def _index(X: Any) -> pd.Index | None:
-    return X.index if isinstance(X, pd.DataFrame) else None

@@ -36,6 +36,11 @@ class Replicates:
             return cls(recipes, False)
         return cls(recipes, choice == "together" or not _are_all_there_are(recipes, X, sources, n_numbers))
 
+    @property
+    def groups(self) -> IntArray | None:
+        """What cross-validation keeps together."""
+        return self.recipes if self.together else None
+
     def noise(self, y: FloatArray) -> float | None:
         """The MAE that knowing each recipe's true mean would leave, or None without repeats."""
         sizes = np.bincount(self.recipes)[self.recipes]

@@ -29,6 +29,10 @@ def as_table(X: Any) -> Any:
     return X
 
 
+def index_of(X: Any) -> pd.Index | None:
+    return X.index if isinstance(X, pd.DataFrame) else None
+
+
 def as_target(y: Any, rows: Any, groups: Any, least: int) -> FloatArray:
     """``y`` as finite numbers, one for each of ``rows`` and of ``groups``, and at least ``least`` of them."""
     y = column_or_1d(check_array(y, ensure_2d=False, dtype=np.float64, input_name="y"), warn=True)

@@ -17,6 +17,7 @@ from pdl_core.auto.training import lay_out
 from pdl_core.data.inputs import as_table, beside
 from pdl_core.data.schema import notify
 from pdl_core.decisions.batch import spread_out
+from pdl_core.decisions.decades import Decades
 from pdl_core.decisions.space import ORDERED, Allowed, Space
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
@@ -45,10 +46,11 @@ class Promise:
         panel, training = fitted.blend.panel, fitted.training
         scores = ndtri((rankdata(panel.y if maximize else -panel.y) - 0.5) / len(panel.y))
         name = panel.first_of(PROCESSES)
-        X = panel.read_by(name, training.table[training.kept])
+        X = panel.read_by(name, _evened(fitted, training.table[training.kept]))
         return cls(fitted, type(panel.members[name]).fit(X, scores / (scores.std() or 1.0), 0))
 
     def __call__(self, table: FloatArray) -> FloatArray:
+        """Of rows that are `_evened`."""
         panel = self.fitted.blend.panel
         return self.ranks.predict(panel.read_by(panel.first_of(PROCESSES), table))
 
@@ -73,12 +75,13 @@ def choose(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: fl
     check_request(n, maximize, coverage)
     rows = fitted.encoder.parse(candidates)
     table = lay_out(fitted.encoder, rows)
+    evened = _evened(fitted, table)
     # Two levels that training never saw are encoded alike, yet they are two experiments.
     repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
-    new = np.flatnonzero(~repeats & ~_is_finished(fitted, table))
+    new = np.flatnonzero(~repeats & ~_is_finished(fitted, evened))
     _check_enough(len(new), n)
-    scores = Promise.fit(fitted, maximize)(table[new])
-    chosen = new[spread_out(scores, _places(fitted, table[new]), n, _GIVEN_APART)]
+    scores = Promise.fit(fitted, maximize)(evened[new])
+    chosen = new[spread_out(scores, _places(evened[new]), n, _GIVEN_APART)]
     return outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
 
 
@@ -96,11 +99,12 @@ def search(
         values = values.drop_duplicates(ignore_index=True)[names]
         rows = encoder.parse(encoder.schema_.show(values), quiet=True)
         table = lay_out(encoder, rows)
-        scores, places = promise(table), _places(fitted, table)
+        evened = _evened(fitted, table)
+        scores, places = promise(evened), _places(evened)
         if rounds_left:
             parents = spread_out(scores, places, _SEARCH_PARENTS, _SEARCHED_APART / 2)
             values = pd.concat([values, space.vary(values.iloc[rng.choice(parents, _SEARCH_ROWS // 2)], rng)])
-    new = np.flatnonzero(~_is_finished(fitted, table))
+    new = np.flatnonzero(~_is_finished(fitted, evened))
     _check_enough(len(new), n)
     chosen = new[spread_out(scores[new], places[new], n, _SEARCHED_APART)]
     added = outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
@@ -111,18 +115,14 @@ def outlook(
     fitted: Fitted, numbers: FloatArray, table: FloatArray, index: IntArray, maximize: bool, coverage: float
 ) -> pd.DataFrame:
     """``prediction``, ``lower``, ``upper`` and ``p_better`` of some rows, the best prediction first."""
-    blended = fitted.predict(numbers, table)
-    fitted.flagger.flag(numbers, table, blended)
-    forecast = fitted.forecast(table, blended)
-    lower, upper = forecast.bounds(coverage).T
+    estimate, _ = fitted.estimate(numbers, table)
     best = best_so_far(fitted, maximize)
     if maximize:
-        chance = forecast.chance_above(best)
+        chance = estimate.chance_above(best)
     else:  # Nothing beats a result that lies on the limit.
-        chance = (1 - forecast.chance_above(best)) * (best > fitted.target.limits[0])
-    columns = {"prediction": forecast.prediction, "lower": lower, "upper": upper, "p_better": chance}
-    order = np.argsort(-forecast.middle if maximize else forecast.middle, kind="stable")
-    return pd.DataFrame(columns, index=index).iloc[order]
+        chance = (1 - estimate.chance_above(best)) * (best > fitted.target.limits[0])
+    order = np.argsort(-estimate.middle if maximize else estimate.middle, kind="stable")
+    return estimate.table(coverage, index).assign(p_better=chance).iloc[order]
 
 
 def best_so_far(fitted: Fitted, maximize: bool) -> float:
@@ -138,13 +138,25 @@ def _check_enough(n_new: int, n: int) -> None:
         notify([f"Only {count(n_new, 'experiment')} of the {n:,} asked for would repeat no other."])
 
 
-def _is_finished(fitted: Fitted, table: FloatArray) -> np.ndarray:
+def _evened(fitted: Fitted, table: FloatArray) -> FloatArray:
+    """``table`` with each column that spans decades on a standardised logarithmic scale."""
+    encoder, own = fitted.encoder, slice(len(fitted.encoder.scale_))
+    finished = fitted.training.table[fitted.training.kept]
+    done, new = (rows[:, own] * encoder.scale_ + encoder.mean_ for rows in (finished, table))
+    decades = Decades.find(done, np.array(encoder.number_kinds_) == "number")
+    columns, evened = np.flatnonzero(decades.columns), table.copy()
+    logs, new_logs = (decades.even_out(numbers)[:, columns] for numbers in (done, new))
+    evened[:, columns] = (new_logs - logs.mean(axis=0)) / logs.std(axis=0)
+    return evened
+
+
+def _is_finished(fitted: Fitted, evened: FloatArray) -> np.ndarray:
     """Whether each row equals a training row, but for what converting a unit does to the last digits."""
-    finished = {row.tobytes() for row in fitted.training.table.round(7) + 0.0}
-    return np.array([row.tobytes() in finished for row in table.round(7) + 0.0], dtype=bool)
+    finished = {row.tobytes() for row in _evened(fitted, fitted.training.table).round(7) + 0.0}
+    return np.array([row.tobytes() in finished for row in evened.round(7) + 0.0], dtype=bool)
 
 
-def _places(fitted: Fitted, table: FloatArray) -> FloatArray:
+def _places(table: FloatArray) -> FloatArray:
     """The rows in shares of their own ranges. Another level is a whole range away."""
     return table / np.maximum(np.ptp(table, axis=0), 1e-12)
 

@@ -39,6 +39,14 @@ class ErrorBounds:
         The larger of ``h_knn`` and the distance from any neighbour to its farthest derivative neighbour.
     dnnr_predictions, knn_predictions
         The predictions that the bounds are for.
+
+    Examples
+    --------
+    >>> from pdl_core import DNNRegressor
+    >>> X = np.linspace(0, 1, 101)[:, None]
+    >>> bounds = DNNRegressor(2, 4, ridge=0).fit(X, np.sin(X[:, 0])).error_bounds([[0.505]], theta=1)
+    >>> bounds.dnnr.round(4), bounds.knn.round(4)
+    (array([0.0008]), array([0.01]))
     """
 
     dnnr: FloatArray

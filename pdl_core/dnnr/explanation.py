@@ -39,6 +39,14 @@ class Explanation:
     clipped : (n_queries, k)
         Whether clipping changed the local prediction.
     feature_names : tuple of str
+
+    Examples
+    --------
+    >>> from pdl_core import DNNRegressor
+    >>> X = np.arange(20.0)[:, None]
+    >>> why = DNNRegressor(2, 4, ridge=0).fit(X, 3 * X[:, 0]).explain([[4.25]])
+    >>> why.neighbors, why.targets, why.local_predictions.round(6)
+    (array([[4, 5]]), array([[12., 15.]]), array([[12.75, 12.75]]))
     """
 
     predictions: FloatArray

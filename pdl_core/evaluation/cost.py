@@ -1,4 +1,4 @@
-"""Estimated time and memory of a fold, from its shape alone. benchmarks/plan_rates.py measures the rates."""
+"""Estimated time and memory of a fold, from its shape alone. benchmarks/plan.py measures the rates."""
 
 import math
 from dataclasses import dataclass

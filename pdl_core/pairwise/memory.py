@@ -14,10 +14,8 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 
-_LOCAL_ROWS, _LOCAL_PAIRS = (
-    (1000, 20_000),
-    (10, 2.7),
-)  # a tree's pairs for each row, at these sizes and beyond
+_LOCAL_ROWS = (1000, 20_000)
+_LOCAL_PAIRS = (10, 2.7)  # a tree's pairs for each row, at those sizes and beyond
 _FULL_FOREST = 40  # fewer trees draw more pairs each, up to four times as many
 _SKLEARN_NODE_BYTES = 72
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

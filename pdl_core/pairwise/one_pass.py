@@ -1,6 +1,6 @@
 """Fitting and predicting in one pass, for when the queries are known and no model need be kept."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Self
@@ -19,6 +19,9 @@ from pdl_core.pairwise.weights import check_weighting
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
 INNER_FOLDS = 5
+
+FoldPredictor = Callable[[IntArray, FloatArray, int], FloatArray]
+"""From a fold's training rows, its queries and a seed, to each of those rows' prediction of each query."""
 
 
 @dataclass(frozen=True)
@@ -116,17 +119,27 @@ class CrossFit(InnerPredictions):
 
     @classmethod
     def run(
-        cls, learner: Learner, X: FloatArray, y: FloatArray, groups: Any, max_pairs: MaxPairs, seed: int
+        cls,
+        learner: Learner,
+        X: FloatArray,
+        y: FloatArray,
+        groups: Any,
+        max_pairs: MaxPairs,
+        seed: int,
+        weights: FloatArray | None = None,
     ) -> Self:
-        folds = [
-            (
-                train,
-                held,
-                run_once(learner, X[train], y[train], X[held], max_pairs, seed + 1 + fold).per_anchor,
-            )
-            for fold, (train, held) in enumerate(inner_folds(len(X), groups, seed))
-        ]
-        return cls(X, y, folds, seed)
+        """With all pairs."""
+
+        def predict(train: IntArray, Q: FloatArray, own_seed: int) -> FloatArray:
+            own = None if weights is None else weights[train]
+            return run_once(learner, X[train], y[train], Q, max_pairs, own_seed, own).per_anchor
+
+        return cls.by(predict, X, y, groups, seed)
+
+    @classmethod
+    def by(cls, predict: FoldPredictor, X: FloatArray, y: FloatArray, groups: Any, seed: int) -> Self:
+        splits = enumerate(inner_folds(len(X), groups, seed), seed + 1)
+        return cls(X, y, [(train, held, predict(train, X[held], own)) for own, (train, held) in splits], seed)
 
 
 def cross_fit_once(

@@ -14,7 +14,7 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import EngineFallbackWarning, Learner, PairModel
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.memory import require_memory
-from pdl_core.pairwise.one_pass import inner_folds, run_once
+from pdl_core.pairwise.one_pass import CrossFit
 from pdl_core.pairwise.pairs import MaxPairs, PairSamplingWarning, pair_count, sample_pairs
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
@@ -108,17 +108,14 @@ class Training:
 
     def cross_fit(self, rows: Rows) -> InnerPredictions:
         """Predict each inner fold's held-out rows from each of its other rows."""
-        folds = []
-        for fold, (train, held) in enumerate(inner_folds(len(rows.X), rows.groups, self.seed)):
-            own, seed, Q = rows.take(train), self.seed + 1 + fold, rows.X[held]
-            if self.is_local:
-                predicted = self._fit_local(own, seed).per_anchor(Q)
-            else:
-                predicted = run_once(
-                    self.learner, own.X, own.y, Q, self.max_pairs, seed, own.weights
-                ).per_anchor
-            folds.append((train, held, predicted))
-        return InnerPredictions(rows.X, rows.y, folds, self.seed)
+        X, y, _, groups, weights = rows
+        if not self.is_local:
+            return CrossFit.run(self.learner, X, y, groups, self.max_pairs, self.seed, weights)
+
+        def predict(train: IntArray, Q: FloatArray, seed: int) -> FloatArray:
+            return self._fit_local(rows.take(train), seed).per_anchor(Q)
+
+        return CrossFit.by(predict, X, y, groups, self.seed)
 
     def _fit_local(self, rows: Rows, seed: int) -> LocalPairs:
         return LocalPairs.fit(

@@ -78,9 +78,8 @@ def pack_estimator(estimator: Any) -> np.ndarray:
     try:
         content = _skops().dumps(estimator)
         if foreign := _foreign_names(content, f"{name} cannot be saved"):
-            _skops().loads(
-                content, trusted=[*_TRUSTED, *foreign]
-            )  # A lambda, say, has no name to be found by.
+            # A lambda, say, has no name to be found by.
+            _skops().loads(content, trusted=[*_TRUSTED, *foreign])
     except InputError:
         raise
     except Exception as error:  # skops calls the estimator's own methods

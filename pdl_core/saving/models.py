@@ -38,13 +38,10 @@ def save_model(model: Any, path: str | PathLike[str], *, trust: Iterable[str] = 
 
     Examples
     --------
-    >>> from tempfile import TemporaryDirectory
-    >>> from pdl_core import DNNRegressor, load_model
-    >>> model = DNNRegressor(random_state=0).fit([[x] for x in range(20)], range(0, 40, 2))
-    >>> with TemporaryDirectory() as folder:
-    ...     save_model(model, f"{folder}/line.pdl")
-    ...     load_model(f"{folder}/line.pdl").predict([[2.5]]).round(2)
-    array([5.])
+    >>> from pdl_core import PairwiseDifferenceRegressor
+    >>> save_model(PairwiseDifferenceRegressor().fit([[0], [1], [2]], [0, 5, 10]), "steps.pdl")
+    >>> is_model_file(Path("steps.pdl"))
+    True
     """
     with trusting(trust) as trusted:
         description, arrays = describe(model)
@@ -58,6 +55,13 @@ def load_model(path: str | PathLike[str], *, trust: Iterable[str] = ()) -> Any:
     """Read a file that `save_model` or ``pdlab fit`` wrote; `InputError` if it is damaged or too new.
 
     ``trust`` lists the modules, beyond pdlab and scikit-learn, whose code the model may import and run.
+
+    Examples
+    --------
+    >>> from pdl_core import DNNRegressor
+    >>> save_model(DNNRegressor(random_state=0).fit([[x] for x in range(20)], range(0, 40, 2)), "line.pdl")
+    >>> load_model("line.pdl").predict([[2.5]]).round(2)
+    array([5.])
     """
     try:
         file = Path(path).open("rb")  # noqa: SIM115 (only opening may fail in this way)

@@ -31,6 +31,11 @@ class AnalysisSettings:
         Folds per repeat, for the corrected t-test. None counts them in each dataset's rows.
     all_pairs : bool
         Write every pair of arms to ``per_dataset.csv``, however large the file becomes.
+
+    Examples
+    --------
+    >>> AnalysisSettings(metric="r2", alpha=0.01).maximise
+    True
     """
 
     metric: str = "mae"

@@ -1,12 +1,10 @@
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.webhook import Webhook
+
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("remote")]
-Webhook = runpy.run_path(str(Path(__file__).parents[1] / "support" / "webhook.py"))["Webhook"]
 
 
 def test_good_data_then_bad_data_twice_give_one_message_and_a_check_that_stays_red(served_user):

@@ -2,16 +2,15 @@
 
 import gzip
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from pdl_flows.cli.data import app
-from pdl_flows.cli.repeats import tell_of_second_target
+from pdl_flows.cli.second_target import tell_of_second_target
+from tests.support.loopback import Loopback
 
-Loopback = runpy.run_path(str(Path(__file__).parents[1] / "support" / "loopback.py"))["Loopback"]
 HOUSES = "id;[red]town;sold;wear;batch;area;price\n" + "".join(
     f"{i + 1};{'ab'[i % 2]};2024-01-{i + 10};{('low', 'high')[i % 2]};{i // 4};{f'{i},5' if i else ''};{i * 3}\n"
     for i in range(12)

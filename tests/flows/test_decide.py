@@ -52,6 +52,13 @@ def test_a_baseline_is_a_number_or_an_id(folder):
     np.testing.assert_allclose(rows["difference"], rows["strength"] - rows["strength"][2], atol=2)
 
 
+def test_a_number_that_is_another_rows_id_is_pointed_out(folder, capsys):
+    pd.read_csv(folder / "done.csv").assign(id=range(50, 0, -1)).to_csv(folder / "ids.csv", index=False)
+    compare(folder / "m.pdl", str(folder / "ids.csv"), folder / "out.csv", baseline="3")
+    assert pd.read_csv(folder / "out.csv")["difference"][2] == 0
+    assert "give --baseline 48" in " ".join("".join(capsys.readouterr()).split())
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, read_table, save_model
-from pdl_flows.cli import fit_output, progress
+from pdl_flows.cli import fit_summary, progress
 from pdl_flows.cli.model import fit, predict
 
 
@@ -143,13 +143,20 @@ def test_fit_replaces_only_a_model_or_an_empty_file(folder):
     assert load_model(folder / "empty").title == "Ridge, plain"
 
 
-def test_the_model_is_saved_before_anything_optional(folder, monkeypatch):
+def test_the_model_and_its_page_are_saved_before_the_summary_is_printed(folder, monkeypatch):
     def broken(*_):
         raise BrokenPipeError
 
-    monkeypatch.setattr(fit_output, "new_table", broken)
+    monkeypatch.setattr(fit_summary, "new_table", broken)
     with pytest.raises(BrokenPipeError):
-        fit(str(folder / "houses.csv"), folder / "early.pdl", target="price", model="Ridge")
+        fit(
+            str(folder / "houses.csv"),
+            folder / "early.pdl",
+            target="price",
+            model="Ridge",
+            report=folder / "early.html",
+        )
+    assert "Predicted against true" in (folder / "early.html").read_text()
     assert load_model(folder / "early.pdl").schema_.target == "price"
 
 

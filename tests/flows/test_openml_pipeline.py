@@ -1,8 +1,5 @@
 """An OpenML dataset through the whole pipeline, with the server and then without it."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 
-Loopback = runpy.run_path(str(Path(__file__).parents[1] / "support" / "loopback.py"))["Loopback"]
+from tests.support.loopback import Loopback
+
 RUN = ("--model", "KNN", "--model", "ExtraTree", "--method", "plain", "--method", "pdr")
 RUN += ("--folds", 2, "--repeats", 1, "--workers", 1)
 

@@ -1,6 +1,5 @@
 import json
 import logging
-import runpy
 import shutil
 from pathlib import Path
 
@@ -16,9 +15,9 @@ from pdl_tasks.history.record import adopt_earlier_runs
 from pdl_tasks.history.state import read_state
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
+from tests.support.webhook import Webhook
 
 TESTS = Path(__file__).parents[1]
-Webhook = runpy.run_path(str(TESTS / "support" / "webhook.py"))["Webhook"]
 GOOD = np.array([1.0, 1.2, 0.8, 1.1, 0.9])
 
 

@@ -13,7 +13,7 @@ import typer
 from pdl_core import __version__
 from pdl_core.errors import InputError
 from pdl_flows.cli import data, decide, model, report, run, schedule, status, ui
-from pdl_flows.cli.repeats import tell_of_second_target
+from pdl_flows.cli.second_target import tell_of_second_target
 from pdl_flows.environment import set_defaults
 from pdl_flows.terminal import error_console, say
 from pdl_tasks.errors import RunAbortedError

@@ -8,18 +8,19 @@ import typer
 
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.fit_summary import figure
-from pdl_flows.cli.output import new_table
+from pdl_flows.cli.output import new_table, rounded
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
     CsvOutOption,
     ModelArgument,
+    RowsArgument,
     check_csv_output,
+    read_rows,
     warnings_as_notices,
     write_csv,
 )
-from pdl_flows.terminal import console, say
+from pdl_flows.terminal import console, notice, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ SHOWN_ROWS, SHOWN_SUGGESTIONS = 15, 5  # The file has all.
 
 def compare(
     model: ModelArgument,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")],
+    file: RowsArgument,
     out: CsvOutOption,
     baseline: Annotated[
         str | None,
@@ -60,14 +61,14 @@ def compare(
     with warnings_as_notices(), working("Comparing"):
         auto = _load_auto(model, "compare")
         schema = auto.schema_
-        cells, X = _read(schema, file)
+        cells, X = read_rows(schema, file)
         if changes:
             start, end = X, X.copy()
             for name, value in read_values(schema, changes, "--set").items():
                 end[name] = value
             change = f"each row with {', '.join(changes)}, less the row as it is"
         else:
-            position = _find_row(cells, baseline or "1", {column.name for column in schema.features})
+            position = 0 if baseline is None else _find_row(cells, baseline, schema)
             if position not in X.index:
                 raise InputError(f"--baseline {position + 1}: that row sums up others; give another")
             start, end = X.loc[[position]], X
@@ -121,7 +122,7 @@ def suggest(
             values, added = search(fitted, allowed, n, maximize, coverage, seed)
             cells = as_cells(schema, values)
         else:
-            cells, X = _read(schema, candidates)
+            cells, X = read_rows(schema, candidates)
             X = keep_allowed(schema, X, allowed)
             added = choose(fitted, schema.show(X), n, maximize, coverage)
             cells = cells.loc[X.index[added.index]]
@@ -141,20 +142,18 @@ def _load_auto(path: Path, command: str) -> "AutoDifferenceRegressor":
     return model
 
 
-def _read(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
-    """`Schema.read`, with no values for the summary rows that it could not read."""
-    from pdl_core.data.schema import UNREAD
-
-    cells, X = schema.read(source)
-    return cells, X.drop(index=cells.attrs.get(UNREAD, []))
-
-
-def _find_row(cells: "pd.DataFrame", wanted: str, features: set[str]) -> int:
-    """The position of the row with this number, or else with this text in a column that is no feature."""
-    if wanted.isascii() and wanted.isdigit() and len(wanted) < 10 and 1 <= int(wanted) <= len(cells):
-        return int(wanted) - 1
-    others = cells.drop(columns=list(features), errors="ignore")
+def _find_row(cells: "pd.DataFrame", wanted: str, schema: "Schema") -> int:
+    """The position of the row with this number, or else with this text in a column that the model does not use."""
+    others = cells.drop(
+        columns=[schema.target, *(column.name for column in schema.features)], errors="ignore"
+    )
     found = (others == wanted.strip()).any(axis=1).to_numpy().nonzero()[0]
+    if wanted.isascii() and wanted.isdigit() and len(wanted) < 10 and 1 <= int(wanted) <= len(cells):
+        if len(found) == 1 and (row := found[0] + 1) != int(wanted):
+            notice(
+                f"--baseline {wanted} counts the rows. For the row with the id {wanted}, give --baseline {row}."
+            )
+        return int(wanted) - 1
     if len(found) != 1:
         problem = f"{len(found):,} rows have that id" if len(found) else "no row has that number or id"
         raise InputError(f"--baseline {wanted}: {problem}; give a number from 1 to {len(cells):,}")
@@ -182,4 +181,4 @@ def _print_suggestions(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
 
 def _texts(figures: Sequence[float]) -> list[str]:
     """An estimate, its bounds and a chance."""
-    return [*map(figure, figures[:-1]), f"{figures[-1]:.0%}"]
+    return [*map(rounded, figures[:-1]), f"{figures[-1]:.0%}"]

@@ -12,7 +12,7 @@ from pdl_core.errors import InputError
 from pdl_core.phrases import count
 from pdl_core.saving.learners import ANY_MODULE, trusting
 from pdl_core.saving.models import is_model_file, needed_modules, save_model
-from pdl_flows.cli.fit_output import print_model, write_report
+from pdl_flows.cli.fit_summary import print_summary
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import check_output
 from pdl_flows.terminal import notice, say
@@ -88,9 +88,30 @@ class FitJob:
             save_model(model, self.out, trust=ANY_MODULE)
         return model
 
+    def write_report(self, model: Any, dataset: Dataset) -> None:
+        if self.report is None:
+            return
+        from pdl_tasks.report import write_fit_report
+
+        positions = range(len(dataset.y))
+        held_out = (model if isinstance(model, ArmRegressor) else model.fitted_).held_out_table()
+        with working("Writing the report"):
+            write_fit_report(
+                self.report,
+                model,
+                dataset.schema.show(dataset.X),
+                dataset.y,
+                held_out.reindex(positions),
+                title=f"{dataset.name}: {getattr(model, 'title', 'Auto')}",
+                target=dataset.target,
+                labels=list(map(dataset.row_name, positions)),
+                to_check={cell.row: cell.reason for cell in model.wild_cells_},
+                notes=[*dataset.notices, *model.notices_],
+            )
+
     def describe(self, model: Any, dataset: Dataset) -> None:
         with working("Measuring the features' effects"):
-            print_model(model, dataset)
+            print_summary(model, dataset)
         say(f"Saved {self.out} ({self.out.stat().st_size / 1e6:.2g} MB).")
         if needed := needed_modules(self.out):
             flags = " ".join(f"--trust {shlex.quote(module)}" for module in needed)
@@ -98,8 +119,6 @@ class FitJob:
                 f"The model names code that its file does not hold. To load it, give pdlab predict {flags}."
             )
         if self.report is not None:
-            with working("Writing the report"):
-                write_report(self.report, model, dataset)
             say(f"Report: {self.report}")
 
     def log(self, dataset: Dataset, choice: "Choice | None", experiment: str, register: str | None) -> None:

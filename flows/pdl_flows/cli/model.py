@@ -7,12 +7,13 @@ import typer
 
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.options import HomeOption
+from pdl_flows.cli.options import HomeOption, option
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
     CsvOutOption,
     ModelArgument,
+    RowsArgument,
     check_csv_output,
     read_rows,
     warnings_as_notices,
@@ -22,19 +23,13 @@ from pdl_flows.terminal import say
 from pdl_tasks.home import Home
 
 
-def _text(flag: str, metavar: str, help: str) -> typer.models.OptionInfo:
-    return typer.Option(flag, metavar=metavar, help=help)
-
-
 def fit(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or a source such as pmlb:NAME.")],
-    out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="The model file to write.")],
-    target: Annotated[
-        str | None, typer.Option("--target", metavar="COLUMN", help="The column to predict.")
-    ] = None,
+    out: Annotated[Path, option("--out", "MODEL", "The model file to write.")],
+    target: Annotated[str | None, option("--target", "COLUMN", "The column to predict.")] = None,
     group: Annotated[
         str | None,
-        typer.Option("--group", metavar="COLUMN", help="Hold out rows with equal values here together."),
+        option("--group", "COLUMN", "Hold out rows with equal values here together."),
     ] = None,
     snap: Annotated[
         bool,
@@ -48,30 +43,33 @@ def fit(
     ] = None,
     experiment: Annotated[
         str | None,
-        typer.Option("--mlflow", metavar="NAME", help="Also log the model to this MLflow experiment."),
+        option("--mlflow", "NAME", "Also log the model to this MLflow experiment."),
     ] = None,
     home: HomeOption = None,
     model: Annotated[
-        str | None, _text("--model", "NAME", "Fit this model in place of Auto, as pdlab run names it.")
+        str | None, option("--model", "NAME", "Fit this model in place of Auto, as pdlab run names it.")
     ] = None,
     method: Annotated[
-        str | None, _text("--method", "NAME", "Its method, such as pdr-L2 (default: plain, the model alone).")
+        str | None,
+        option("--method", "NAME", "Its method, such as pdr-L2 (default: plain, the model alone)."),
     ] = None,
     origin: Annotated[
-        str | None, _text("--from", "EXPERIMENT", "Fit that experiment's best arm on this table.")
+        str | None, option("--from", "EXPERIMENT", "Fit that experiment's best arm on this table.")
     ] = None,
     register: Annotated[
-        str | None, _text("--register", "NAME", "Add the model to MLflow's registry under this name.")
+        str | None, option("--register", "NAME", "Add the model to MLflow's registry under this name.")
     ] = None,
     report: Annotated[
-        Path | None, _text("--report", "OUT.html", "Also write a page on its errors and effects.")
+        Path | None, option("--report", "OUT.html", "Also write a page on its errors and effects.")
     ] = None,
     limits: Annotated[
         str | None,
-        _text("--limits", "LOW:HIGH", "The target's limits, or none (default: 0: if it was never negative)."),
+        option(
+            "--limits", "LOW:HIGH", "The target's limits, or none (default: 0: if it was never negative)."
+        ),
     ] = None,
     replicates: Annotated[
-        str | None, _text("--replicates", "HOW", "Hold out rows with equal features together, or apart.")
+        str | None, option("--replicates", "HOW", "Hold out rows with equal features together, or apart.")
     ] = None,
     keep_wild: Annotated[
         bool, typer.Option("--keep-wild", help="Keep the rows with what looks like a typing error.")
@@ -92,6 +90,7 @@ def fit(
 
             check_logging(job.home, experiment, register)
         fitted = job.fit(dataset, choice, seed, workers or -1)
+        job.write_report(fitted, dataset)
         job.describe(fitted, dataset)
         if experiment is not None:
             job.log(dataset, choice, experiment, register)
@@ -99,7 +98,7 @@ def fit(
 
 def predict(
     model: ModelArgument,
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")],
+    file: RowsArgument,
     out: CsvOutOption,
     coverage: CoverageOption = 0.9,
     explain: Annotated[
@@ -110,7 +109,7 @@ def predict(
         bool, typer.Option("--flags", help="Add a column that says why a row is unlike the training rows.")
     ] = False,
     trust: Annotated[
-        list[str] | None, _text("--trust", "MODULE", "Let the model import and run code from this module.")
+        list[str] | None, option("--trust", "MODULE", "Let the model import and run code from this module.")
     ] = None,
 ) -> None:
     """Write a table's own columns, then prediction, lower and upper, for every row in order."""
@@ -118,7 +117,6 @@ def predict(
     from pdl_core.auto import AutoDifferenceRegressor
     from pdl_core.auto.intervals import check_coverage
     from pdl_core.data.inputs import beside
-    from pdl_core.data.schema import UNREAD
     from pdl_core.saving import load_model
 
     check_coverage(coverage)
@@ -127,8 +125,8 @@ def predict(
         loaded = for_tables(load_model(model, trust=trust or ()))
         if explain and not isinstance(loaded, AutoDifferenceRegressor):
             raise InputError(f"--explain needs an Auto model, and {model} holds another")
-        cells, rows = read_rows(loaded.schema_, file)
-        rows = rows.drop(index=cells.attrs.get(UNREAD, []))
+        cells, X = read_rows(loaded.schema_, file)
+        rows = loaded.schema_.show(X)
         work.begin("Predicting")
         added = loaded.predict_table(rows, coverage, flags, progress=work)
         if explain:

@@ -21,7 +21,7 @@ HomeOption = Annotated[
 ]
 
 
-def _option(flag: str, metavar: str, text: str) -> Any:
+def option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
@@ -33,32 +33,32 @@ class RunArguments:
     ] = None
     data: Annotated[
         list[str] | None,
-        _option(
+        option(
             "--data",
             "SOURCE",
             "A file, a folder, openml:ID, task:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
             "Options may follow, as in sales.csv::drop=note.",
         ),
     ] = None
-    target: Annotated[str | None, _option("--target", "COLUMN", "The column to predict.")] = None
+    target: Annotated[str | None, option("--target", "COLUMN", "The column to predict.")] = None
     models: Annotated[
         list[str] | None,
-        _option("--model", "NAME", "Such as ExtraTrees, DNNR or package.module:Class; repeatable."),
+        option("--model", "NAME", "Such as ExtraTrees, DNNR or package.module:Class; repeatable."),
     ] = None
     methods: Annotated[
-        list[str] | None, _option("--method", "NAME", "Such as plain, pdr, pdr-L2 or pdr-full; repeatable.")
+        list[str] | None, option("--method", "NAME", "Such as plain, pdr, pdr-L2 or pdr-full; repeatable.")
     ] = None
-    folds: Annotated[int | None, _option("--folds", "K", "Folds of each cross-validation.")] = None
-    repeats: Annotated[int | None, _option("--repeats", "R", "How often to repeat it.")] = None
-    seed: Annotated[int | None, _option("--seed", "S", "Seeds the splits and the models.")] = None
+    folds: Annotated[int | None, option("--folds", "K", "Folds of each cross-validation.")] = None
+    repeats: Annotated[int | None, option("--repeats", "R", "How often to repeat it.")] = None
+    seed: Annotated[int | None, option("--seed", "S", "Seeds the splits and the models.")] = None
     workers: Annotated[
-        int | None, _option("--workers", "N", "Folds to run at once (default: one a core).")
+        int | None, option("--workers", "N", "Folds to run at once (default: one a core).")
     ] = None
     scheduler: Annotated[
-        str | None, _option("--scheduler", "ADDRESS", "Use this Dask scheduler's workers.")
+        str | None, option("--scheduler", "ADDRESS", "Use this Dask scheduler's workers.")
     ] = None
     name: Annotated[
-        str | None, _option("--name", "NAME", "The experiment's name (default: the config's).")
+        str | None, option("--name", "NAME", "The experiment's name (default: the config's).")
     ] = None
     home: HomeOption = None
 

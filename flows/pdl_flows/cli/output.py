@@ -1,4 +1,4 @@
-"""The ranked table and the failures, as the commands print them."""
+"""Tables, a run's outcome and its failures, as the commands print them."""
 
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -22,6 +22,10 @@ def new_table(left: list[str], right: list[str]) -> Table:
     for title in right:
         table.add_column(title, justify="right", no_wrap=True)
     return table
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def print_outcome(outcome: "Outcome") -> None:

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from pdl_core.data import Schema
 
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that pdlab fit wrote.")]
+RowsArgument = Annotated[
+    str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")
+]
 CsvOutOption = Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")]
 CoverageOption = Annotated[
     float,
@@ -28,9 +31,11 @@ CoverageOption = Annotated[
 
 
 def read_rows(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
-    """A file's cells as text, and the same rows as a model with that schema takes them."""
+    """`Schema.read`, with no values for the summary rows that it could not read."""
+    from pdl_core.data.schema import UNREAD
+
     cells, X = schema.read(source)
-    return cells, schema.show(X)
+    return cells, X.drop(index=cells.attrs.get(UNREAD, []))
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:

@@ -85,6 +85,11 @@ def expand(spec: DataSpec, cache_dir: Path | None = None) -> list[DataSpec]:
 
     Only an OpenML benchmark suite needs the network; its list is then kept in ``cache_dir``.
     Raises `InputError` for an unknown source, name or path, and when the filters leave nothing.
+
+    Examples
+    --------
+    >>> [spec.name for spec in expand(DataSpec("suite:feynman::match=I_6_2?"))]
+    ['feynman_I_6_2a', 'feynman_I_6_2b']
     """
     spec = with_inline_options(spec)
     members = find_members(spec, cache_dir)
@@ -109,7 +114,13 @@ def is_user_file(spec: DataSpec) -> bool:
 
 
 def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
-    """Read, download or generate one dataset. Raises `InputError` when it is unusable or unreachable."""
+    """Read, download or generate one dataset. Raises `InputError` when it is unusable or unreachable.
+
+    Examples
+    --------
+    >>> load(DataSpec("friedman1", rows=50), "cache").X.shape
+    (50, 10)
+    """
     from pdl_core.data.dataset import build_dataset
     from pdl_core.data.reading import explained_by, in_file
 

@@ -104,9 +104,8 @@ def nearest_others(search: Search, X: FloatArray, k: int) -> IntArray:
 def _centres_and_spreads(X: FloatArray) -> tuple[FloatArray, FloatArray]:
     known = ~np.isnan(X)
     counts = np.maximum(known.sum(axis=0), 1)
-    units = np.ldexp(
-        1.0, np.frexp(np.abs(X).max(axis=0, where=known, initial=0))[1] - 1
-    )  # keep squares in range
+    largest = np.abs(X).max(axis=0, where=known, initial=0)
+    units = np.ldexp(1.0, np.frexp(largest)[1] - 1)  # keep squares in range
     centres = (X / units).sum(axis=0, where=known) / counts
     spreads = np.sqrt(np.square(X / units - centres).sum(axis=0, where=known) / counts)
     return centres * units, np.where(spreads > 1e-15, spreads, 1.0) * units

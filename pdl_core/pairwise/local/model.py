@@ -38,8 +38,8 @@ class LocalPairs:
     --------
     >>> X = np.linspace(0, 1, 50)[:, None]
     >>> model = LocalPairs.fit(X, 10 * X[:, 0], seed=0, n_trees=40, tune=False)
-    >>> model.predict(np.array([[0.5]])).round(), model.votes(np.array([[0.5]])).shape
-    (array([5.]), (1, 160))
+    >>> model.predict(np.array([[0.5]])).round()
+    array([5.])
     """
 
     anchors: Anchors
@@ -111,10 +111,6 @@ class LocalPairs:
         for block, nearest, ballot in self.ballots(Q):
             predicted[block] = middle_mean(ballot.votes, ballot.weights(self.anchors.weights[nearest]))
         return predicted
-
-    def votes(self, Q: FloatArray) -> FloatArray:
-        """Each query's predictions by one tree from one anchor, (n_queries, n_votes)."""
-        return np.vstack([ballot.votes for _, _, ballot in self.ballots(Q)])
 
     def consult(self, Q: FloatArray, k: int = 8) -> tuple[FloatArray, IntArray, FloatArray]:
         """The distances, training rows and predictions of each query's ``k`` nearest anchors, nearest first."""

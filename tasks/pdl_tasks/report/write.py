@@ -23,6 +23,15 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
     -------
     Path
         The page, ``index.html``.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from pdl_tasks.report import analyse
+    >>> scores = pd.DataFrame({"dataset": [*"aabb"], "model": ["Ridge", "KNN"] * 2, "mae": [1, 2, 30, 40]})
+    >>> page = write_report(analyse(scores.assign(method="plain", repeat=0, fold=0)), "report", "Two tables")
+    >>> pd.read_csv(page.with_name("ranks.csv"))["model"].tolist()
+    ['Ridge', 'KNN']
     """
     from pdl_tasks.report.page import render  # Matplotlib is slow to import, and only this needs it
 

@@ -26,6 +26,13 @@ def log_model(
     """Log the saved model at ``path`` with its cross-validated scores, and return its ``models:/`` URI.
 
     ``trust`` is as for `load_model`. Whoever loads the logged model then runs those modules' code too.
+
+    Examples
+    --------
+    >>> from pdl_core import DNNRegressor, save_model
+    >>> save_model(DNNRegressor().fit([[x] for x in range(20)], range(20)), "line.pdl")
+    >>> log_model("line.pdl", "lines", "home")
+    'models:/...'
     """
     modules = [trust] if isinstance(trust, str) else list(trust)
     return Logging(Path(path), Home.at(home), modules).run(experiment, None)[0]

@@ -1,11 +1,7 @@
-import runpy
-from pathlib import Path
-
 import pytest
 
 from pdl_core.data.sources import network
-
-Loopback = runpy.run_path(str(Path(__file__).parents[2] / "support" / "loopback.py"))["Loopback"]
+from tests.support.loopback import Loopback
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,6 @@ import io
 from datetime import datetime
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 import xlwt
@@ -12,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from scipy.io.arff import loadarff
 
 from pdl_core import InputError, read_table
+from tests.support.workbook import workbook
 
 ROWS = [
     ["day", "town", "area", "price"],
@@ -19,17 +19,6 @@ ROWS = [
     [datetime(2024, 3, 1), "Ems", 2.5, 7],
 ]
 TABLE = pd.DataFrame(ROWS[1:], columns=ROWS[0])
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return book
 
 
 def test_xlsx_with_a_title_a_margin_and_a_sheet_of_notes(tmp_path):

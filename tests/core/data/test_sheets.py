@@ -6,7 +6,6 @@ import subprocess
 from datetime import timedelta
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -15,6 +14,7 @@ from pdl_core import InputError, read_table
 from pdl_core.data import DataSpec, load
 from pdl_core.data.reading import read_cells
 from pdl_core.data.spec import ReadOptions, listed, settle, with_inline_options
+from tests.support.workbook import workbook
 
 RANDOM = np.random.default_rng(5)
 TABLE = pd.DataFrame(
@@ -35,17 +35,6 @@ def beside(*box, start=0):
     padding = "," * box[0].count(",")
     sides = [padding] * start + list(box) + [padding] * len(lines)
     return "".join(f"{line},{side}\n" for line, side in zip(lines, sides, strict=False))
-
-
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
 
 
 FORMS = {
@@ -182,14 +171,15 @@ def test_a_limit_with_a_decimal_comma_is_one_item():
     ],
 )
 def test_a_cover_sheet_is_passed_over(tmp_path, cover):
+    workbook(path := tmp_path / "book.xlsx", **{"About this": cover}, Runs=CELLS)
     with pytest.warns(UserWarning, match="Read the sheet 'Runs'.*::sheet='About this'"):
-        table = read_table(workbook(tmp_path / "book.xlsx", **{"About this": cover}, Runs=CELLS))
+        table = read_table(path)
     assert_frame_equal(table, TABLE)
 
 
 def test_the_sheet_is_the_one_with_the_wanted_columns(tmp_path):
     prices = [["week", "rye", "wheat"], *([i, 1 + i % 3, 2 + i % 5] for i in range(20))]
-    path = workbook(tmp_path / "book.xlsx", Prices=prices, Runs=CELLS)
+    workbook(path := tmp_path / "book.xlsx", Prices=prices, Runs=CELLS)
     assert len(load(DataSpec(str(path), target="Rise"), tmp_path).y) == 12
     assert list(read_cells(path, ReadOptions(), expected=["heat", "rest"]).frame) == list(TABLE)
     with pytest.raises(InputError, match=r"unknown target.*Read the sheet 'Prices'.*::sheet=Runs"):
@@ -198,8 +188,9 @@ def test_the_sheet_is_the_one_with_the_wanted_columns(tmp_path):
 
 def test_text_codes_and_durations_of_a_workbook(tmp_path):
     rows = [["oven", "time", "y"], ["07", timedelta(hours=26.5), 1], ["12", timedelta(seconds=90.5), 2]]
+    workbook(path := tmp_path / "book.xlsx", Data=rows)
     with pytest.warns(UserWarning, match="'oven' holds text such as '07'|'time'"):
-        table = read_table(workbook(tmp_path / "book.xlsx", Data=rows))
+        table = read_table(path)
     assert table.to_dict("list") == {"oven": ["07", "12"], "time": [95400, 90.5], "y": [1, 2]}
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, save_model
 from pdl_core.data import InputNotice
+from pdl_core.decisions.suggestion import search
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -69,3 +70,14 @@ def test_a_loaded_model_and_an_array_give_the_same_batch(model, tmp_path):
     chosen = model.suggest(POOL)
     pd.testing.assert_frame_equal(load_model(tmp_path / "m.pdl").suggest(POOL), chosen)
     assert list(POOL.index[model.suggest(POOL.to_numpy()).index]) == list(chosen.index)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_optimum_among_the_small_values_of_a_wide_column_is_found(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"dose": 10 ** rng.uniform(-4, 2, 340), "heat": rng.uniform(20, 80, 340).round()})
+    y = -((np.log10(rows["dose"]) + 2.5) ** 2) + rows["heat"] / 60 + rng.normal(0, 0.1, 340)
+    model = AutoDifferenceRegressor(random_state=0).fit(rows[:40], y[:40])
+    for chosen in (model.suggest(rows[40:], 3), search(model.fitted_, {}, 3, True, 0.9, 0)[0]):
+        assert np.log10(chosen["dose"]).between(-4, -1).all()
+        assert abs(np.log10(chosen["dose"]) + 2.5).min() < 0.5

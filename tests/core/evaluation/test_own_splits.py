@@ -1,8 +1,6 @@
 """Splits that come with the data: which rows they give, and that no test row reaches anything fitted."""
 
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,8 +14,8 @@ from pdl_core.evaluation.fold import FoldTask, evaluate_fold
 from pdl_core.evaluation.methods import find_method
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.splits import Splitter
+from tests.support.loopback import Loopback
 
-Loopback = runpy.run_path(str(Path(__file__).parents[2] / "support" / "loopback.py"))["Loopback"]
 N = 48
 RANDOM = np.random.default_rng(3)
 TABLE = pd.DataFrame({"x": RANDOM.normal(size=N).round(3), "kind": RANDOM.choice(["u", "v"], N)})

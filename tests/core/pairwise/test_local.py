@@ -176,7 +176,7 @@ def test_a_metric_of_the_callers_chooses_the_anchors():
     np.testing.assert_allclose(distances, expected[0])
     np.testing.assert_array_equal(rows, expected[1])
     loaded = LocalPairs.from_state(model.get_state(), 6, city_block)
-    np.testing.assert_array_equal(loaded.votes(Q), model.votes(Q))
+    np.testing.assert_array_equal(loaded.predict(Q), model.predict(Q))
 
 
 def test_autos_first_format_predicts_the_median_of_the_eight_nearest_anchors():

@@ -1,7 +1,6 @@
 """Rehearsals on real cluster software. They need root, so they run only with PDLAB_REHEARSE=1."""
 
 import os
-import runpy
 import shutil
 import subprocess
 import sys
@@ -11,8 +10,9 @@ import pandas as pd
 import pytest
 import yaml
 
+from tests.support import network
+
 ROOT = Path(__file__).parents[3]
-network = runpy.run_path(str(ROOT / "tests" / "support" / "network.py"))
 EXPERIMENT = {
     "models": ["mine:Noted", {"name": "ExtraTree", "methods": ["plain", "pdr-L2"]}],
     "tracking": {"enabled": False},
@@ -22,7 +22,7 @@ EXPERIMENT = {
 class Rehearsal:
     """A user whose pdlab runs on a host of its own, which reaches only the hub."""
 
-    hub_address = network["HUB_ADDRESS"]
+    hub_address = network.HUB_ADDRESS
     root = ROOT
 
     def __init__(self, user, star, local):
@@ -66,7 +66,7 @@ def local(tmp_path_factory, new_user):
 
 @pytest.fixture
 def rehearsal(local, user):
-    star = network["Star"]()
+    star = network.Star()
     try:
         yield Rehearsal(user, star, local)
     finally:

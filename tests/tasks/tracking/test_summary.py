@@ -3,6 +3,7 @@ from collections import defaultdict
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from pdl_conf import load_config
@@ -13,6 +14,7 @@ from pdl_tasks.home import Home
 from pdl_tasks.plan import make_plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking import embedded, open_experiment
+from pdl_tasks.tracking.views import make_views
 from pdl_tasks.tracking.weights_picture import weights_picture
 
 NOTE = "mlflow.note.content"
@@ -145,3 +147,18 @@ def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_we
     assert {name: np.mean(values) for name, values in scores.items()} == {
         name: run.metrics["mae"] for name, run in runs.items()
     }
+
+
+@pytest.mark.parametrize(
+    ("change", "high", "p", "heading"),
+    [
+        (-2.0, -1.0, 0.01, "Best: L2 −2.00%, p=0.01"),
+        (-2.0, 1.0, 0.01, "Best: L2 −2.00%, disputed"),
+        (-2.0, 1.0, 0.4, "Best: L2 −2.00%, p=0.4"),
+        (0.5, 1.0, 0.01, "No weighting beats unweighted"),
+    ],
+)
+def test_the_heading_claims_no_more_than_the_interval_shows(change, high, p, heading):
+    arm = {"model": "m", "short_name": "L2", "weighted": True}
+    arms = pd.DataFrame([arm | {"change_pct": change, "change_pct_high": high, "change_p_holm": p}])
+    assert make_views(arms, arms[:0], "mae", None)[0].heading == heading
