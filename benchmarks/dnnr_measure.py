@@ -1,12 +1,4 @@
-"""The figures and pictures of docs/dnnr.md.
-
-    OMP_NUM_THREADS=1 python benchmarks/dnnr_measure.py [DATA] --part {peer,tables,sizes,pictures}
-
-peer: beside the authors' package, dnnr 0.1.2, on standardised features and ten folds (the first only for the
-two large sets). "same k" is ours with the package's k = 3 and k′ = 3d.
-tables: the PMLB sets of at most 1,000 rows against KNN and ridge, on three of five folds; then near-duplicates.
-sizes: seconds and peak memory beside KNN, each in a fresh process. Every feature matters, the slowest case.
-"""
+"""DNNR beside its authors' package, KNN and ridge; and the pictures of its page."""
 
 import random
 import sys
@@ -18,7 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Rows, parser, peak_bytes
+from common import (
+    DATA,
+    Rows,
+    peak_bytes,
+    run_part,
+)
 from matplotlib.figure import Figure
 from sklearn.datasets import make_friedman1
 from sklearn.linear_model import RidgeCV
@@ -35,7 +32,7 @@ from pdl_core.data import DataSpec, load
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 INSTALL = "pip install annoy tqdm && pip install --ignore-requires-python --no-deps dnnr==0.1.2"
 PEER_DATASETS = ("yacht", "airfoil", "concrete", "friedman1", "california")
-SIZES = ("100000x4", "100000x9", "5000x120")
+SIZES = ("100000x4", "100000x9")
 SMALL_MODELS = {
     "DNNR": DNNRegressor(random_state=0),
     "KNN": make_pipeline(StandardScaler(), KNeighborsRegressor()),
@@ -65,7 +62,11 @@ def error_and_seconds(
     return np.mean((predicted - y[test]) ** 2), time.perf_counter() - start
 
 
-def peer(data: Path) -> None:
+def peer(data: Path = DATA) -> None:
+    """Beside dnnr 0.1.2, on standardised features and ten folds; the two large sets use only the first.
+
+    "same k" is ours with the package's k = 3 and k′ = 3d.
+    """
     try:
         from dnnr import DNNR
     except ImportError:
@@ -87,13 +88,15 @@ def peer(data: Path) -> None:
         for who, (mse, seconds) in means.items():
             against = f"MSE x{mse / means['package'][0]:.2f}, {means['package'][1] / seconds:.1f}x as fast"
             print(f"{name:11}{who:9} MSE {mse:<9.4g}{seconds:6.2f} s   {against}", flush=True)
-        ratios.append(means["defaults"][0] / means["package"][0])
-    print(f"defaults against the package, geometric mean of MSE: x{np.exp(np.mean(np.log(ratios))):.2f}")
+        if name != "friedman1":
+            ratios.append(means["defaults"][0] / means["package"][0])
+    print(f"real tables, geometric mean of MSE over the package's: x{np.exp(np.mean(np.log(ratios))):.2f}")
 
 
-def small_tables(folder: Path) -> None:
+def tables(data: Path = DATA) -> None:
+    """The PMLB sets of at most 1,000 rows against KNN and ridge, on three of five folds."""
     rows = {}
-    for path in sorted(folder.glob("*/*.tsv.gz")):
+    for path in sorted(data.glob("pmlb/*/*.tsv.gz")):
         X = pd.read_csv(path, sep="\t")
         y = X.pop("target")
         if len(y) > 1000:
@@ -142,6 +145,7 @@ def at_size(name: str, n: int, d: int) -> tuple[float, float, float]:
 
 
 def sizes() -> None:
+    """Seconds and peak memory beside KNN, each in a fresh process. Every feature matters, the slowest case."""
     for size in SIZES:
         times = {}
         for name in LARGE_MODELS:
@@ -168,21 +172,11 @@ def bounds() -> Figure:
     return model.fit(X[:-200], y[:-200]).error_bounds(X[-200:], theta=1).plot(y[-200:])
 
 
-def main() -> None:
-    command = parser(__doc__)
-    command.add_argument("--part", choices=["peer", "tables", "sizes", "pictures"], required=True)
-    args = command.parse_args()
-    if args.part == "peer":
-        peer(args.data)
-    elif args.part == "tables":
-        small_tables(args.data / "pmlb")
-        near_duplicates()
-    elif args.part == "sizes":
-        sizes()
-    else:
-        failure().savefig(IMAGES / "dnnr-failure.png", dpi=90)
-        bounds().savefig(IMAGES / "dnnr-bounds.png", dpi=90)
+def pictures() -> None:
+    """Draw the two pictures into docs/images."""
+    failure().savefig(IMAGES / "dnnr-failure.png", dpi=90)
+    bounds().savefig(IMAGES / "dnnr-bounds.png", dpi=90)
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, peer, tables, near_duplicates, sizes, pictures)

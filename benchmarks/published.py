@@ -1,11 +1,4 @@
-"""Auto through ``pdlab run`` on fixed splits, beside published figures and rivals.
-
-    python benchmarks/published.py [DATA] --only molecules report-only rivals molecule-cost --home DIR
-
-molecules and report-only: MoleculeACE's sets and Matbench's steels, on their published splits.
-rivals: the real tables, split as in auto_quality.py, against default CatBoost and, with --autogluon, AutoGluon.
-molecule-cost: the time and memory of 3,000 molecules, beside a default random forest on Morgan counts.
-"""
+"""Auto through ``pdlab run`` on fixed splits, beside published figures and rivals."""
 
 import json
 import subprocess
@@ -15,22 +8,30 @@ from time import perf_counter
 
 import numpy as np
 import pandas as pd
-from auto_quality import split
-from common import parser, peak_bytes
+from common import (
+    DATA,
+    peak_bytes,
+    run_part,
+    split,
+)
+from scipy.stats import wilcoxon
 from sklearn.ensemble import RandomForestRegressor
-from threadpoolctl import threadpool_limits
 
 from pdl_core import AutoDifferenceRegressor
 from pdl_core.molecules import chemistry, fingerprints
 
+HOME = Path("pdlab-home")
 
-def run(name: str, tables: list[Path], models: list[str], home: Path, workers: int) -> pd.DataFrame:
+
+def run(
+    name: str, tables: list[Path], models: list[str], home: Path, method: str = "plain-full"
+) -> pd.DataFrame:
     command = [sys.executable, "-m", "pdl_flows.cli", "run", "--name", name, "--home", str(home)]
     command += [
         *(f"--data={path}::split=split" for path in tables),
         *(f"--model={model}" for model in models),
     ]
-    command += ["--target=target", "--method=plain-full", f"--workers={workers}"]
+    command += ["--target=target", f"--method={method}", "--workers=1"]
     subprocess.run(command, check=True, stdout=sys.stderr)
     return pd.read_parquet(home / "experiments" / name / "results.parquet")
 
@@ -46,6 +47,18 @@ def beside_published(results: pd.DataFrame, data: Path) -> None:
     print(f"Lower than {best} on {(table['Auto'] < table[best]).sum()} of {len(table)} sets.", flush=True)
 
 
+def molecules(data: Path = DATA, home: Path = HOME) -> None:
+    """The six MoleculeACE sets of the design, on their published splits."""
+    beside_published(run("molecules", sorted(data.glob("molecules/*.csv")), ["Auto"], home), data)
+
+
+def report_only(data: Path = DATA, home: Path = HOME) -> None:
+    """The other MoleculeACE sets and Matbench's steels, on their published splits."""
+    results = run("report-only", sorted(data.glob("report_only/**/*.csv")), ["Auto"], home)
+    beside_published(results[results["dataset"] != "steels"], data)
+    print(f"steels: MAE {results.loc[results['dataset'] == 'steels', 'mae'].mean():.2f}")
+
+
 def with_splits(data: Path, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for path in (data / "real").glob("*.csv"):
@@ -55,8 +68,12 @@ def with_splits(data: Path, folder: Path) -> list[Path]:
     return sorted(folder.glob("*.csv"))
 
 
-def rivals(tables: list[Path], home: Path, workers: int, autogluon: Path | None) -> None:
-    results = run("rivals", tables, ["Auto", "CatBoost"], home, workers)
+def rivals(data: Path = DATA, home: Path = HOME, autogluon: Path | None = None) -> None:
+    """The real tables, against default CatBoost, ExtraTrees, pdr-L2 and, given its Python, AutoGluon."""
+    tables = with_splits(data, home / "real")
+    plain = run("rivals", tables, ["Auto", "CatBoost", "ExtraTrees"], home)
+    weighted = run("weighted", tables, ["ExtraTrees"], home, "pdr-L2")
+    results = pd.concat([plain, weighted.assign(model="pdr-L2")])
     if autogluon:
         scores = home / "autogluon.json"
         subprocess.run(
@@ -70,13 +87,20 @@ def rivals(tables: list[Path], home: Path, workers: int, autogluon: Path | None)
     summary = {
         "Auto's MAE over it": np.exp(np.log(mae.rdiv(mae["Auto"], axis=0)).mean()),
         f"Auto is lower, of {len(mae)}": mae.gt(mae["Auto"], axis=0).sum(),
-        "seconds a fit": seconds.mean(),
+        "Wilcoxon's p": mae.drop(columns="Auto").apply(
+            lambda rival: wilcoxon(np.log(rival / mae["Auto"])).pvalue
+        ),
+        "seconds a fit, median": seconds.median(),
+        "mean": seconds.mean(),
     }
     print(pd.DataFrame(summary).round(3).to_string(), flush=True)
 
 
-def molecule_cost(data: Path) -> None:
-    """The six sets' molecules together, each with its potency less its own set's mean."""
+def molecule_cost(data: Path = DATA) -> None:
+    """The time and memory of 3,000 molecules, beside a default random forest on Morgan counts.
+
+    They are the six sets' molecules together, each with its potency less its own set's mean.
+    """
     sets = [pd.read_csv(path) for path in sorted((data / "molecules").glob("*.csv"))]
     table = pd.concat([one.assign(target=one["target"] - one["target"].mean()) for one in sets])
     table = table.drop_duplicates("smiles").sample(3000, random_state=0)
@@ -92,29 +116,5 @@ def molecule_cost(data: Path) -> None:
     )
 
 
-def main() -> None:
-    command = parser(__doc__)
-    parts = ["molecules", "report-only", "rivals", "molecule-cost"]
-    command.add_argument("--only", nargs="+", choices=parts, required=True)
-    command.add_argument("--home", type=Path, default=Path("pdlab-home"))
-    command.add_argument("--workers", type=int, default=1)
-    command.add_argument("--autogluon", type=Path, help="the Python of an environment that has AutoGluon")
-    command.add_argument("--every", type=int, default=1, help="for rivals, take only every so many tables")
-    args = command.parse_args()
-    data, where = args.data, (args.home, args.workers)
-    if "molecule-cost" in args.only:
-        with threadpool_limits(1):
-            molecule_cost(data)
-    if "molecules" in args.only:
-        beside_published(run("molecules", sorted(data.glob("molecules/*.csv")), ["Auto"], *where), data)
-    if "report-only" in args.only:
-        tables = sorted(data.glob("report_only/**/*.csv"))
-        results = run("report-only", tables, ["Auto"], *where)
-        beside_published(results[results["dataset"] != "steels"], data)
-        print(f"steels: MAE {results.loc[results['dataset'] == 'steels', 'mae'].mean():.2f}")
-    if "rivals" in args.only:
-        rivals(with_splits(data, args.home / "real")[:: args.every], *where, args.autogluon)
-
-
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, molecules, report_only, rivals, molecule_cost)

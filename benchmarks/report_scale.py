@@ -1,10 +1,4 @@
-"""Time and memory of a report at the weighted-PDL paper's size, on simulated scores.
-
-    python benchmarks/report_scale.py [--out DIR]
-
-231 datasets x 7 models x 14 methods x 25 folds are 565,950 rows. The peer is the usual way to get the
-per-dataset tests alone: one call of scipy.stats.ttest_rel per dataset and pair, timed on a sample.
-"""
+"""Time and memory of a report at the weighted-PDL paper's size, on simulated scores."""
 
 import tempfile
 import time
@@ -12,7 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import LEARNERS, parser, peak_bytes
+from common import (
+    LEARNERS,
+    peak_bytes,
+    run_part,
+)
 from scipy import stats
 
 from pdl_core.evaluation.methods import default_methods
@@ -76,10 +74,12 @@ def simulate() -> tuple[pd.DataFrame, pd.DataFrame, dict[tuple[str, str], np.nda
     return results, datasets, weights
 
 
-def main() -> None:
-    command = parser(__doc__, data=False)
-    command.add_argument("--out", type=Path, help="keep the report in this folder")
-    out = command.parse_args().out
+def report(out: Path | None = None) -> None:
+    """Analyse and write 231 datasets x 7 models x 14 methods x 25 folds; --out keeps the report.
+
+    The peer is the usual way to get the per-dataset tests alone: one call of scipy.stats.ttest_rel per
+    dataset and pair, timed on a sample.
+    """
     results, datasets, weights = simulate()
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -106,4 +106,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, report)

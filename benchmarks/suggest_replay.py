@@ -10,7 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import Results, parser
+from common import (
+    DATA,
+    Gather,
+    Results,
+    run_part,
+)
 from scipy.stats import norm
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -71,18 +76,15 @@ def replay(choose: Chooser, pool: pd.DataFrame, sign: int, seed: int) -> float:
     return float(best[done].sum() / best.sum())
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--starts", type=int, default=10)
-    arguments.add_argument("--results", type=Path, help="a JSON file that gathers a run made in pieces")
-    given = arguments.parse_args()
+def replays(data: Path = DATA, starts: int = 10, results: Gather = None) -> None:
+    """Replay each pool from several starts, with pdlab, a Gaussian process, a random forest and chance."""
     warnings.simplefilter("ignore")
-    results, rows = Results(given.results), []
-    for seed in range(given.starts):
-        for name, goal in pd.read_csv(given.data / "pools_index.csv")[["name", "goal"]].to_numpy():
-            pool, sign = pd.read_csv(given.data / "pools" / f"{name}.csv"), 1 if goal == "maximize" else -1
+    gathered, rows = Results(results), []
+    for seed in range(starts):
+        for name, goal in pd.read_csv(data / "pools_index.csv")[["name", "goal"]].to_numpy():
+            pool, sign = pd.read_csv(data / "pools" / f"{name}.csv"), 1 if goal == "maximize" else -1
             found = {
-                choose.__name__: results.measure(
+                choose.__name__: gathered.measure(
                     f"{choose.__name__} {name} {seed}", replay, choose, pool, sign, seed
                 )
                 for choose in (at_random, random_forest, gaussian_process, pdlab)
@@ -96,4 +98,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, replays)

@@ -1,14 +1,4 @@
-"""Local pairs against all pairs and against plain ExtraTrees, on one thread.
-
-    OMP_NUM_THREADS=1 python benchmarks/pair_local.py [DATA] [--parts NAME ...] [--results FILE]
-
-accuracy    test MAE over that of all pairs, on DATA/real, ten low-noise sets and 25 unseen ones (15 minutes)
-learners    the same against each learner's own all-pairs model, on the real tables of at most 150 rows
-weightings  test MAE with cross-fitted anchor weights over that without, on those small tables
-speed       seconds against all pairs at 750 rows
-growth      seconds and MAE against plain ExtraTrees at 2,000 and 20,000 rows, and on 200 x 5,000
-memory      the peak of a process that fits 100,000 x 10
-"""
+"""Local pairs against all pairs and against plain ExtraTrees, on one thread."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -17,8 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Results, Rows, learner, parser, peak_bytes, read_pmlb
-from pair_accuracy import SETS
+from common import (
+    DATA,
+    REAL_PMLB,
+    Gather,
+    Results,
+    Rows,
+    learner,
+    peak_bytes,
+    read_pmlb,
+    run_part,
+)
 from scipy.io import loadmat
 from scipy.spatial.distance import cdist
 from scipy.stats import gmean, rankdata, wilcoxon
@@ -83,7 +82,7 @@ def low_noise_tables(data: Path) -> Iterator[tuple[str, list[Fold]]]:
 
 def unseen_tables(data: Path) -> Iterator[tuple[str, list[Fold]]]:
     """The real PMLB sets that had no part in the design: two folds of at most 300 rows."""
-    for name in SETS.split():
+    for name in REAL_PMLB.split():
         if name not in PMLB_ROWS:
             X, y = (part[:300] for part in read_pmlb(data, name))
             yield name, [encoded(pd.DataFrame(X), y, *rows) for rows in KFold(2).split(X)]
@@ -129,19 +128,23 @@ def show(title: str, ratios: Any) -> None:
     )
 
 
-def accuracy(data: Path, results: Results) -> None:
+def accuracy(data: Path = DATA, results: Gather = None) -> None:
+    """Test MAE over that of all pairs, on the real tables, ten low-noise sets and 25 unseen ones (15 minutes)."""
+    gathered = Results(results)
     kinds = {"real": real_tables(data), "low noise": low_noise_tables(data), "unseen": unseen_tables(data)}
     for title, tables in kinds.items():
         ours, forest = {}, {}
         for name, folds in tables:
-            baseline = results.measure(f"all pairs, ExtraTrees, {name}", mae, all_pairs, folds)
+            baseline = gathered.measure(f"all pairs, ExtraTrees, {name}", mae, all_pairs, folds)
             ours[name] = mae(local, folds) / baseline
-            forest[name] = results.measure(f"plain, {name}", mae, plain, folds) / baseline
+            forest[name] = gathered.measure(f"plain, {name}", mae, plain, folds) / baseline
         show(f"{title}, local pairs", ours)
         show(f"{title}, plain ExtraTrees", forest)
 
 
-def learners(data: Path, results: Results) -> None:
+def learners(data: Path = DATA, results: Gather = None) -> None:
+    """The same against each learner's own all-pairs model, on the real tables of at most 150 rows."""
+    gathered = Results(results)
     tables = dict(real_tables(data, 150))
     for model in (
         "RandomForest",
@@ -153,7 +156,7 @@ def learners(data: Path, results: Results) -> None:
     ):
         ratios = {
             name: mae(local, folds, model)
-            / results.measure(f"all pairs, {model}, {name}", mae, all_pairs, folds, model)
+            / gathered.measure(f"all pairs, {model}, {name}", mae, all_pairs, folds, model)
             for name, folds in tables.items()
         }
         show(model, ratios)
@@ -181,7 +184,8 @@ def weighted_errors(X: FloatArray, y: FloatArray, Q: FloatArray, truth: FloatArr
     return errors
 
 
-def weightings(data: Path, results: Results) -> None:
+def weightings(data: Path = DATA) -> None:
+    """Test MAE with cross-fitted anchor weights over that without, on those small tables."""
     errors = {
         name: pd.DataFrame([weighted_errors(*fold) for fold in folds]).mean()
         for name, folds in real_tables(data, 150)
@@ -191,13 +195,15 @@ def weightings(data: Path, results: Results) -> None:
         show(name, table[name] / table["none"])
 
 
-def speed(data: Path, results: Results) -> None:
+def speed(data: Path = DATA) -> None:
+    """Seconds against all pairs at 750 rows."""
     fold = first_rows(read_pmlb(data, "593_fri_c1_1000_10"), 750)
     (ours, _), (theirs, _) = timed(local, fold, 3), timed(all_pairs, fold)
     print(f"750 x 10: {ours:.2f} s, all pairs {theirs:.1f} s: {theirs / ours:.0f} times faster")
 
 
-def growth(data: Path, results: Results) -> None:
+def growth(data: Path = DATA) -> None:
+    """Seconds and MAE against plain ExtraTrees at 2,000 and 20,000 rows, and on 200 x 5,000."""
     protein = pd.read_csv(data / "dnnr_base/protein/CASP.csv").sample(frac=1, random_state=0)
     y = protein.pop("RMSD").to_numpy()
     wide = np.random.default_rng(0).normal(size=(250, 5000))
@@ -214,22 +220,11 @@ def growth(data: Path, results: Results) -> None:
         )
 
 
-def memory(data: Path, results: Results) -> None:
+def memory() -> None:
+    """The peak of a process that fits 100,000 x 10."""
     seconds, _ = timed(local, first_rows(make_friedman1(125_000, noise=1, random_state=0), 100_000))
     print(f"100,000 x 10: {seconds:.0f} s, {peak_bytes() / 1e9:.2f} GB at the peak")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (memory, speed, growth, accuracy, learners, weightings)}
-    arguments = parser(__doc__)
-    arguments.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    arguments.add_argument(
-        "--results", type=Path, help="a JSON file that keeps the rivals' errors between runs"
-    )
-    options = arguments.parse_args()
-    for name in options.parts:
-        parts[name](options.data, Results(options.results))
-
-
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, accuracy, learners, weightings, speed, growth, memory)

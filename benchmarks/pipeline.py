@@ -1,13 +1,7 @@
-"""What the pipeline itself costs: the paper's grid with a trivial model, through the real stack.
-
-    python benchmarks/pipeline_overhead.py grid      # 231 x 7 x 25 folds without MLflow, beside a plain loop
-    python benchmarks/pipeline_overhead.py mlflow    # MLflow's cost, and its overlap with real fits
-    python benchmarks/pipeline_overhead.py workers   # two workers against one, on real folds
-
-Every run is the real command, with its own Prefect server, Dask cluster and store.
-"""
+"""What the pipeline itself costs. Every run is the real command, with its own servers and store."""
 
 import contextlib
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -18,10 +12,12 @@ from pathlib import Path
 
 import psutil
 import yaml
-from common import parser
+from common import (
+    run_part,
+)
 
 from pdl_conf import load_config
-from pdl_core.data import load
+from pdl_core.data import DataSpec, expand, load
 from pdl_core.evaluation.fold import evaluate_fold
 from pdl_flows.environment import set_defaults
 from pdl_tasks.home import Home
@@ -29,7 +25,10 @@ from pdl_tasks.plan import make_plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.mirror import Mirror
 
+EXAMPLE = Path(__file__).parents[1] / "examples" / "weighting" / "mine.py"
 NO_MLFLOW = {"tracking": {"enabled": False}}
+SCRATCH = tempfile.TemporaryDirectory()
+FOLDER = Path(SCRATCH.name)
 
 
 @dataclass
@@ -46,10 +45,10 @@ class Run:
     last_fold: float
 
 
-def run(folder: Path, name: str, config: dict) -> Run:
-    path = folder / f"{name}.yaml"
+def run(name: str, config: dict) -> Run:
+    path = FOLDER / f"{name}.yaml"
     path.write_text(yaml.safe_dump(config))
-    command = [sys.executable, "-m", "pdl_flows.cli", "run", path, "--home", folder / name]
+    command = [sys.executable, "-m", "pdl_flows.cli", "run", path, "--home", FOLDER / name]
     started, peak, cpu = time.perf_counter(), 0, 0.0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while process.poll() is None:
@@ -59,7 +58,7 @@ def run(folder: Path, name: str, config: dict) -> Run:
     seconds = time.perf_counter() - started
     if process.returncode:
         sys.exit(f"the run failed with status {process.returncode}")
-    experiment = Experiment(Home.at(folder / name), name)
+    experiment = Experiment(Home.at(FOLDER / name), name)
     written = [file.stat().st_mtime for file in experiment.folds.folder.glob("*/*.zip")]
     return Run(seconds, max(written) - min(written), cpu, peak, experiment, path, max(written))
 
@@ -68,7 +67,8 @@ def generated(n_datasets: int, rows: int) -> list[dict]:
     return [{"source": "friedman1", "name": f"set{n}", "rows": rows, "seed": n} for n in range(n_datasets)]
 
 
-def grid(folder: Path, n_datasets: int) -> None:
+def grid(n_datasets: int = 231) -> None:
+    """The paper's grid of trivial models without MLflow, beside a plain loop."""
     models = [
         {
             "name": "sklearn.dummy:DummyRegressor",
@@ -78,13 +78,12 @@ def grid(folder: Path, n_datasets: int) -> None:
         for n in range(7)
     ]
     result = run(
-        folder,
         "grid",
         {"data": generated(n_datasets, 400), "models": models, "methods": ["plain"]} | NO_MLFLOW,
     )
     n_folds = n_datasets * 7 * 25
-    plan = make_plan(load_config(result.config), Experiment(Home.at(folder / "loop"), "loop"))
-    sample = [(load(work.spec, folder), job.task) for work in plan.work[:20] for job in work.jobs]
+    plan = make_plan(load_config(result.config), Experiment(Home.at(FOLDER / "loop"), "loop"))
+    sample = [(load(work.spec, FOLDER), job.task) for work in plan.work[:20] for job in work.jobs]
     started = time.perf_counter()
     for dataset, task in sample:
         evaluate_fold(dataset, task)
@@ -97,10 +96,11 @@ def grid(folder: Path, n_datasets: int) -> None:
     print(f"flow process: {cpu_ms:.1f} ms of CPU a fold, peak {result.peak_bytes / 1e9:.2f} GB")
 
 
-def mlflow(folder: Path) -> None:
+def mlflow() -> None:
+    """MLflow's cost, and its overlap with real fits."""
     config = {"data": generated(4, 70), "models": ["ExtraTrees"], "cluster": {"workers": 1}}
-    without = run(folder, "without", config | NO_MLFLOW)
-    tracked = run(folder, "tracked", config)
+    without = run("without", config | NO_MLFLOW)
+    tracked = run("tracked", config)
     with sqlite3.connect(tracked.experiment.home.mlflow_db) as store:
         query = "select end_time from runs join tags using (run_uuid) where key = 'kind' and value = 'result'"
         ends = [end / 1000 for (end,) in store.execute(query)]
@@ -122,9 +122,10 @@ def mlflow(folder: Path) -> None:
     print(f"folds took {tracked.fold_seconds:.1f} s with MLflow and {without.fold_seconds:.1f} s without")
 
 
-def workers(folder: Path) -> None:
+def workers() -> None:
+    """Two workers against one, on real folds."""
     config = {"data": generated(2, 250), "models": ["ExtraTrees"], "protocol": {"repeats": 6}} | NO_MLFLOW
-    one, two = (run(folder, f"workers{n}", config | {"cluster": {"workers": n}}) for n in (1, 2))
+    one, two = (run(f"workers{n}", config | {"cluster": {"workers": n}}) for n in (1, 2))
     for what, slow, fast in (
         ("folds", one.fold_seconds, two.fold_seconds),
         ("command", one.seconds, two.seconds),
@@ -132,14 +133,31 @@ def workers(folder: Path) -> None:
         print(f"{what}: {slow:.0f} s on one worker, {fast:.0f} s on two: {slow / fast:.2f}x")
 
 
+def fast_loop(n_datasets: int = 30, rows: int = 50, repeats: int = 5) -> None:
+    """A researcher's loop: a first run, one more weighting, and nothing to do.
+
+    The datasets are the first Feynman problems. ExtraTrees runs the 14 default methods, with MLflow. The first
+    run's time grows with the square of the rows and the others' hardly at all, so few rows are the hardest case.
+    """
+    problems = expand(DataSpec("suite:feynman"))[:n_datasets]
+    config = {
+        "data": [{"source": spec.source, "rows": rows} for spec in problems],
+        "models": ["ExtraTrees"],
+        "protocol": {"folds": 5, "repeats": repeats},
+        "keep_per_anchor": True,
+    }
+    shutil.copy(EXAMPLE, FOLDER)
+    first = run("loop", config)
+    config["weightings"] = {"soft": {"use": "mine:softmin"}}
+    added, idle = (run("loop", config).seconds for _ in range(2))
+    kept = sum(file.stat().st_size for file in first.experiment.folder.glob("anchors/*/*"))
+    print(f"{len(problems)} datasets of {rows} rows x ExtraTrees x {5 * repeats} folds")
+    print(f"first run: {first.seconds:.1f} s, keeping {kept / 1e6:.1f} MB")
+    print(f"one more weighting: {added:.1f} s, {added / first.seconds:.3f} of the first run")
+    print(f"nothing to do: {idle:.1f} s")
+
+
 if __name__ == "__main__":
-    command = parser(__doc__, data=False)
-    command.add_argument("part", choices=["grid", "mlflow", "workers"])
-    command.add_argument("--datasets", type=int, default=231, help="of the grid")
-    arguments = command.parse_args()
     set_defaults()
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.part == "grid":
-            grid(Path(scratch), arguments.datasets)
-        else:
-            {"mlflow": mlflow, "workers": workers}[arguments.part](Path(scratch))
+    with SCRATCH:
+        run_part(__doc__, grid, mlflow, workers, fast_loop)

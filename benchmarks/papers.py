@@ -1,22 +1,31 @@
-"""The tables of docs/results.md, from the experiments that the page lists.
-
-    python benchmarks/paper_results.py [NAME ...] [--home DIR]
-
-Prints each experiment's tables as Markdown, and writes its per-dataset means to docs/results/NAME.csv.
-The tests and intervals are those of the experiment's own report.
-"""
+"""The two papers' experiments, once they have been run as docs/results.md lists them."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from common import parser
+import pdll
+import typer
+from common import (
+    DATA,
+    LEARNERS,
+    Gather,
+    Learners,
+    Results,
+    learner,
+    run_part,
+)
 
+from pdl_core.data import Dataset, DataSpec, TableEncoder, load
+from pdl_core.evaluation.splits import Split, Splitter
+from pdl_core.pairwise import WEIGHTINGS
 from pdl_tasks.analysis import words
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
 
+COMPARED = (("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full"), ("pdr-KLD", "pdr-L2"))
 MEANS = Path(__file__).resolve().parents[1] / "docs" / "results"
 FOLD = ["dataset", "model", "repeat", "fold"]
 
@@ -179,13 +188,13 @@ def write_means(experiment: Experiment, results: pd.DataFrame) -> None:
     means.to_csv(MEANS / f"{experiment.name}.csv", float_format="%.6g")
 
 
-def main() -> None:
-    command = parser(__doc__, data=False)
-    command.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(EXPERIMENTS)}")
-    command.add_argument("--home", type=Path)
-    arguments = command.parse_args()
-    for name in arguments.names or EXPERIMENTS:
-        experiment = Experiment(Home.at(arguments.home), name)
+def tables(names: Annotated[list[str] | None, typer.Argument()] = None, home: Path | None = None) -> None:
+    """Print each experiment's tables as Markdown, and write its means to docs/results/NAME.csv.
+
+    The tests and intervals are those of the experiment's own report.
+    """
+    for name in names or EXPERIMENTS:
+        experiment = Experiment(Home.at(home), name)
         n_rows = experiment.manifest().n_rows
         results = pd.read_parquet(experiment.results).query("status == 'ok'")
         if len(results) < n_rows:
@@ -195,5 +204,78 @@ def main() -> None:
         write_means(experiment, results)
 
 
+def pdll_errors(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
+    """MAE on the standardised target, by method."""
+    y, errors = (dataset.y - dataset.y.mean()) / dataset.y.std(), {}
+    for suffix, rows in (("", split.train), ("-full", split.full)):
+        X = TableEncoder().fit(dataset.X.iloc[rows]).transform(dataset.X)
+        base = learner(name).set_params(random_state=0)
+        pair = pdll.PairwiseDifferenceRegressor(base, max_pairs=None, max_anchors=None)
+        predictions = {f"pdr{suffix}": pair.fit(X[rows], y[rows]).predict(X[split.test])}
+        if not suffix:
+            held = split.validation
+            for weighting in WEIGHTINGS:
+                pair.learn_anchor_weights(X[held], y[held], method=weighting, enable_warnings=False)
+                predictions[f"pdr-{weighting}"] = pair.predict(X[split.test])
+            predictions["plain"] = base.fit(X[rows], y[rows]).predict(X[split.test])
+        errors |= {key: float(np.abs(np.ravel(p) - y[split.test]).mean()) for key, p in predictions.items()}
+    return errors
+
+
+def ratio(a: pd.Series, b: pd.Series) -> str:
+    logs = np.log(a / b)
+    return f"{np.exp(logs.mean()):.3f} ± {logs.sem():.3f}"
+
+
+def l2_first(folds: pd.DataFrame) -> float:
+    """The share of folds in which no weighting beats L2."""
+    return float((folds["pdr-L2"] <= folds[[f"pdr-{name}" for name in WEIGHTINGS]].min(axis=1)).mean())
+
+
+def beside_pdll(
+    data: Path = DATA,
+    experiment_name: str = "wpdl-250",
+    home: Path | None = None,
+    max_rows: int = 100,
+    n_folds: int = 3,
+    learners: Learners = LEARNERS,
+    results: Gather = None,
+) -> None:
+    """Run pdll, the authors' package, on the first folds of a finished experiment on PMLB's sets.
+
+    Both sides have the same rows and features, and their own random numbers. Figures are geometric means,
+    over the datasets, of the ratio of two MAEs.
+    """
+    experiment, measured = Experiment(Home.at(home), experiment_name), Results(results)
+    manifest, stored = experiment.manifest(), pd.read_parquet(experiment.results)
+    splitter = Splitter(**{key: value for key, value in manifest.protocol.items() if key != "repeats"})
+    datasets = [
+        load(DataSpec(f"pmlb:{name}", folder=str(data / "pmlb")), Path())
+        for name, record in manifest.datasets.items()
+        if record.n_rows <= max_rows
+    ]
+    print(f"{len(datasets)} datasets x {n_folds} folds; ± is one standard error")
+    for name in learners:
+        folds = {
+            (dataset.name, fold): measured.measure(
+                f"{name}, {dataset.name}, {fold}",
+                pdll_errors,
+                *(name, dataset, splitter.split(len(dataset.y), None, 0, fold)),
+            )
+            for dataset in datasets
+            for fold in range(n_folds)
+        }
+        their_folds = pd.DataFrame(folds).T
+        first_repeat = stored.query("model == @name and repeat == 0")
+        our_folds = first_repeat.pivot_table("mae_std", ["dataset", "fold"], "method").loc[their_folds.index]
+        ours, theirs = (side.groupby(level=0).mean() for side in (our_folds, their_folds))
+        print(name)
+        for method in ("pdr", "pdr-L2", "pdr-full"):
+            print(f"  {method}, ours over pdll's: {ratio(ours[method], theirs[method])}")
+        for a, b in COMPARED:
+            print(f"  {a} over {b}: ours {ratio(ours[a], ours[b])}, pdll {ratio(theirs[a], theirs[b])}")
+        print(f"  L2 is first in: ours {l2_first(our_folds):.0%} of folds, pdll {l2_first(their_folds):.0%}")
+
+
 if __name__ == "__main__":
-    main()
+    run_part(__doc__, tables, beside_pdll)

@@ -1,0 +1,165 @@
+"""How far Auto can be trusted on real tables, and what it costs. published.py has its rivals."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from common import (
+    DATA,
+    Gather,
+    Results,
+    run_part,
+    split,
+)
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import ExtraTreesRegressor
+
+from pdl_core import AutoDifferenceRegressor, DNNRegressor, save_model
+from pdl_core.arrays import FloatArray
+from pdl_core.data import Dataset, DataSpec, load
+
+Scores = dict[str, float]
+N_TEST = 2000
+
+
+def covered(table: pd.DataFrame, truth: FloatArray) -> float:
+    return float(np.mean((table["lower"] <= truth) & (truth <= table["upper"])))
+
+
+def on_random_split(data: Dataset) -> Scores:
+    train, test = split(len(data.y))
+    model = AutoDifferenceRegressor(random_state=0).fit(data.X.iloc[train], data.y[train])
+    X, y = data.X.iloc[test], data.y[test]
+    table = model.predict_table(X, flags=True)
+    scores = {"covered": covered(table, y), "flagged": (table["flag"] != "").mean()}
+
+    numbers = data.X.select_dtypes("number").iloc[train]
+    if main := [name for name in model.feature_effects().index if name in numbers][:1]:
+        low, high = numbers[main[0]].agg(["min", "max"])
+        far = X.assign(**{main[0]: np.resize([high + 3 * (high - low), low - 3 * (high - low)], len(y))})
+        scores["flagged, three ranges out"] = (model.predict_table(far, flags=True)["flag"] != "").mean()
+
+    distances = cdist(*[model.encoder_.transform(X)] * 2) + np.diag(np.full(len(y), np.inf))
+    for name, to in (("random", np.roll(np.arange(len(y)), 1)), ("nearest", distances.argmin(axis=1))):
+        table = model.predict_difference(X, X.iloc[to])
+        scores[f"differences covered, {name}"] = covered(table, y[to] - y)
+        scores[f"width, {name}"] = (table["upper"] - table["lower"]).mean()
+    scores["width, nearest over random"] = scores.pop("width, nearest") / scores.pop("width, random")
+    return scores
+
+
+def covered_when_shifted(data: Dataset) -> float:
+    """Train on up to 200 rows below the top fifth of the number column that ranks most like the target."""
+    numbers = data.X.select_dtypes("number").loc[:, lambda table: table.nunique() >= 5]
+    if numbers.empty:
+        return np.nan
+    x = numbers[numbers.corrwith(pd.Series(data.y, numbers.index), method="spearman").abs().idxmax()]
+    top = (x > x.quantile(0.8) if (x > x.quantile(0.8)).sum() >= 5 else x >= x.quantile(0.8)).to_numpy()
+    train = np.random.default_rng(0).permutation(np.flatnonzero(~top))[:200]
+    model = AutoDifferenceRegressor(random_state=0).fit(data.X.iloc[train], data.y[train])
+    return covered(model.predict_table(data.X[top]), data.y[top])
+
+
+def with_typos(seed: int) -> Scores:
+    """The median error on clean rows with one wild cell among 100 rows of Friedman-1, over that without."""
+    X, y = make_friedman1(600, 5, noise=0.3, random_state=seed)
+    scores = {}
+    for kind in (AutoDifferenceRegressor, DNNRegressor):
+        errors = {}
+        for name, (j, value) in {"none": (5, y[0]), "target": (5, 99999), "feature": (3, 1e9)}.items():
+            table = np.column_stack([X, y])[:100]
+            table[0, j] = value
+            model = kind(random_state=0).fit(table[:, :5], table[:, 5])
+            errors[name] = np.median(np.abs(model.predict(X[100:]) - y[100:]))
+        scores |= {
+            f"{kind.__name__}, {name}": errors[name] / errors["none"] for name in ("target", "feature")
+        }
+    return scores
+
+
+def show(table: pd.DataFrame) -> None:
+    print(table.agg(["count", "mean", "min", "max"]).T.round(3).to_string(), end="\n\n", flush=True)
+
+
+def on_real_tables(data: Path, score: Callable[[Dataset], Any], results: Path | None) -> list[Any]:
+    paths, gathered = sorted(data.glob("real/*.csv")), Results(results)
+    return [
+        gathered.measure(
+            f"{score.__name__}/{path.stem}", score, load(DataSpec(str(path), target="target"), Path())
+        )
+        for path in paths
+    ]
+
+
+def trust(data: Path = DATA, results: Gather = None) -> None:
+    """Coverage, flags and differences, on one random split of each real table."""
+    show(pd.DataFrame(on_real_tables(data, on_random_split, results)))
+
+
+def shift(data: Path = DATA, results: Gather = None) -> None:
+    """Coverage on the top fifth of each real table's strongest feature."""
+    show(pd.DataFrame({"covered, shifted": on_real_tables(data, covered_when_shifted, results)}))
+
+
+def typos(seeds: int = 20) -> None:
+    """The harm of one wild cell, to Auto and to DNNR."""
+    show(pd.DataFrame(map(with_typos, range(seeds))))
+
+
+def wide(n_columns: int = 1000) -> None:
+    """The whole of pdlab fit on 200 rows, on one thread, beside the fit of default ExtraTrees."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(200, n_columns)).round(4)).add_prefix("x")
+    y = 2 * X["x17"] + X["x600"] ** 2 + rng.normal(0, 0.3, 200)
+    start = perf_counter()
+    ExtraTreesRegressor(random_state=0).fit(X, y)
+    theirs = perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        X.assign(y=y).to_csv(f"{folder}/wide.csv", index=False)
+        command = [sys.executable, "-m", "pdl_flows.cli", "fit", "wide.csv"]
+        command += ["--target", "y", "--out", "wide.pdl", "--workers", "1"]
+        start = perf_counter()
+        printed = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+        ours = perf_counter() - start
+    named = ", ".join(re.findall(r"\bx\d+\b", printed)[:2])
+    times = f"{ours:.1f} s, {ours / theirs:.1f} times ExtraTrees' {theirs:.1f} s"
+    print(f"200 x {n_columns:,}: {times}; x17 and x600 matter, and it names {named}")
+
+
+def large(data: Path = DATA, threads: int = 2) -> None:
+    """43,730 x 9, beside CatBoost."""
+    from catboost import CatBoostRegressor
+
+    dataset = load(DataSpec("dnnr:protein", folder=str(data / "dnnr_base")), Path())
+    X, y = dataset.X.to_numpy(), dataset.y
+    peer = CatBoostRegressor(verbose=0, thread_count=threads, allow_writing_files=False)
+    test, train = np.split(np.random.default_rng(0).permutation(len(y)), [N_TEST])
+    auto = AutoDifferenceRegressor(n_jobs=threads, random_state=0)
+    auto.fit(X[:20], y[:20])  # Loads or compiles the kernels.
+    print(f"{len(train):,} rows x {X.shape[1]} features, {len(test):,} queries, {threads} threads")
+    for model in (auto, peer):
+        start = perf_counter()
+        model.fit(X[train], y[train])
+        fitted = perf_counter()
+        mae = np.abs(model.predict(X[test]) - y[test]).mean()
+        times = f"fit {fitted - start:.1f} s, predict {perf_counter() - fitted:.2f} s"
+        print(f"{type(model).__name__}: {times}, MAE {mae:.3f}")
+    lower, upper = auto.predict_interval(X[test]).T
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(auto, path := Path(folder) / "model.pdl")
+        covered = np.mean((lower <= y[test]) & (y[test] <= upper))
+        print(f"Auto's file: {path.stat().st_size / 1e6:.1f} MB; its 90% intervals cover {covered:.1%}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)  # Unusual rows are what this feeds it.
+    run_part(__doc__, trust, shift, typos, large, wide)
