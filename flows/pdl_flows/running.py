@@ -119,7 +119,7 @@ class Run:
         plan, cluster = self.plan, self.config.cluster
         if self.config.tracking.enabled and not plan.needs_fitting:  # no fits to hide MLflow's time behind
             self._reporter = self._stack.enter_context(contextlib.closing(Reporter(self.experiment)))
-        works, workers = [w for w in plan.work if w.rescoring], None if cluster.type else cluster.workers
+        workers = None if cluster.type else cluster.workers
         with FoldProgress(len(plan.rescoring), len(plan.rescoring)) as progress:
             rescore(
                 self.experiment,
@@ -128,7 +128,6 @@ class Run:
                 workers,
                 lambda _, ok: progress.advance(1, ok),
             )
-        self._mirror.add(work.unit for work in works if not work.jobs)
 
     def _compute(self, submit: Submit | None) -> None:
         if self._client is None:
@@ -184,6 +183,8 @@ class Run:
         experiment, alerts = self.experiment, self.config.alerts
         tables = experiment.export()
         record_run(experiment, tables.results, alerts.worse_by)
+        # Only now, so that MLflow's logging runs beside the report and does not slow the export.
+        self._mirror.add(work.unit for work in self.plan.work if work.rescoring and not work.jobs)
         outcome = None
         if aggregate:
             self._wait_for_mlflow()
