@@ -78,3 +78,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_every_benchmark_is_cited_and_every_cited_part_exists():
+    text = "".join(page.read_text() for page in PAGES)
+    cited = re.findall(r"benchmarks/(\w+)\.py(?: ([a-z][\w-]*))?", text)
+    scripts = {path.stem: path.read_text() for path in ROOT.glob("benchmarks/*.py")}
+    assert {name for name, _ in cited} == scripts.keys() - {"common"}
+    for name, part in cited:
+        assert f"def {part.replace('-', '_')}" in scripts[name]
