@@ -127,9 +127,7 @@ def _range(
         return low, high, step
     if spans_decades:  # Its smallest values need the finest step.
         step = min(step, _step(np.array(given))) if given and step != 1 else step
-    elif (
-        step != 1
-    ):  # Whole numbers stay whole. Others need no more than a thousand steps, nor fewer than ten.
+    elif step != 1:  # Whole numbers stay whole. Others get between ten and a thousand steps.
         size = 10 ** np.floor(np.log10(high - low) + 1e-9)
         step = max(min(step, size / 10) if given else step, size / 100)
     first, last = np.ceil(low / step - 1e-9) * step, np.floor(high / step + 1e-9) * step
