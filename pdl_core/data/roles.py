@@ -15,6 +15,7 @@ from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, nam
 from pdl_core.data.table import Table
 from pdl_core.errors import InputError
 from pdl_core.molecules.chemistry import INSTALL_ADVICE, is_installed
+from pdl_core.phrases import listing
 
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|#|index|idx|key|no\.?|nr\.?|rownames?|unnamed.*"
@@ -80,7 +81,17 @@ def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Sche
             notices.append(f"{name!r} looks like SMILES; to read it as molecules, {INSTALL_ADVICE}.")
         columns.append(column)
     options = replace(table.options, missing=spec.missing, limits=spec.limits)
-    return Schema.of_source(columns, frame, options, table.has_header), notices
+    schema = Schema.of_source(columns, frame, options, table.has_header)
+    if not table.curated and (sparse := [c.name for c in schema.features if _is_mostly_empty(frame[c.name])]):
+        notices.append(
+            f"Half or more of the cells are empty in {listing(map(repr, sparse))}, and count as unknown; "
+            "if they mean 0 or 'as above', fill them in."
+        )
+    return schema, notices
+
+
+def _is_mostly_empty(values: pd.Series) -> bool:
+    return bool(values.isna().mean() >= 0.5)
 
 
 def _declared_columns(

@@ -17,7 +17,7 @@ from pdl_core.data.reading.summaries import find_summaries
 from pdl_core.data.spec import ReadOptions, settle
 from pdl_core.data.table import Table, explained_by
 from pdl_core.errors import InputError
-from pdl_core.phrases import listing
+from pdl_core.phrases import count, listing
 
 
 @dataclass(frozen=True)
@@ -169,11 +169,14 @@ def _check_widths(body: Grid, names: list[str], usual: int) -> None:
     needed = max((j + 1 for j, name in enumerate(names) if name), default=usual)
     long = (body.cells.iloc[:, width:] != "").any(axis=1)
     wrong = body.widths[long | (body.widths < needed)]
-    if len(wrong):
-        others = "the header has" if names else "most rows have"
-        cause = (
-            "a cell with the delimiter in it needs quotation marks"
-            if long[wrong.index[0]]
-            else "is it cut off?"
-        )
-        raise InputError(f"row {wrong.index[0]} has {wrong.iloc[0]} cells and {others} {width}; {cause}")
+    if wrong.empty:
+        return
+    row, others = wrong.index[0], "the header has" if names else "most rows have"
+    if long[row]:
+        cause = "a cell with the delimiter in it needs quotation marks"
+    elif len(wrong) == len(body.widths):
+        cause = "is a column's name one too many?"
+    else:
+        is_end = len(wrong) == len(body.widths.loc[row:]) > 1
+        cause = f"is it cut off? If it is no data, {settle(f'skip={row}-' if is_end else f'skip={row}')}"
+    raise InputError(f"row {row} has {count(wrong.iloc[0], 'cell')} and {others} {width}; {cause}")

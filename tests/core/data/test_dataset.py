@@ -173,3 +173,12 @@ def test_repeated_numbers_in_an_unknown_form_get_a_notice(write, tmp_path, form)
     (notice,) = load(DataSpec(str(path)), tmp_path).notices
     assert f"unknown form ({form.format(1)!r})" in notice and "::nominal=size" in notice
     assert not load(DataSpec(f"{path}::nominal=size"), tmp_path).notices
+
+
+@pytest.mark.parametrize(("block", "is_told"), [(2, True), (8, True), (1, False)])
+def test_values_written_once_for_each_block_get_a_notice(write, tmp_path, block, is_told):
+    heads = [f"{'PdNiCu'[row % 3]},{20 + row % 7}" if row % block == 0 else "," for row in range(24)]
+    rows = [f"{head},{row * 7 % 11},{row * 5 % 13}\n" for row, head in enumerate(heads)]
+    dataset = load(DataSpec(str(write("metal,heat,time,target\n" + "".join(rows)))), tmp_path)
+    assert dataset.X["heat"].count() == 24 // block
+    assert ["empty in 'metal' and 'heat'," in notice for notice in dataset.notices] == [True] * is_told
