@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pandas as pd
 from pdl_core.data.kinds import KINDS, role_of
 from pdl_core.data.kinds.levels import MAX_LEVELS
 from pdl_core.data.kinds.molecule import holds_smiles
-from pdl_core.data.reading.values import label, to_text
+from pdl_core.data.reading.labels import label, label_key
+from pdl_core.data.reading.values import to_text
 from pdl_core.data.schema import Column, Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
 from pdl_core.data.table import Table
@@ -136,8 +138,9 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
     if column.role == "nominal":
         spellings: dict[str, str] = {}
         for level in map(label, values.dropna().unique()):
-            if (other := spellings.setdefault(name_key(level), level)) != level and len(level) > 2:
-                return f"{column.name!r} has both {other!r} and {level!r}, which count as different levels."
+            if (other := spellings.setdefault(label_key(level.removesuffix(".")), level)) != level:
+                show = ascii if normalize("NFC", other) == normalize("NFC", level) else repr
+                return f"{column.name!r} has both {show(other)} and {show(level)}, which count as different levels."
         levels = list(spellings.values())
         if (
             len(levels) > _FEW_LEVELS

@@ -182,3 +182,19 @@ def test_values_written_once_for_each_block_get_a_notice(write, tmp_path, block,
     dataset = load(DataSpec(str(write("metal,heat,time,target\n" + "".join(rows)))), tmp_path)
     assert dataset.X["heat"].count() == 24 // block
     assert ["empty in 'metal' and 'heat'," in notice for notice in dataset.notices] == [True] * is_told
+
+
+@pytest.mark.parametrize(
+    ("usual", "slip", "shown"),
+    [
+        ("m", "M", "'m' and 'M'"),
+        ("Pd", "Pd.", "'Pd' and 'Pd.'"),
+        ("Pd", "Ｐｄ", "'Pd' and 'Ｐｄ'"),
+        ("K\xf6ln", "Ko\u0308ln", r"'K\xf6ln' and 'Ko\u0308ln'"),
+    ],
+)
+def test_a_level_in_two_spellings_gets_a_notice(write, tmp_path, usual, slip, shown):
+    levels = [usual, "other"] * 10 + [slip]
+    path = write("kind,target\n" + "".join(f"{level},{row % 7}\n" for row, level in enumerate(levels)))
+    (notice,) = load(DataSpec(str(path)), tmp_path).notices
+    assert shown in notice
