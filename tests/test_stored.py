@@ -11,8 +11,8 @@ from pdl_core import load_model
 from pdl_core.arm import for_tables
 from pdl_core.data import InputNotice
 from pdl_flows.cli.model import fit
-from pdl_tasks.aggregation import report_experiment
 from pdl_tasks.home import Home
+from pdl_tasks.reporting import report_experiment
 from pdl_tasks.store import Experiment
 
 STORED = Path(__file__).parent / "stored"

@@ -12,8 +12,8 @@ from pdl_core.errors import InputError, unknown_name
 from pdl_core.evaluation.methods import Method, default_methods, unknown_method
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import SCORES
-from pdl_core.own_code.snapshot import OwnCode
 from pdl_core.stats import AnalysisSettings
+from pdl_core.user_code.snapshot import UserCode
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1, strict=True)]
@@ -175,11 +175,11 @@ class Config(Section):
         return raw
 
     @cached_property
-    def code(self) -> OwnCode:
+    def code(self) -> UserCode:
         """The user's modules that it names, as they were when this was first asked for."""
         named = [name for model in self.models for name in (model.name, model.pair_features) if ":" in name]
         folders = [str(Path(folder).expanduser().absolute()) for folder in [*self.module_folders, "."]]
-        return OwnCode.load(
+        return UserCode.load(
             list(dict.fromkeys(named + own_functions(self.weightings))),
             list(dict.fromkeys(folders)),
             self.recorded.modules if self.recorded else {},

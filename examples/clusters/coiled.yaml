@@ -4,7 +4,7 @@ cluster:
   type: coiled:Cluster
   args:
     name: pdlab
-    container: registry.example.com/pdlab:0.1.0
+    container: registry.example.com/pdlab:0.3.0
     n_workers: 1
     worker_cpu: 4
     worker_memory: 16 GiB

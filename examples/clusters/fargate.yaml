@@ -4,7 +4,7 @@ extends: wpdl-paper
 cluster:
   type: dask_cloudprovider.aws:FargateCluster
   args:
-    image: registry.example.com/pdlab:0.1.0
+    image: registry.example.com/pdlab:0.3.0
     region_name: eu-central-1
     security_groups: ["${PDLAB_SECURITY_GROUP}"]
     aws_access_key_id: ${AWS_ACCESS_KEY_ID}

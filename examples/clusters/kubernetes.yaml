@@ -5,7 +5,7 @@ cluster:
   args:
     name: pdlab
     namespace: default
-    image: registry.example.com/pdlab:0.1.0
+    image: registry.example.com/pdlab:0.3.0
     n_workers: 1
     worker_command: [dask, worker, --nthreads, "4", --memory-limit, 8GB]
     resources:

@@ -7,9 +7,10 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from pdl_flows.prefect_api import in_background, unless_lost
-from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
 from pdl_tasks.home import Home
+from pdl_tasks.reporting import Outcome, report_experiment
 from pdl_tasks.store import Experiment
+from pdl_tasks.tracking.publish import track_summary
 
 _report = task(name="statistics-and-report", cache_policy=NO_CACHE)(report_experiment)
 _track = task(name="log-summary", cache_policy=NO_CACHE)(track_summary)

@@ -28,11 +28,11 @@ from pdl_flows.aggregation import aggregate_as_flow
 from pdl_flows.prefect_api import PrefectLostError, in_background, unless_lost
 from pdl_flows.running import MAX_UNITS_AT_ONCE, Run, open_run
 from pdl_flows.terminal import notice
-from pdl_tasks.aggregation import Outcome
 from pdl_tasks.history import read_history
 from pdl_tasks.home import Home
-from pdl_tasks.plan import Work
+from pdl_tasks.plan import PendingFolds
 from pdl_tasks.processes import skip_exit_hooks
+from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
 
 STOP_SECONDS = 5
@@ -137,7 +137,7 @@ def _complete(run: Run) -> Outcome:
     return run.complete(_submit, lambda: _aggregate(run))
 
 
-def _submit(work: Work, compute: Callable[[], int]) -> Callable[[], None]:
+def _submit(work: PendingFolds, compute: Callable[[], int]) -> Callable[[], None]:
     # Prefect copies and inspects a task's arguments, so this one closes over its work.
     @task(name="dataset-x-model", task_run_name=_title(work), cache_policy=NO_CACHE)
     def run_unit() -> State[None]:
@@ -161,6 +161,6 @@ def _give_up(run: Run, error: PrefectLostError) -> None:
         notice(f"{error}; the results and the report do not need it")
 
 
-def _title(work: Work) -> str:
+def _title(work: PendingFolds) -> str:
     """Prefect reads a run's name as a format string."""
     return f"{work.unit.dataset} x {work.unit.model}".replace("{", "{{").replace("}", "}}")

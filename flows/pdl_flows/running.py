@@ -15,17 +15,18 @@ from pdl_conf import Config
 from pdl_core.errors import InputError, error_line
 from pdl_flows.environment import log_to_file
 from pdl_flows.terminal import FoldProgress, notice, say
-from pdl_tasks.aggregation import Outcome, report_experiment, track_summary
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution.reporter import Reporter
 from pdl_tasks.execution.rescoring import rescore
 from pdl_tasks.history import read_history, record_run
 from pdl_tasks.history.alerts import alert, alert_stopped, check_addresses, problems_of
 from pdl_tasks.history.record import adopt_earlier_runs
-from pdl_tasks.plan import Plan, Work, make_plan
+from pdl_tasks.plan import PendingFolds, Plan, make_plan
+from pdl_tasks.reporting import Outcome, report_experiment
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking import check_tracking
 from pdl_tasks.tracking.mirror import Mirror
+from pdl_tasks.tracking.publish import track_summary
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 MAX_UNITS_AT_ONCE = 256
 
-Submit = Callable[[Work, Callable[[], int]], Callable[[], object]]
+Submit = Callable[[PendingFolds, Callable[[], int]], Callable[[], object]]
 """Starts a dataset x model's function, which returns how many folds failed, and gives one that waits for it."""
 Aggregate = Callable[[], Outcome | None]
 """Writes the report and MLflow's summary; ``None`` when it cannot."""
@@ -154,7 +155,7 @@ class Run:
             lambda job, ok: progress.advance(job.seconds, ok),
         )
 
-        def compute(work: Work) -> int:
+        def compute(work: PendingFolds) -> int:
             try:
                 failed = dispatcher.run(work)
             except Exception as error:

@@ -22,12 +22,12 @@ from pdl_core.auto.estimate import Estimate, Target
 from pdl_core.auto.fitted import limits_as_json
 from pdl_core.auto.intervals import Calibration, check_coverage
 from pdl_core.auto.limits import choose_limits, read_limits
-from pdl_core.auto.reach import Reach
+from pdl_core.auto.reach import TrainingRange
 from pdl_core.auto.replicates import Replicates
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.data.inputs import as_target, index_of
+from pdl_core.outliers import find_wild_cells
 from pdl_core.saving.state import State, floats, nest, part
-from pdl_core.wild_cells import find_wild_cells
 
 _BLOCK_ROWS = 4096
 
@@ -128,7 +128,9 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
 
         held_out = HeldOut.run(recipe, encoder, (rows, y, groups), splits, after_each)
         after_each(learned := recipe.fit(features, y, groups))
-        reach = Reach.fit(features[:, :n_numbers], (y - target.centre) / target.scale, np.zeros(1), None)
+        reach = TrainingRange.fit(
+            features[:, :n_numbers], (y - target.centre) / target.scale, np.zeros(1), None
+        )
         self._adopt(encoder, learned, held_out.calibrate(y, target.scale), reach, target)
         rivals = {name: np.clip(values, *limits) for name, values in held_out.predictions.items()}
         self.cv_scores_ = scores_of(rivals, y[held_out.rows], target.scale)
@@ -198,7 +200,7 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
             encoder,
             learned,
             calibration,
-            Reach.from_state(part("reach", arrays), len(encoder.scale_)),
+            TrainingRange.from_state(part("reach", arrays), len(encoder.scale_)),
             target,
         )
         model.cv_scores_ = pd.DataFrame.from_dict(header["cv_scores"], orient="index", dtype=float)
@@ -212,7 +214,12 @@ class ArmRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def _adopt(
-        self, encoder: TableEncoder, learned: Learned, calibration: Calibration, reach: Reach, target: Target
+        self,
+        encoder: TableEncoder,
+        learned: Learned,
+        calibration: Calibration,
+        reach: TrainingRange,
+        target: Target,
     ) -> None:
         self._learned, self._calibration, self._reach, self._target = learned, calibration, reach, target
         self.encoder_, self.schema_, self.n_features_in_ = encoder, encoder.schema_, encoder.n_features_in_

@@ -5,14 +5,14 @@ import numpy as np
 from pdl_core.arrays import FloatArray
 from pdl_core.auto.estimate import Estimate
 from pdl_core.auto.flags import warn_of_unusual
-from pdl_core.auto.reach import Reach
+from pdl_core.auto.reach import TrainingRange
 from pdl_core.data.encoder import Parsed, TableEncoder
 
 _MARGIN = 0.5  # beyond a column's range, as a share of it
 
 
 def flag_rows(
-    encoder: TableEncoder, rows: Parsed, reach: Reach, free: FloatArray, estimate: Estimate
+    encoder: TableEncoder, rows: Parsed, reach: TrainingRange, free: FloatArray, estimate: Estimate
 ) -> list[str]:
     """Each row's reasons, and a warning that counts the rows. ``free`` are the predictions before the limits."""
     low, high = encoder.mean_ + encoder.scale_ * reach.ranges[:2]

@@ -10,10 +10,10 @@ from sklearn.utils import gen_batches
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.cross_validation import Fold, Progress, Task
 from pdl_core.auto.differences import Differences, Side
+from pdl_core.auto.ensemble import LEAST_SIGNS, Ensemble
 from pdl_core.auto.inputs import Layout
 from pdl_core.auto.intervals import Calibration, in_parts
-from pdl_core.auto.panel import LEAST_SIGNS, Panel
-from pdl_core.auto.reach import Reach
+from pdl_core.auto.reach import TrainingRange
 from pdl_core.pairwise.weights.interior_point import solve_convex
 from pdl_core.saving.state import State, nest, part, shares
 
@@ -45,14 +45,14 @@ class HeldOut:
 class Blend:
     """A fitted blend, on standardised features and a standardised target."""
 
-    panel: Panel
+    panel: Ensemble
     weights: FloatArray  # (n_members,)
     calibration: Calibration
-    reach: Reach | None  # Files of version 1 have neither of these.
+    reach: TrainingRange | None  # Files of version 1 have neither of these.
     differences: Differences | None
 
     @classmethod
-    def fit(cls, task: Task, panel: Panel, folds: list[Fold]) -> tuple[Self, HeldOut]:
+    def fit(cls, task: Task, panel: Ensemble, folds: list[Fold]) -> tuple[Self, HeldOut]:
         y, rows = task.y, np.concatenate([fold.held for fold in folds])
         predictions, truth = np.concatenate([fold.opinions.predictions for fold in folds]), y[rows]
         # The weights are cross-fitted too, or the errors would flatter the blend and its intervals.
@@ -68,7 +68,7 @@ class Blend:
 
         X = panel.inputs.dense(task.X)
         distances = np.concatenate([fold.opinions.anchors.distances.mean(axis=1) for fold in folds])
-        reach = Reach.fit(X[:, : task.layout.n_numbers], y, distances, panel.inputs.columns)
+        reach = TrainingRange.fit(X[:, : task.layout.n_numbers], y, distances, panel.inputs.columns)
         side = Side(X[rows], blended, expected, predictions)
         differences = Differences.fit(side, truth, fold_of, panel.inputs.columns, task.seed)
 
@@ -103,12 +103,12 @@ class Blend:
         return state
 
     @classmethod
-    def from_state(cls, state: State, panel: Panel, layout: Layout, *, first_version: bool) -> Self:
+    def from_state(cls, state: State, panel: Ensemble, layout: Layout, *, first_version: bool) -> Self:
         return cls(
             panel,
             shares(state, "weights", len(panel.members)),
             Calibration.from_state(part("calibration", state), len(LEAST_SIGNS)),
-            None if first_version else Reach.from_state(part("reach", state), layout.n_numbers),
+            None if first_version else TrainingRange.from_state(part("reach", state), layout.n_numbers),
             None if first_version else Differences.from_state(part("differences", state), layout.width),
         )
 

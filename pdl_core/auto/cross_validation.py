@@ -9,9 +9,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.auto.ensemble import Ensemble, Opinions, answer
 from pdl_core.auto.inputs import Inputs, Layout
 from pdl_core.auto.members import STAND_INS, Member
-from pdl_core.auto.panel import Opinions, Panel, answer
 from pdl_core.errors import InputError
 from pdl_core.pairwise.one_pass import inner_folds
 from pdl_core.threads import serial_algebra
@@ -54,7 +54,7 @@ def choose_splits(n_rows: int, groups: IntArray | None, seed: int) -> list[Split
     return splits
 
 
-def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) -> tuple[Panel, list[Fold]]:
+def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) -> tuple[Ensemble, list[Fold]]:
     """The members fitted on all rows, and the inner folds."""
     X, y, seed = task.X, task.y, task.seed
     splits = choose_splits(len(y), task.groups, seed)
@@ -80,7 +80,7 @@ def cross_validate(task: Task, n_jobs: int | None, progress: Progress | None) ->
         Fold(train, held, Opinions.gather([next(done) for _ in task.kinds], y[train]))
         for train, held in splits
     ]
-    return Panel(prepared[-1][0], dict(zip(task.kinds, done, strict=True)), y), folds
+    return Ensemble(prepared[-1][0], dict(zip(task.kinds, done, strict=True)), y), folds
 
 
 @dataclass

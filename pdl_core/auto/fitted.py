@@ -13,12 +13,12 @@ from pdl_core.auto.blend import Blend, Blended
 from pdl_core.auto.cross_validation import Progress
 from pdl_core.auto.diagnosis import Diagnosis
 from pdl_core.auto.differences import Side
+from pdl_core.auto.ensemble import Ensemble
 from pdl_core.auto.estimate import Estimate, Target
 from pdl_core.auto.flags import Flagger
 from pdl_core.auto.limits import read_limits
-from pdl_core.auto.panel import Panel
 from pdl_core.auto.training import Training, lay_out, layout_of, sources
-from pdl_core.auto.unknowns import Unknowns
+from pdl_core.auto.unknowns import UnseenValues
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
 from pdl_core.errors import InputError
@@ -42,11 +42,11 @@ class Fitted:
         return Flagger(self.training, self.encoder, self.blend, self.target, self.unknowns)
 
     @cached_property
-    def unknowns(self) -> Unknowns:
+    def unknowns(self) -> UnseenValues:
         training, layout, reach = self.training, layout_of(self.encoder), self.blend.reach
         slopes = reach.slopes if reach else np.zeros(layout.n_numbers)
         X, complete = training.table[training.kept], np.flatnonzero(training.complete)
-        return Unknowns.fit(X, self.blend.panel.y, layout, sources(self.encoder), complete, slopes)
+        return UnseenValues.fit(X, self.blend.panel.y, layout, sources(self.encoder), complete, slopes)
 
     def estimate(
         self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None
@@ -132,7 +132,7 @@ class Fitted:
         else:
             training = Training.from_state(header["training"], part("training", arrays), layout)
             y = (training.y[training.kept] - target.centre) / target.scale
-        panel = Panel.from_state(arrays, header["members"], layout, y)
+        panel = Ensemble.from_state(arrays, header["members"], layout, y)
         blend = Blend.from_state(arrays, panel, layout, first_version=version == 1)
         # The parts must agree now, not at the first real prediction.
         trial = blend.predict(training.table[training.kept][:1])

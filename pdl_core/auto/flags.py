@@ -12,7 +12,7 @@ from pdl_core.arrays import FloatArray
 from pdl_core.auto.blend import Blend, Blended
 from pdl_core.auto.estimate import Target
 from pdl_core.auto.training import Training
-from pdl_core.auto.unknowns import RARE, Unknowns
+from pdl_core.auto.unknowns import RARE, UnseenValues
 from pdl_core.data import InputNotice, TableEncoder
 from pdl_core.data.schema import notify
 from pdl_core.phrases import count
@@ -36,7 +36,7 @@ class Flagger:
     encoder: TableEncoder
     blend: Blend
     target: Target
-    unknowns: Unknowns
+    unknowns: UnseenValues
 
     def flag(self, numbers: FloatArray, X: FloatArray, blended: Blended) -> list[str]:
         """Each row's reasons, and a warning that counts the rows. ``numbers`` are as parsed, with NaN."""

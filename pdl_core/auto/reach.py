@@ -18,7 +18,7 @@ _FAR = 2.0  # times the distance to its anchors that 99 in 100 held-out rows sta
 
 
 @dataclass(frozen=True)
-class Reach:
+class TrainingRange:
     """In standardised units, for the number columns, which come first."""
 
     ranges: FloatArray  # (3, n_numbers): the lowest and highest value, and the size of the target's slope

@@ -23,9 +23,9 @@ from pdl_core.data import Schema, TableEncoder
 from pdl_core.data.inputs import as_target, index_of
 from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
+from pdl_core.outliers import warn_of
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
-from pdl_core.wild_cells import warn_of
 
 
 class AutoDifferenceRegressor(RegressorMixin, BaseEstimator):

@@ -13,8 +13,8 @@ from pdl_core.auto.inputs import Layout
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
 from pdl_core.molecules import fingerprints
+from pdl_core.outliers import Outlier, find_wild_cells, kept_rows, read_cells
 from pdl_core.saving.state import State, floats, indices
-from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells
 
 
 def layout_of(encoder: TableEncoder) -> Layout:
@@ -45,7 +45,7 @@ class Training:
     table: FloatArray  # (n, layout.full_width)
     y: FloatArray  # (n,), in the target's units
     n_encoded: int
-    wild_cells: list[WildCell]
+    wild_cells: list[Outlier]
     complete: NDArray[np.bool_]  # (n_numbers,): whether the column is known to have had no gap
 
     @classmethod

@@ -31,7 +31,7 @@ class _Category(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unknowns:
+class UnseenValues:
     """The columns in which an unknown cell would be a surprise."""
 
     numbers: dict[int, tuple[str, float]]  # the name and the effect, by position

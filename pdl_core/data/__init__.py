@@ -16,40 +16,6 @@ A `DataSpec` names data; `expand` turns a folder or suite into single datasets; 
 Each name is imported on first use; `DataSpec`, `expand` and `is_user_file` need neither NumPy nor pandas.
 """
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from pdl_core.lazy import lazy_getattr
-
-if TYPE_CHECKING:
-    from pdl_core.data.dataset import Dataset
-    from pdl_core.data.encoder import TableEncoder
-    from pdl_core.data.reading import read_table
-    from pdl_core.data.schema import InputNotice, Schema
-    from pdl_core.data.sources import expand, is_user_file, load
-    from pdl_core.data.spec import DataSpec
-
-__all__ = [
-    "DataSpec",
-    "Dataset",
-    "InputNotice",
-    "Schema",
-    "TableEncoder",
-    "expand",
-    "is_user_file",
-    "load",
-    "read_table",
-]
-
-
-__getattr__ = lazy_getattr(
-    __name__,
-    DataSpec="spec",
-    Dataset="dataset",
-    InputNotice="schema",
-    Schema="schema",
-    TableEncoder="encoder",
-    expand="sources",
-    is_user_file="sources",
-    load="sources",
-    read_table="reading",
-)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

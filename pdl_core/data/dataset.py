@@ -22,7 +22,7 @@ from pdl_core.data.reading.values import label, to_labels, to_numbers
 from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, settle
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
 
@@ -139,7 +139,7 @@ def _bytes(values: np.ndarray) -> bytes:
     return np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes()
 
 
-def build_dataset(table: Table, spec: DataSpec, *, name: str, problem: str, family: str) -> Dataset:
+def build_dataset(table: RawTable, spec: DataSpec, *, name: str, problem: str, family: str) -> Dataset:
     """Check the target, drop the rows that lack it, and bring the features to their types."""
     schema, notices = assign_roles(table, spec, find_target(table, spec))
     frame = table.frame
@@ -224,7 +224,7 @@ def _folds(
 
 
 def _times(
-    frame: pd.DataFrame, spec: DataSpec, table: Table, schema: Schema, notices: list[str]
+    frame: pd.DataFrame, spec: DataSpec, table: RawTable, schema: Schema, notices: list[str]
 ) -> FloatArray | None:
     if spec.time is None:
         return None

@@ -14,7 +14,7 @@ from pdl_core.data.reading.labels import label, label_key
 from pdl_core.data.reading.values import to_text
 from pdl_core.data.schema import Column, Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 from pdl_core.molecules.chemistry import INSTALL_ADVICE, is_installed
 from pdl_core.phrases import listing
@@ -35,7 +35,7 @@ class NoTargetError(InputError):
     """Neither the user nor the source says which column to predict."""
 
 
-def find_target(table: Table, spec: DataSpec) -> str:
+def find_target(table: RawTable, spec: DataSpec) -> str:
     """The user's target; else the source's, or the column called target, or the last of a table without names."""
     names = list(table.frame)
     keys = set(map(name_key, names))
@@ -48,7 +48,7 @@ def find_target(table: Table, spec: DataSpec) -> str:
     raise NoTargetError(f"no target: name one of the columns with --target ({choices}), or use --target last")
 
 
-def assign_roles(table: Table, spec: DataSpec, target: str | None) -> tuple[Schema, list[str]]:
+def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[Schema, list[str]]:
     """Give every column its role. Returns the schema, and a notice for each thing that was assumed."""
     frame = table.frame
     keep = {find_column(name, frame, "column to keep") for name in spec.keep}
@@ -159,7 +159,7 @@ def _doubt(values: pd.Series, column: Column) -> str | None:
     return None
 
 
-def _why_no_feature(values: pd.Series, table: Table) -> str | None:
+def _why_no_feature(values: pd.Series, table: RawTable) -> str | None:
     if values.dtype.kind == "b":
         return None
     if values.dtype.kind in "iuf":

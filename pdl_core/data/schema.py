@@ -17,11 +17,11 @@ from pdl_core.data.matching import column_names, find_columns, lacking_error
 from pdl_core.data.reading import explained_by, in_file, read_cells, with_types
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.columns import stated_units
+from pdl_core.data.reading.table_format import TableFormat, record, recorded
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.reading.values import label, to_labels, with_conventions
-from pdl_core.data.reading.written import Written, record, recorded
 from pdl_core.data.spec import ReadOptions, file_spec
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 
 __all__ = ["Column", "InputNotice", "Schema", "notify"]
@@ -114,7 +114,7 @@ class Schema:
         table = table if labels == "text" else table.set_axis(names, axis=1)
         before = dict(zip(names, table.dtypes.tolist(), strict=True))
         if any(not _is_plain(dtype) and dtype != "category" for dtype in before.values()):
-            source = with_types(Table(table, options=options), ReadOptions())
+            source = with_types(RawTable(table, options=options), ReadOptions())
             table, options = source.frame, source.options
         roles = {name: "number" if _is_plain(before[name]) else role_of(table[name]) for name in names}
         schema = replace(cls.of_source(map(Column, roles, roles.values()), table, options), labels=labels)
@@ -133,7 +133,7 @@ class Schema:
         notify(notices)
         return X
 
-    def convert(self, table: pd.DataFrame, source: Table | None = None) -> tuple[pd.DataFrame, list[str]]:
+    def convert(self, table: pd.DataFrame, source: RawTable | None = None) -> tuple[pd.DataFrame, list[str]]:
         """`apply`, returning its notices. ``source`` is the file's table that these cells are from."""
         notices: list[str] = []
         if table.columns.tolist() != self._names.tolist():
@@ -151,7 +151,7 @@ class Schema:
         units = {
             column.name: column.unit for column in self.features if column.unit and column.role == "number"
         }
-        return record(rows, Written(ReadOptions(), units, {}), any_size=True)
+        return record(rows, TableFormat(ReadOptions(), units, {}), any_size=True)
 
     def read(self, path: str | PathLike[str], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Read a file of new rows, with the options of `read_table`.
@@ -202,7 +202,7 @@ class Schema:
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"the column schema is damaged ({error})") from None
 
-    def _convert_file(self, table: Table) -> tuple[pd.DataFrame, list[str]]:
+    def _convert_file(self, table: RawTable) -> tuple[pd.DataFrame, list[str]]:
         try:
             return self.convert(table.frame, table)
         except CellError:
@@ -240,7 +240,7 @@ class Schema:
             raise lacking_error(lacking)
         return places
 
-    def _reading(self, table: pd.DataFrame, source: Table | None = None) -> Reading:
+    def _reading(self, table: pd.DataFrame, source: RawTable | None = None) -> Reading:
         """The source's conventions settle what the new rows leave open, unless another program wrote these."""
         options, units = ReadOptions(), recorded(table).units
         if source is not None:

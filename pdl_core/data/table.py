@@ -12,7 +12,7 @@ from pdl_core.errors import InputError
 
 
 @dataclass
-class Table:
+class RawTable:
     """A table before its columns have roles.
 
     Attributes

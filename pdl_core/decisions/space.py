@@ -11,7 +11,7 @@ from pdl_core.arrays import FloatArray
 from pdl_core.data import Schema
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.schema import Column, notify
-from pdl_core.decisions.decades import Decades
+from pdl_core.decisions.log_scale import LogScale
 from pdl_core.decisions.shares import Mixture, fill_to_total, find_mixtures, to_steps
 from pdl_core.errors import InputError
 from pdl_core.phrases import listing
@@ -31,7 +31,7 @@ class Space:
     high: FloatArray
     steps: FloatArray
     mixtures: list[Mixture]
-    decades: Decades
+    decades: LogScale
     levels: dict[str, Sequence[str | None]]
     percents: set[str]
 
@@ -45,7 +45,7 @@ class Space:
         is_free = np.array([column.role == "number" for column in ordered], dtype=bool)
         for columns, _ in mixtures:
             is_free[columns] = False
-        decades = Decades.find(numbers, is_free)
+        decades = LogScale.find(numbers, is_free)
         ranges = [
             _range(column, numbers[:, j], written[j], allowed.get(column.name), decades.columns[j])
             for j, column in enumerate(ordered)

@@ -17,7 +17,7 @@ from pdl_core.auto.training import lay_out
 from pdl_core.data.inputs import as_table, beside
 from pdl_core.data.schema import notify
 from pdl_core.decisions.batch import spread_out
-from pdl_core.decisions.decades import Decades
+from pdl_core.decisions.log_scale import LogScale
 from pdl_core.decisions.space import ORDERED, Allowed, Space
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
@@ -31,7 +31,7 @@ _SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
 
 
 @dataclass(frozen=True)
-class Promise:
+class Acquisition:
     """Predicts where a row would rank among the finished experiments, as a normal score.
 
     The blend aims at a small error everywhere, and a few dreadful results can take all its attention. To
@@ -80,7 +80,7 @@ def choose(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: fl
     repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
     new = np.flatnonzero(~repeats & ~_is_finished(fitted, evened))
     _check_enough(len(new), n)
-    scores = Promise.fit(fitted, maximize)(evened[new])
+    scores = Acquisition.fit(fitted, maximize)(evened[new])
     chosen = new[spread_out(scores, _places(evened[new]), n, _GIVEN_APART)]
     return outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
 
@@ -93,7 +93,7 @@ def search(
     encoder, rng = fitted.encoder, np.random.default_rng(seed)
     space = Space.of(encoder.schema_, _finished_numbers(fitted), allowed)
     notify(f"In every suggestion, {rule}." for rule in space.rules())
-    promise, names = Promise.fit(fitted, maximize), [column.name for column in encoder.schema_.features]
+    promise, names = Acquisition.fit(fitted, maximize), [column.name for column in encoder.schema_.features]
     values = space.draw(_SEARCH_ROWS + n, rng)
     for rounds_left in reversed(range(_SEARCH_ROUNDS + 1)):
         values = values.drop_duplicates(ignore_index=True)[names]
@@ -143,7 +143,7 @@ def _evened(fitted: Fitted, table: FloatArray) -> FloatArray:
     encoder, own = fitted.encoder, slice(len(fitted.encoder.scale_))
     finished = fitted.training.table[fitted.training.kept]
     done, new = (rows[:, own] * encoder.scale_ + encoder.mean_ for rows in (finished, table))
-    decades = Decades.find(done, np.array(encoder.number_kinds_) == "number")
+    decades = LogScale.find(done, np.array(encoder.number_kinds_) == "number")
     columns, evened = np.flatnonzero(decades.columns), table.copy()
     logs, new_logs = (decades.even_out(numbers)[:, columns] for numbers in (done, new))
     evened[:, columns] = (new_logs - logs.mean(axis=0)) / logs.std(axis=0)

@@ -18,9 +18,9 @@ from pdl_core.dnnr.scaling import robust_spread
 from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
 from pdl_core.dnnr.tuning import N_FOLDS, Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.outliers import Outlier, find_wild_cells, kept_rows, read_cells, warn_of
 from pdl_core.saving.state import pack_json, unpack_json
 from pdl_core.threads import serial_algebra
-from pdl_core.wild_cells import WildCell, find_wild_cells, kept_rows, read_cells, warn_of
 
 STATE_VERSION = 2  # Version 1 has no wild cells.
 PAIRS_PER_PASS = 2**21  # queries times neighbours that `predict` holds at once
@@ -116,7 +116,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         form, request = self._read_parameters()
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
-        self.wild_cells_: list[WildCell] = []
+        self.wild_cells_: list[Outlier] = []
         if self.drop_wild:
             self.wild_cells_ = find_wild_cells(features, targets, self._names())
             warn_of(self.wild_cells_)

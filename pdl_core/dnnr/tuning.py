@@ -28,7 +28,7 @@ class Request(NamedTuple):
     ridge: float | None
 
 
-class Choice(NamedTuple):
+class Hyperparameters(NamedTuple):
     """Settings, and their error on the held-out rows, in the units of a mean squared error."""
 
     k: int
@@ -37,7 +37,7 @@ class Choice(NamedTuple):
     error: float
 
 
-class Fold(NamedTuple):
+class TuningFold(NamedTuple):
     """The rows on each side of one split."""
 
     train: IntArray
@@ -58,13 +58,13 @@ class Problem:
 
 def tune(
     problem: Problem, start: Scales, learn: bool, rng: np.random.Generator, most_folds: int = N_FOLDS
-) -> tuple[Scales, Choice]:
+) -> tuple[Scales, Hyperparameters]:
     """Choose whatever the request leaves open and, if ``learn``, better scales than ``start``."""
     (n, d), request = problem.X.shape, problem.request
     learn = learn and d > 1
     if n < N_FOLDS or (not learn and None not in request):
         ridge = 0.1 if request.ridge is None else request.ridge
-        return start, Choice(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
+        return start, Hyperparameters(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
 
     groups = twin_groups(problem.X, rng)
     if groups.max() + 1 < N_FOLDS:  # so few distinct rows that a new one will be a replicate too
@@ -80,7 +80,7 @@ def tune(
         )
     # Among few rows, the held-out ones need nearly every gradient anyway, so a large k is free to try.
     folds, max_k = _affordable(folds, d, request.k or (32 if n < 4000 else 4))
-    best = Trial(linear, folds, [start] * len(folds), max_k)
+    best = ScalingTrial(linear, folds, [start] * len(folds), max_k)
     if learn:
         best = _best_scaling(best, groups, rng)
     scales = average_scales(best.scales)
@@ -97,22 +97,24 @@ def tune(
     return scales, choice._replace(k=request.k or max(choice.k, problem.n_twins))
 
 
-def make_folds(groups: IntArray, rng: np.random.Generator) -> list[Fold]:
+def make_folds(groups: IntArray, rng: np.random.Generator) -> list[TuningFold]:
     """Split the rows so that each of the ``groups``, numbered from 0, stays together."""
     n_groups = int(groups.max()) + 1
     n_parts = min(max(N_FOLDS, len(groups) // HELD_OUT_ROWS), n_groups)
     part = rng.permutation(n_groups)[groups] % n_parts
-    folds: list[Fold] = []
+    folds: list[TuningFold] = []
     while len(folds) < N_FOLDS and sum(len(fold.held_out) for fold in folds) < 0.9 * HELD_OUT_ROWS:
         inside = part == len(folds)
-        folds.append(Fold(np.flatnonzero(~inside), rng.permutation(np.flatnonzero(inside))[:HELD_OUT_ROWS]))
+        folds.append(
+            TuningFold(np.flatnonzero(~inside), rng.permutation(np.flatnonzero(inside))[:HELD_OUT_ROWS])
+        )
     return folds
 
 
-class Trial:
+class ScalingTrial:
     """One scaling per fold, learned without that fold's held-out rows, and the best settings so far."""
 
-    def __init__(self, problem: Problem, folds: list[Fold], scales: list[Scales], max_k: int) -> None:
+    def __init__(self, problem: Problem, folds: list[TuningFold], scales: list[Scales], max_k: int) -> None:
         self.problem, self.folds, self.scales, self.max_k = problem, folds, scales, max_k
         X, y, request = problem.X, problem.y, problem.request
         self._models = [
@@ -156,7 +158,7 @@ class Trial:
         at = self._ridges.index(self.choice.ridge)
         return self._ridges[max(at - 1, 0) : at + 2]
 
-    def _evaluate(self, k_prime: int, ridges: tuple[float, ...]) -> Choice:
+    def _evaluate(self, k_prime: int, ridges: tuple[float, ...]) -> Hyperparameters:
         """The best k and ridge at this k′; among many rows, the smallest k that is nearly the best."""
         fixed = self.problem.request.k
         ks = np.unique(
@@ -171,15 +173,15 @@ class Trial:
         by_k = errors.min(axis=1)
         good_enough = 1.02 * by_k.min() + 1e-5 if self._large else by_k.min()
         at_k = np.argmax(by_k <= good_enough)
-        return Choice(int(ks[at_k]), k_prime, ridges[errors[at_k].argmin()], float(by_k[at_k]))
+        return Hyperparameters(int(ks[at_k]), k_prime, ridges[errors[at_k].argmin()], float(by_k[at_k]))
 
 
-def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -> Trial:
+def _best_scaling(standard: ScalingTrial, groups: IntArray, rng: np.random.Generator) -> ScalingTrial:
     """The best of equal scales, relevances, and the poster's objective climbed from either."""
     problem, folds = standard.problem, standard.folds
     X, y, max_k = problem.X, problem.y, standard.max_k
     relevances = [learn_relevance(X[f.train], y[f.train], groups[f.train], rng) for f in folds]
-    relevant = Trial(problem, folds, relevances, max_k)
+    relevant = ScalingTrial(problem, folds, relevances, max_k)
     trials = [standard, relevant]
     lowest = min(standard.choice.error, relevant.choice.error)
     for origin in (standard, relevant):
@@ -188,23 +190,23 @@ def _best_scaling(standard: Trial, groups: IntArray, rng: np.random.Generator) -
             scales = [
                 learn_distances(X[f.train], y[f.train], start, rng, problem.n_twins) for f, start in pairs
             ]
-            trials.append(Trial(problem, folds, scales, max_k))
+            trials.append(ScalingTrial(problem, folds, scales, max_k))
     return min(trials, key=lambda trial: trial.choice.error)
 
 
-def _at_higher_order(problem: Problem, linear: Trial, n_features: int) -> Choice:
+def _at_higher_order(problem: Problem, linear: ScalingTrial, n_features: int) -> Hyperparameters:
     """Search again at the order asked for, under the scales that won at first order."""
     folds, max_k = _affordable(
         linear.folds, problem.form.n_terms(n_features), max(linear.choice.k, min(linear.max_k, 32))
     )
-    trial = Trial(problem, folds, linear.scales[: len(folds)], max_k)
+    trial = ScalingTrial(problem, folds, linear.scales[: len(folds)], max_k)
     trial.walk()
     if trial.choice.k == max_k:  # no more were tried, so go by the first order
         return trial.choice._replace(k=max(max_k, linear.choice.k))
     return trial.choice
 
 
-def _affordable(folds: list[Fold], n_terms: int, max_k: int) -> tuple[list[Fold], int]:
+def _affordable(folds: list[TuningFold], n_terms: int, max_k: int) -> tuple[list[TuningFold], int]:
     """Fewer held-out rows, and fewer neighbours for each, where a least-squares fit is dear."""
     n_fits = max(800, 6_000_000 // n_terms**2)
     n_train = len(folds[0].train)
@@ -213,4 +215,4 @@ def _affordable(folds: list[Fold], n_terms: int, max_k: int) -> tuple[list[Fold]
     n_held_out = max(200, n_fits // max_k)
     if max_k * n_held_out > n_fits:
         max_k = 16 if 16 * n_held_out <= n_fits else 4
-    return [Fold(folds[0].train, folds[0].held_out[:n_held_out])], max_k
+    return [TuningFold(folds[0].train, folds[0].held_out[:n_held_out])], max_k

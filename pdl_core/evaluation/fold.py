@@ -17,14 +17,14 @@ from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import interval_scores
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_core.evaluation.scoring import AnchorPredictions, Grader, score_each
+from pdl_core.evaluation.scoring import AnchorPredictions, FoldScorer, score_each
 from pdl_core.evaluation.splits import Split, Splitter
-from pdl_core.own_code.snapshot import OwnCode
 from pdl_core.pairwise import PairwiseDifferenceRegressor
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.one_pass import CrossFit, run_once
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 from pdl_core.phrases import count
+from pdl_core.user_code.snapshot import UserCode
 
 INTERVAL_COVERAGE = 0.9
 
@@ -40,7 +40,7 @@ class FoldTask:
     fold: int = 0
     engine: Literal["auto", "native", "sklearn"] = "auto"
     max_pairs: int | Literal["auto"] | None = "auto"
-    code: OwnCode = field(default_factory=OwnCode)
+    code: UserCode = field(default_factory=UserCode)
     keep_per_anchor: bool = False
 
     @property
@@ -99,7 +99,7 @@ class _Training:
         self.estimator = task.model.build(task.seed)
         started = time.perf_counter()
         chosen = self._search_grid(kind) if task.model.grid else {}
-        self.grader = Grader(
+        self.grader = FoldScorer(
             target=dataset.y,
             train_rows=self.rows,
             test_rows=split.test,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.own_code.snapshot import resolve
+from pdl_core.user_code.snapshot import resolve
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from pdl_core.errors import error_line
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import error_scores, weight_scores
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_core.own_code.snapshot import OwnCode
 from pdl_core.pairwise.weights import WEIGHTINGS, Evidence, UniformWeightsWarning, Weights, weigh
 from pdl_core.pairwise.weights.crossed import InnerPredictions
+from pdl_core.user_code.snapshot import UserCode
 
 
 @dataclass(frozen=True)
-class Grader:
+class FoldScorer:
     """Scores the test predictions of a model that was fitted to ``(target - centre) / scale``."""
 
     target: FloatArray
@@ -52,7 +52,7 @@ class Grader:
 class AnchorPredictions:
     """What one pair model's anchors predict: all that any weighting of them needs."""
 
-    grader: Grader
+    grader: FoldScorer
     queries: FloatArray
     on_test: FloatArray
     """Of shape (n_test, n_anchors)."""
@@ -112,11 +112,11 @@ def score_each(methods: Sequence[Method], score: Callable[[Method], MethodResult
 
 
 @dataclass(frozen=True)
-class Reweighing:
+class RescoreTask:
     """The task of scoring methods from the predictions that their fit left."""
 
     methods: Sequence[Method]
-    code: OwnCode = field(default_factory=OwnCode)
+    code: UserCode = field(default_factory=UserCode)
 
     def evaluate(self, kept: AnchorPredictions) -> FoldResult:
         started = time.perf_counter()

@@ -1,6 +1,6 @@
 """Fitting and predicting in one pass, for when the queries are known and no model need be kept."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Self
@@ -15,7 +15,6 @@ from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import Learner, anchor_predictions
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
-from pdl_core.pairwise.weights import check_weighting
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
 INNER_FOLDS = 5
@@ -39,17 +38,6 @@ class OnePass:
     n_pairs: int
     fit_seconds: float
     predict_seconds: float
-
-
-@dataclass(frozen=True)
-class CrossFitted:
-    """The result of ``validation="cv"`` for one weighting."""
-
-    predictions: FloatArray  # (n_queries,)
-    weights: FloatArray  # (n_anchors,)
-    fit_seconds: float
-    predict_seconds: float
-    engine: str
 
 
 def predict_once(
@@ -140,35 +128,3 @@ class CrossFit(InnerPredictions):
     def by(cls, predict: FoldPredictor, X: FloatArray, y: FloatArray, groups: Any, seed: int) -> Self:
         splits = enumerate(inner_folds(len(X), groups, seed), seed + 1)
         return cls(X, y, [(train, held, predict(train, X[held], own)) for own, (train, held) in splits], seed)
-
-
-def cross_fit_once(
-    estimator: Any,
-    X: FloatArray,
-    y: FloatArray,
-    X_query: FloatArray,
-    weightings: Mapping[str, Mapping[str, Any]],
-    *,
-    groups: Any = None,
-    engine: str = "auto",
-    max_pairs: MaxPairs = "auto",
-    random_state: Any = None,
-) -> dict[str, CrossFitted]:
-    """``validation="cv"`` for several weightings (name to parameters), off the same inner fits."""
-    for name, params in weightings.items():
-        check_weighting(name, params)
-    X, y, X_query = (np.asarray(array, dtype=np.float64) for array in (X, y, X_query))
-    learner, seed = Learner.choose(estimator, engine, np.vstack([X, X_query])), draw_seed(random_state)
-    full = run_once(learner, X, y, X_query, max_pairs, seed)
-    start = perf_counter()
-    cross_fit = CrossFit.run(learner, X, y, groups, max_pairs, seed)
-    shared_seconds = full.fit_seconds + perf_counter() - start
-    results = {}
-    for name, params in weightings.items():
-        start = perf_counter()
-        weights = np.asarray(cross_fit.weights(name, params, np.arange(len(X))))
-        fit_seconds = shared_seconds + perf_counter() - start
-        results[name] = CrossFitted(
-            full.per_anchor @ weights, weights, fit_seconds, full.predict_seconds, full.engine
-        )
-    return results

@@ -18,8 +18,8 @@ from pdl_core.pairwise import saved
 from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, per_anchor
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
-from pdl_core.pairwise.polls import Poll, explanation, poll_anchors, poll_local
-from pdl_core.pairwise.training import Rows, Training, require_few_residuals, row_weights
+from pdl_core.pairwise.training import PairTrainer, Rows, require_few_residuals, row_weights
+from pdl_core.pairwise.voting import AnchorVotes, anchor_votes, explanation, local_votes
 from pdl_core.pairwise.weights import Evidence, Weights, check_weighting, needs_validation, weigh
 from pdl_core.saving.state import State
 
@@ -149,7 +149,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             weighted=weighted,
         )
         self._seed, self._last_validation = draw_seed(self.random_state), None
-        training = Training(learner, self.pairs == "local", self.max_pairs, self._seed)
+        training = PairTrainer(learner, self.pairs == "local", self.max_pairs, self._seed)
         validates = self.weighting is not None and needs_validation(self.weighting)
         held = None
         if validates and self.validation != "cv":
@@ -310,13 +310,13 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             return self._local.per_anchor(X)
         return per_anchor(self._model, X, self.X_anchors_, self.y_anchors_)
 
-    def _polls(self, X: FloatArray) -> Iterator[Poll]:
+    def _polls(self, X: FloatArray) -> Iterator[AnchorVotes]:
         self._refuse_new_nan(X)
         weights = self._query_weights or np.asarray(self.anchor_weights_)
         if self._local is not None:
-            return poll_local(self._local, X, weights)
+            return local_votes(self._local, X, weights)
         n_nearest = self.n_anchors if self.anchor_selection == "nearest" else None
-        return poll_anchors(self._model, X, self.X_anchors_, self.y_anchors_, weights, n_nearest)
+        return anchor_votes(self._model, X, self.X_anchors_, self.y_anchors_, weights, n_nearest)
 
     def _refuse_new_nan(self, X: FloatArray) -> None:
         if self.engine_ == "native" and np.isnan(X).any():

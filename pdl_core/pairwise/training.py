@@ -77,7 +77,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Training:
+class PairTrainer:
     """How a pair model is fitted."""
 
     learner: Learner

@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from pdl_core.errors import InputError, error_line
-from pdl_core.own_code.snapshot import resolve
 from pdl_core.phrases import listing
 from pdl_core.saving.archive import check_sizes
 from pdl_core.saving.compiled_parts import check_parts
+from pdl_core.user_code.snapshot import resolve
 
 ANY_MODULE = "*"
 # skops trusts scikit-learn's estimators. These are their parts that it leaves to us.

@@ -3,7 +3,7 @@
 from .local_forest import TREE_FEATURES, LocalDraws
 from .memory import estimate_bytes
 from .model import NativePairModel, warm_up
-from .recipe import is_forest, unsupported_reason
+from .spec import is_forest, unsupported_reason
 
 __all__ = [
     "TREE_FEATURES",

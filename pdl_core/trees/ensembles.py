@@ -9,14 +9,14 @@ from pdl_core.errors import InputError
 from .growers import BestGrower, Grower, RandomGrower, TrainingPairs
 from .histogram import boost_histograms
 from .prediction import ListedPairs, Mapper, Tree
-from .recipe import HistogramRecipe, Recipe
+from .spec import HistogramSpec, TreeSpec
 
 
 def grow_trees(
-    pairs: TrainingPairs, recipe: Recipe | HistogramRecipe, seed: int, n_jobs: int, run: Mapper
+    pairs: TrainingPairs, recipe: TreeSpec | HistogramSpec, seed: int, n_jobs: int, run: Mapper
 ) -> Iterator[list[Tree]]:
     """Yield batches of trees whose leaves add up to the prediction."""
-    if isinstance(recipe, HistogramRecipe):
+    if isinstance(recipe, HistogramSpec):
         return _unless_diverging(boost_histograms(pairs, recipe, seed), pairs, recipe.learning_rate)
     if recipe.learning_rate is None:
         return _forest(pairs, recipe, seed, n_jobs, run)
@@ -34,7 +34,7 @@ def _unless_diverging(
 
 
 def _forest(
-    pairs: TrainingPairs, recipe: Recipe, seed: int, n_jobs: int, run: Mapper
+    pairs: TrainingPairs, recipe: TreeSpec, seed: int, n_jobs: int, run: Mapper
 ) -> Iterator[list[Tree]]:
     """Each tree has a random stream of its own, so it does not matter which thread grows it."""
     kind = RandomGrower if recipe.random_splits else BestGrower
@@ -47,7 +47,7 @@ def _forest(
         yield list(run(grow, growers, range(first, recipe.n_trees)))
 
 
-def _boosted(pairs: TrainingPairs, recipe: Recipe, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
+def _boosted(pairs: TrainingPairs, recipe: TreeSpec, seed: int, learning_rate: float) -> Iterator[list[Tree]]:
     """Friedman's least-squares boosting: start from the mean, and fit each tree to what is left."""
     grower, rng = BestGrower(pairs, recipe), np.random.default_rng(seed)
     training = ListedPairs(pairs.X, pairs.X, pairs.i, pairs.j)

@@ -22,7 +22,7 @@ from .kernels.common import (
 from .kernels.simd import LANES
 from .kernels.small_nodes import SMALL
 from .prediction import Tree
-from .recipe import MAX_PAIRS, Recipe
+from .spec import MAX_PAIRS, TreeSpec
 
 _CACHE_LINE = 64
 _MAX_COUNT = 2**14  # the heaviest pair's weight, in the whole numbers that the kernels take
@@ -132,7 +132,7 @@ class TrainingPairs:
 class Grower:
     """Draws each tree's pairs and columns. A thread needs a grower of its own."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
         self.pairs, self.recipe, self.words = pairs, recipe, pairs.words
         self.n_drawn = recipe.n_drawn(len(pairs))
         self.n_columns = recipe.n_tree_columns(len(recipe.blocks) * pairs.n_features)
@@ -179,7 +179,7 @@ class Grower:
 class RandomGrower(Grower):
     """Grows trees with a random threshold for each column."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
         super().__init__(pairs, recipe)
         self.scratch = random_split.RandomScratch(
             residuals=np.empty(self.capacity, np.float32),
@@ -203,7 +203,7 @@ class RandomGrower(Grower):
 class BestGrower(Grower):
     """Grows trees with each column's best threshold, on ``targets``, which boosting updates."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: Recipe) -> None:
+    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
         super().__init__(pairs, recipe)
         self.targets = pairs.differences()
         self.once_each = np.ones(len(pairs), np.int32)

@@ -20,7 +20,7 @@ from .kernels.histogram_split import (
     HistogramScratch,
 )
 from .prediction import ListedPairs, Tree
-from .recipe import MAX_PAIRS, HistogramRecipe
+from .spec import MAX_PAIRS, HistogramSpec
 
 _BINNING_PAIRS = 200_000  # scikit-learn places its bins on a sample of this size
 
@@ -44,7 +44,7 @@ class HistogramGrower:
         i: IntArray,
         j: IntArray,
         residuals: FloatArray,
-        recipe: HistogramRecipe,
+        recipe: HistogramSpec,
         rng: np.random.Generator,
     ) -> None:
         self.i, self.j, self.residuals = i, j, residuals
@@ -108,7 +108,7 @@ class HistogramGrower:
         return Tree(splits, tables.leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
 
 
-def boost_histograms(pairs: TrainingPairs, recipe: HistogramRecipe, seed: int) -> Iterator[list[Tree]]:
+def boost_histograms(pairs: TrainingPairs, recipe: HistogramSpec, seed: int) -> Iterator[list[Tree]]:
     """Yield the mean, then one tree after another until the loss stops falling."""
     rng, X, targets = np.random.default_rng(seed), pairs.X, pairs.differences()
     stops_early = recipe.stops_early(len(pairs))

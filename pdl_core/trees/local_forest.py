@@ -12,7 +12,7 @@ from .growers import BestGrower, RandomGrower, TrainingPairs, draw_state
 from .kernels.common import COLUMN
 from .kernels.local_draws import Chances, draw_pairs, pair_with_anchors
 from .prediction import RowPairs, Tree, thread_map
-from .recipe import Recipe
+from .spec import TreeSpec
 
 TREE_FEATURES = 48  # the most features that one tree sees
 
@@ -46,7 +46,7 @@ class LocalDraws:
 
 
 def grow_local_trees(
-    X: FloatArray, y: FloatArray, draws: LocalDraws, recipe: Recipe, seed: int, n_jobs: int
+    X: FloatArray, y: FloatArray, draws: LocalDraws, recipe: TreeSpec, seed: int, n_jobs: int
 ) -> list[Tree]:
     """Trees whose leaves add up to the prediction. Each has its own random stream, whichever thread grows it."""
     kind, none = RandomGrower if recipe.random_splits else BestGrower, np.empty(0, np.int32)

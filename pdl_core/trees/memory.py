@@ -3,7 +3,7 @@
 from typing import Any
 
 from .kernels.histogram_split import BINS
-from .recipe import HistogramRecipe, read_recipe
+from .spec import HistogramSpec, read_recipe
 
 _LEAF_BYTES = 24  # a leaf and its split
 
@@ -34,7 +34,7 @@ def estimate_bytes(
     n_leaves = recipe.most_leaves(n_pairs)
     n_growers = 1 if recipe.learning_rate is not None else min(n_jobs, recipe.n_trees)
     n_trees = 3 * n_growers + (recipe.n_trees if keep_model else 1)
-    if isinstance(recipe, HistogramRecipe):
+    if isinstance(recipe, HistogramSpec):
         working = n_pairs * (88 + d) + n_leaves * 3 * d * BINS * 16
     elif recipe.random_splits:
         working = n_pairs * (16 + n_growers * (44 if recipe.bootstrap else 16))

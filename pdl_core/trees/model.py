@@ -14,18 +14,18 @@ from .ensembles import grow_trees
 from .growers import TrainingPairs
 from .local_forest import LocalDraws, differences_by_tree, grow_local_trees
 from .prediction import DifferenceGrid, Tree, sum_row_by_row, thread_map
-from .recipe import (
+from .rescaling import Rescaling, rescaled
+from .spec import (
     ALL_BLOCKS,
     MAX_PAIRS,
     MAX_ROWS,
     Blocks,
-    HistogramRecipe,
-    Recipe,
+    HistogramSpec,
+    TreeSpec,
     data_reason,
     read_recipe,
     unsupported_reason,
 )
-from .rescaling import Rescaling, rescaled
 from .state import pack, unpack, unpack_rescaling
 
 PairIndices = tuple[IntArray, IntArray]
@@ -84,7 +84,7 @@ class NativePairModel:
     def fit_local(self, X: FloatArray, y: FloatArray, draws: LocalDraws) -> Self:
         """Grow and keep a forest in which each tree draws pairs of its own."""
         X, recipe = _matrix(X), self._recipe(None)
-        if not isinstance(recipe, Recipe) or recipe.learning_rate is not None:
+        if not isinstance(recipe, TreeSpec) or recipe.learning_rate is not None:
             raise InputError("boosted trees need the same pairs throughout")
         self._rescaling, self.n_features = Rescaling.fit(X), X.shape[1]
         X, y = rescaled(X, self._rescaling), _targets(X, y)
@@ -172,7 +172,7 @@ class NativePairModel:
         """Rows as the fitted trees see them."""
         return rescaled(_matrix(X, self.n_features), self._rescaling)
 
-    def _recipe(self, weights: FloatArray | None) -> Recipe | HistogramRecipe:
+    def _recipe(self, weights: FloatArray | None) -> TreeSpec | HistogramSpec:
         if reason := unsupported_reason(self.estimator, (), weighted=weights is not None):
             raise InputError(f"the native engine cannot fit this: {reason}")
         if not isinstance(self.seed, Integral) or self.seed < 0:

@@ -11,7 +11,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray
 
 from .kernels.common import FEATURE_TIE
-from .recipe import MAX_VALUE
+from .spec import MAX_VALUE
 
 _SAMPLE_ROWS = 4096
 _LOST_SHARE = 0.25  # of the steps between a column's distinct values; ordinary columns lose a few by chance

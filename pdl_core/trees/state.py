@@ -14,8 +14,8 @@ from pdl_core.errors import InputError
 from .kernels.common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
 from .kernels.descend import link_children
 from .prediction import Tree
-from .recipe import MAX_PAIRS
 from .rescaling import Rescaling
+from .spec import MAX_PAIRS
 
 VERSION = 2  # 2 added the rescaling
 _MAX_SUM = np.finfo(np.float64).max / 2

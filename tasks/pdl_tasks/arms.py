@@ -22,7 +22,7 @@ DEFAULT_LEARNER, DEFAULT_METHOD = "ExtraTrees", "plain"
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenArm:
     """An arm, why it was chosen, and what links it to its experiment."""
 
     arm: Arm
@@ -48,15 +48,15 @@ class Choice:
         return {module.path: module.source for module in modules if module.path not in withheld}
 
 
-def named_arm(model: str | None, method: str | None) -> Choice:
+def named_arm(model: str | None, method: str | None) -> ChosenArm:
     """A model and a method with their default parameters."""
     model, method = model or DEFAULT_LEARNER, method or DEFAULT_METHOD
     config = Config.model_validate({"name": "fit", "data": ["any"], "models": [model], "methods": [method]})
     config.check_names()
-    return Choice(_arm_in(config, model, method), config)
+    return ChosenArm(_arm_in(config, model, method), config)
 
 
-class Source:
+class ArmSource:
     """An experiment to take an arm from."""
 
     def __init__(self, experiment: Experiment) -> None:
@@ -76,9 +76,9 @@ class Source:
         spec = replace(next(same, given), **own)
         return replace(spec, target=spec.target or self.config.target)
 
-    def best(self, dataset: Dataset, model: str | None, method: str | None) -> Choice:
+    def best(self, dataset: Dataset, model: str | None, method: str | None) -> ChosenArm:
         """The best arm on this table, among those with ``model`` and ``method`` where these are given."""
-        from pdl_tasks.aggregation import best_arm
+        from pdl_tasks.reporting import best_arm
 
         name, sentences = self._find(dataset)
         if withheld := _withheld(self.config):
@@ -95,7 +95,7 @@ class Source:
             sentences.append(f"The best arm of {experiment!r} on {name!r} is {arm.title}. Its lead {lead}.")
             sentences.append(best.sentence)
             tags["lead_is_significant"] = str(best.significant).lower()
-        return Choice(
+        return ChosenArm(
             arm, self.config, tuple(sentences), tags, self.manifest.tracking.get("experiment") or experiment
         )
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from pdl_core.phrases import count, listing
-from pdl_tasks.store import DatasetRecord, Manifest, Unit
+from pdl_tasks.store import DatasetModel, DatasetRecord, Manifest
 
 
 def is_unrelated(earlier: Manifest, manifest: Manifest) -> bool:
@@ -28,7 +28,9 @@ def _goes_on(old: DatasetRecord, new: DatasetRecord) -> bool:
     return old.source == new.source or len({old.n_features, new.n_features} - {None}) < 2
 
 
-def why_again(earlier: Manifest, manifest: Manifest, due: Iterable[tuple[Unit, Counter[str]]]) -> list[str]:
+def why_again(
+    earlier: Manifest, manifest: Manifest, due: Iterable[tuple[DatasetModel, Counter[str]]]
+) -> list[str]:
     """A line for each cause, given each unit's number of folds to do by method. New arms need no line."""
     old_units = {(unit.dataset, unit.model): unit for unit in earlier.units if unit.key}
     causes: dict[str, Counter[str]] = defaultdict(Counter)
@@ -52,7 +54,9 @@ def why_again(earlier: Manifest, manifest: Manifest, due: Iterable[tuple[Unit, C
 _RELEASE = "this release of pdlab gives other scores"
 
 
-def _unit_change(earlier: Manifest, manifest: Manifest, old: Unit, new: Unit) -> tuple[str, str]:
+def _unit_change(
+    earlier: Manifest, manifest: Manifest, old: DatasetModel, new: DatasetModel
+) -> tuple[str, str]:
     if earlier.datasets[old.dataset].fingerprint != manifest.datasets[new.dataset].fingerprint:
         return new.dataset, "the data changed"
     if changed := _differing(earlier.protocol | {"repeats": 0}, manifest.protocol | {"repeats": 0}):
@@ -67,7 +71,7 @@ def _unit_change(earlier: Manifest, manifest: Manifest, old: Unit, new: Unit) ->
     return new.model, _RELEASE if old.revision != new.revision else "the model's settings changed"
 
 
-def _method_change(old: Unit, new: Unit, method: str) -> str:
+def _method_change(old: DatasetModel, new: DatasetModel, method: str) -> str:
     before, now = old.methods[method], new.methods[method]
     if before.use != now.use:
         return f"it now uses {now.use}"

@@ -13,21 +13,21 @@ from pdl_core.evaluation.results import ALGORITHM_VERSION, METHOD_REVISIONS
 from pdl_core.evaluation.splits import Splitter
 from pdl_tasks.digest import digest
 from pdl_tasks.redaction import redact_params
-from pdl_tasks.store import DatasetRecord, Unit
-from pdl_tasks.store.manifest import Variant
+from pdl_tasks.store import DatasetModel, DatasetRecord
+from pdl_tasks.store.manifest import MethodSpec
 
 
-def variants_of(model: ModelConfig, config: Config) -> dict[str, Variant]:
+def variants_of(model: ModelConfig, config: Config) -> dict[str, MethodSpec]:
     return {method.name: _variant(method, model, config) for method in config.methods_of(model)}
 
 
 def unit_of(
     record: DatasetRecord,
     model: ModelConfig,
-    variants: dict[str, Variant],
+    variants: dict[str, MethodSpec],
     splitter: Splitter,
     config: Config,
-) -> Unit:
+) -> DatasetModel:
     entry = model.model.entry
     params = {**entry.defaults, **model.params}
     source = config.code.fingerprints.get(model.name)
@@ -40,7 +40,7 @@ def unit_of(
         dataclasses.asdict(splitter),
     ]
     key = digest(*parts, *_given(entry.revision > 1 and entry.revision, source))
-    return Unit(
+    return DatasetModel(
         dataset=record.dataset,
         model=model.title,
         key=key if record.fingerprint else None,
@@ -51,7 +51,7 @@ def unit_of(
     )
 
 
-def _variant(method: Method, model: ModelConfig, config: Config) -> Variant:
+def _variant(method: Method, model: ModelConfig, config: Config) -> MethodSpec:
     fit: dict[str, Any] = {}
     fit_source = None
     if method.pairs:
@@ -64,7 +64,7 @@ def _variant(method: Method, model: ModelConfig, config: Config) -> Variant:
     settings = [fit, method.params] if method.own else [fit | dict(method.params)]
     sources = _given(fit_source, config.code.fingerprints.get(str(method.use)))
     use = {"use": method.use} if method.use != method.weighting else {}
-    return Variant(
+    return MethodSpec(
         key=digest(name, *settings, *_given(METHOD_REVISIONS.get(name)), *sources),
         weighting=method.weighting,
         params=redact_params(fit | use | method.effective_params),

@@ -20,14 +20,14 @@ from pdl_tasks.datasets import check_user_files, dataset_specs, relate_copies, s
 from pdl_tasks.keys import unit_of, variants_of
 from pdl_tasks.record import RECORD, departures, earlier_folder, keep_earlier, resolved_config
 from pdl_tasks.redaction import remember_secrets_in
-from pdl_tasks.store import Experiment, Manifest, Unit
+from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.store.anchors import AnchorStore
 
-__all__ = ["Job", "Plan", "Work", "check_user_files", "dataset_specs", "make_plan"]
+__all__ = ["FoldJob", "PendingFolds", "Plan", "check_user_files", "dataset_specs", "make_plan"]
 
 
 @dataclass(frozen=True)
-class Job:
+class FoldJob:
     """Missing methods of one fold."""
 
     task: FoldTask
@@ -36,16 +36,16 @@ class Job:
 
 
 @dataclass
-class Work:
+class PendingFolds:
     """One dataset x model: what is left to compute, and what is there already."""
 
-    unit: Unit
+    unit: DatasetModel
     spec: DataSpec
     shape: FoldShape
     n_folds: int
-    jobs: list[Job] = field(default_factory=list)
+    jobs: list[FoldJob] = field(default_factory=list)
     """Those that fit a model."""
-    rescoring: list[Job] = field(default_factory=list)
+    rescoring: list[FoldJob] = field(default_factory=list)
     """Those that only weigh kept per-anchor predictions; each is served by one kept file."""
     spent_seconds: float = 0.0
     """Measured, on the folds that are done."""
@@ -62,13 +62,13 @@ class Work:
         """The folds with anything left to do."""
         return len({(job.task.repeat, job.task.fold) for job in self.jobs + self.rescoring})
 
-    def fitting(self, task: FoldTask) -> Job:
+    def fitting(self, task: FoldTask) -> FoldJob:
         names = tuple(method.name for method in task.methods)
         if names not in self._costs:
             self._costs[names] = fold_seconds(task, self.shape), fold_bytes(task, self.shape)
-        return Job(task, *self._costs[names])
+        return FoldJob(task, *self._costs[names])
 
-    def refit(self, job: Job) -> None:
+    def refit(self, job: FoldJob) -> None:
         """Fit for a job whose kept predictions turned out to be of no use."""
         self.rescoring.remove(job)
         self.jobs.append(self.fitting(job.task))
@@ -77,7 +77,7 @@ class Work:
 @dataclass(frozen=True)
 class Plan:
     manifest: Manifest
-    work: list[Work]
+    work: list[PendingFolds]
     """Costliest dataset first, so that no long fold is left for the end and few datasets are held at once."""
     notices: list[str]
     record: str = ""
@@ -96,11 +96,11 @@ class Plan:
         return sum(work.n_due for work in self.work)
 
     @property
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[FoldJob]:
         return [job for work in self.work for job in work.jobs]
 
     @property
-    def rescoring(self) -> list[Job]:
+    def rescoring(self) -> list[FoldJob]:
         return [job for work in self.work for job in work.rescoring]
 
     @property
@@ -183,7 +183,9 @@ def _unused(config: Config) -> Iterator[str]:
             yield f"No method uses the weighting {name}: add pdr-{name} to methods"
 
 
-def _fill(manifest: Manifest, config: Config, experiment: Experiment, notices: list[str]) -> list[list[Work]]:
+def _fill(
+    manifest: Manifest, config: Config, experiment: Experiment, notices: list[str]
+) -> list[list[PendingFolds]]:
     """Enter the datasets and units in ``manifest``, and give each dataset's work."""
     titled: dict[str, ModelConfig] = {model.title: model for model in config.models}
     for model in titled.values():
@@ -195,7 +197,7 @@ def _fill(manifest: Manifest, config: Config, experiment: Experiment, notices: l
         if (methods := config.methods_of(model))
     ]
     options = {name: getattr(config, name) for name in ("engine", "max_pairs", "code", "keep_per_anchor")}
-    by_dataset: list[list[Work]] = []
+    by_dataset: list[list[PendingFolds]] = []
     contents: dict[str, str] = {}
     for spec in dataset_specs(config, experiment):
         by_dataset.append([])
@@ -205,13 +207,15 @@ def _fill(manifest: Manifest, config: Config, experiment: Experiment, notices: l
             for model, methods, variants in models:
                 manifest.units.append(unit := unit_of(record, model, variants, splitter, config))
                 if shape is not None:
-                    by_dataset[-1].append(work := Work(unit, spec, shape, len(splits)))
+                    by_dataset[-1].append(work := PendingFolds(unit, spec, shape, len(splits)))
                     _find_jobs(work, FoldTask(model.model, methods, splitter, **options), splits, experiment)
     notices += relate_copies(manifest.datasets, contents)
     return by_dataset
 
 
-def _find_jobs(work: Work, whole: FoldTask, splits: list[tuple[int, int]], experiment: Experiment) -> None:
+def _find_jobs(
+    work: PendingFolds, whole: FoldTask, splits: list[tuple[int, int]], experiment: Experiment
+) -> None:
     anchors = AnchorStore(experiment.folder)
     for repeat, fold in splits:
         stored = experiment.folds.read(work.unit, repeat, fold)
@@ -226,7 +230,7 @@ def _find_jobs(work: Work, whole: FoldTask, splits: list[tuple[int, int]], exper
         for full in sorted({method.full for method in kept}):
             part = replace(task, methods=[method for method in kept if method.full == full])
             work.rescoring.append(
-                Job(part, weighting_seconds(part, work.shape), kept_bytes(part, work.shape))
+                FoldJob(part, weighting_seconds(part, work.shape), kept_bytes(part, work.shape))
             )
         if len(kept) < len(missing):
             work.jobs.append(work.fitting(replace(task, methods=[m for m in missing if m not in kept])))
@@ -239,11 +243,11 @@ def _earlier_manifest(experiment: Experiment) -> Manifest | None:
         return None
 
 
-def _due_by_method(work: Work) -> Counter[str]:
+def _due_by_method(work: PendingFolds) -> Counter[str]:
     return Counter(method.name for job in work.jobs + work.rescoring for method in job.task.methods)
 
 
-def _on_kept(works: list[Work], config: Config) -> Iterator[str]:
+def _on_kept(works: list[PendingFolds], config: Config) -> Iterator[str]:
     """What kept predictions save, or would have saved."""
     if kept := Counter(
         method.name for work in works for job in work.rescoring for method in job.task.methods

@@ -14,8 +14,8 @@ from pdl_conf.yaml_text import write_yaml
 from pdl_core import __version__
 from pdl_core.data import DataSpec
 from pdl_core.data.spec import with_inline_options
-from pdl_core.own_code.modules import Module
 from pdl_core.phrases import listing
+from pdl_core.user_code.modules import Module
 from pdl_tasks.redaction import HIDDEN, is_secret_name, redact, remember_secrets_in
 from pdl_tasks.store import Experiment, Manifest
 

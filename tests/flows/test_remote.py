@@ -161,8 +161,8 @@ def test_the_shelf_serves_workers_and_is_cleared_when_its_client_leaves():
             kept, dropped = shelf.put(client, content), shelf.put(client, b"other")
             shelf.drop(client, dropped)
             assert client.submit(shelf.fetch, kept).result() == content
-            assert list(cluster.scheduler.plugins[shelf.Shelf.name].items) == [kept]
+            assert list(cluster.scheduler.plugins[shelf.DatasetCache.name].items) == [kept]
         deadline = time.monotonic() + 60
-        while cluster.scheduler.plugins[shelf.Shelf.name].items:
+        while cluster.scheduler.plugins[shelf.DatasetCache.name].items:
             assert time.monotonic() < deadline
             watcher.nthreads()

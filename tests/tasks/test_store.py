@@ -13,13 +13,15 @@ from hypothesis import strategies as st
 from pdl_conf import load_config
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_tasks.aggregation import best_arm, report_together
 from pdl_tasks.execution.rescoring import rescore
 from pdl_tasks.plan import make_plan
+from pdl_tasks.reporting import best_arm, report_together
 from pdl_tasks.store.folds import FoldStore
-from pdl_tasks.store.manifest import Unit, Variant
+from pdl_tasks.store.manifest import DatasetModel, MethodSpec
 
-UNIT = Unit(dataset="d", model="m", key="k", methods={"pdr": Variant(key="1"), "plain": Variant(key="2")})
+UNIT = DatasetModel(
+    dataset="d", model="m", key="k", methods={"pdr": MethodSpec(key="1"), "plain": MethodSpec(key="2")}
+)
 SAMPLE = FoldResult({"pdr": MethodResult({"mae": 0.1}, {"predictions": np.array([1e9 + 0.125, -3.0])})})
 
 

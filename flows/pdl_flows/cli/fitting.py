@@ -19,7 +19,7 @@ from pdl_flows.terminal import notice, say
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
-    from pdl_tasks.arms import Choice
+    from pdl_tasks.arms import ChosenArm
 
 EXAMPLE_ROWS = 3
 
@@ -51,24 +51,24 @@ class FitJob:
 
     def choose(
         self, spec: DataSpec, origin: str | None, model: str | None, method: str | None
-    ) -> "tuple[Dataset, Choice | None]":
+    ) -> "tuple[Dataset, ChosenArm | None]":
         """The table, and the arm if it is not simply Auto."""
         if origin is None and model is None and method is None:
             return self._load(spec), None
-        from pdl_tasks.arms import Source, named_arm
+        from pdl_tasks.arms import ArmSource, named_arm
         from pdl_tasks.store import Experiment
 
         if origin is None:
             choice = named_arm(model, method)
             return self._load(spec), choice
-        source = Source(Experiment(self.home, origin))
+        source = ArmSource(Experiment(self.home, origin))
         dataset = self._load(source.spec(spec))
         choice = source.best(dataset, model, method)
         for sentence in choice.sentences:
             say(sentence)
         return dataset, choice
 
-    def fit(self, dataset: Dataset, choice: "Choice | None", seed: int, n_jobs: int) -> Any:
+    def fit(self, dataset: Dataset, choice: "ChosenArm | None", seed: int, n_jobs: int) -> Any:
         """Fit the model and save it."""
         model = (
             AutoDifferenceRegressor(n_jobs, seed) if choice is None else choice.arm.regressor(seed, n_jobs)
@@ -121,7 +121,9 @@ class FitJob:
         if self.report is not None:
             say(f"Report: {self.report}")
 
-    def log(self, dataset: Dataset, choice: "Choice | None", experiment: str, register: str | None) -> None:
+    def log(
+        self, dataset: Dataset, choice: "ChosenArm | None", experiment: str, register: str | None
+    ) -> None:
         """Log the saved model to MLflow, and register it."""
         from pdl_tasks.tracking.pyfunc import Logging
 

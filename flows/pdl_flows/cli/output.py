@@ -9,7 +9,7 @@ from rich.table import Table
 from pdl_flows.terminal import console, notice, say
 
 if TYPE_CHECKING:
-    from pdl_tasks.aggregation import Outcome
+    from pdl_tasks.reporting import Outcome
 
 MAX_ARMS = 25
 MAX_FAILURES = 10

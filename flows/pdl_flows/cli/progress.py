@@ -10,7 +10,7 @@ from pdl_flows.terminal import console, duration, say
 FIRST_LINE_SECONDS, LINE_EVERY_SECONDS = 5.0, 10.0
 
 
-class Work:
+class StepProgress:
     """What is being done, and how far it is. Call it with the steps done and their total."""
 
     def __init__(self, doing: str) -> None:
@@ -28,9 +28,9 @@ class Work:
 
 
 @contextmanager
-def working(doing: str) -> Iterator[Work]:
+def working(doing: str) -> Iterator[StepProgress]:
     """A spinner at a terminal, and a line now and then in a pipe. Quick work prints nothing."""
-    work, ended = Work(doing), threading.Event()
+    work, ended = StepProgress(doing), threading.Event()
 
     def log() -> None:
         wait = FIRST_LINE_SECONDS

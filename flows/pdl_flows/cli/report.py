@@ -15,7 +15,7 @@ from pdl_flows.terminal import notice
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
-    from pdl_tasks.aggregation import Outcome
+    from pdl_tasks.reporting import Outcome
     from pdl_tasks.store import Experiment
 
 
@@ -48,8 +48,8 @@ def report(
     overrides: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
 
     from pdl_core.stats import AnalysisSettings
-    from pdl_tasks.aggregation import report_experiment, report_scores, report_together
     from pdl_tasks.report import read_scores
+    from pdl_tasks.reporting import report_experiment, report_scores, report_together
     from pdl_tasks.store import Experiment
 
     experiments = [Experiment(Home.at(home), name) for name in dict.fromkeys(names or [])]
@@ -73,8 +73,9 @@ def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Ou
     """Rewrite the experiment's own report, and catch MLflow up unless a run is writing to it."""
     from pdl_flows.environment import log_to_file
     from pdl_flows.prefect_api import is_configured, prefect_api
-    from pdl_tasks.aggregation import report_experiment, track_summary
+    from pdl_tasks.reporting import report_experiment
     from pdl_tasks.tracking.mirror import Mirror
+    from pdl_tasks.tracking.publish import track_summary
 
     manifest = experiment.manifest()
     if not experiment.writable:

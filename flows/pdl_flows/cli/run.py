@@ -14,7 +14,7 @@ from pdl_tasks.errors import RunAbortedError
 
 if TYPE_CHECKING:
     from pdl_flows.running import Run
-    from pdl_tasks.aggregation import Outcome
+    from pdl_tasks.reporting import Outcome
 
 STARTUP_SECONDS = 17
 """Servers, imports and the report."""
@@ -77,12 +77,12 @@ def plan(arguments: RunArguments) -> None:
     config, experiment = arguments.check()
 
     from pdl_flows.cluster import expected_workers, local_memory
-    from pdl_tasks.plan import Work, make_plan
+    from pdl_tasks.plan import PendingFolds, make_plan
 
     planned = make_plan(config, experiment)
     for text in planned.notices:
         notice(text)
-    by_model: dict[str, list[Work]] = defaultdict(list)
+    by_model: dict[str, list[PendingFolds]] = defaultdict(list)
     for work in planned.work:
         by_model[work.unit.model].append(work)
     table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Memory"])

@@ -25,8 +25,8 @@ def status(
 ) -> None:
     """Show an experiment's progress, failures and regressions, during or after a run."""
     from pdl_tasks import history
-    from pdl_tasks.aggregation import count_failures
     from pdl_tasks.history.state import read_state
+    from pdl_tasks.reporting import count_failures
     from pdl_tasks.store import Experiment
     from pdl_tasks.store.tables import collect
 

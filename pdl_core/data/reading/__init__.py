@@ -9,7 +9,7 @@ import pandas as pd
 from pdl_core.data.reading.columns import with_types
 from pdl_core.data.reading.formats import in_file, read_cells
 from pdl_core.data.spec import ReadOptions, file_spec, find_column
-from pdl_core.data.table import Table, explained_by
+from pdl_core.data.table import RawTable, explained_by
 
 __all__ = ["explained_by", "in_file", "read_cells", "read_table", "read_typed", "with_types"]
 
@@ -61,6 +61,6 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     return table.frame.drop(columns=dropped).reset_index(drop=True)
 
 
-def read_typed(path: str | PathLike[str], options: ReadOptions) -> Table:
+def read_typed(path: str | PathLike[str], options: ReadOptions) -> RawTable:
     """Read a file and give its columns types."""
     return with_types(read_cells(path, options), options)

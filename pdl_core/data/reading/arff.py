@@ -14,7 +14,7 @@ import pandas as pd
 from pdl_core.data.reading.arff_dates import iso_dates
 from pdl_core.data.reading.grid import Row, collect
 from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -37,7 +37,7 @@ class _Attribute(NamedTuple):
     date_format: str = ""
 
 
-def read_arff(text: bytes, options: ReadOptions) -> Table:
+def read_arff(text: bytes, options: ReadOptions) -> RawTable:
     """Read UTF-8 text. Nominal and string attributes get the category dtype; the others stay cells."""
     numbered = enumerate((line.strip() for line in io.TextIOWrapper(io.BytesIO(text), encoding="utf-8")), 1)
     lines = ((number, line) for number, line in numbered if line and not line.startswith("%"))
@@ -62,7 +62,7 @@ def read_arff(text: bytes, options: ReadOptions) -> Table:
             frame[name] = iso_dates(frame[name], date_format, options)
         if kind in ("nominal", "string") and not (kind == "string" and _holds_values(frame[name])):
             frame[name] = pd.Categorical(frame[name].mask(frame[name] == "?"))
-    return Table(frame, target=target, options=replace(options, decimal=options.decimal or "."))
+    return RawTable(frame, target=target, options=replace(options, decimal=options.decimal or "."))
 
 
 def _holds_values(cells: pd.Series) -> bool:

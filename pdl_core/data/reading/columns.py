@@ -3,16 +3,16 @@
 import pandas as pd
 
 from pdl_core.data.reading import dates, durations, numbers, units
+from pdl_core.data.reading.table_format import TableFormat, record, recorded
 from pdl_core.data.reading.values import Typed, infer, to_labels, to_text, with_conventions
-from pdl_core.data.reading.written import Written, record, recorded
 from pdl_core.data.spec import ReadOptions, find_column, listed, settle
-from pdl_core.data.table import Table, explained_by
+from pdl_core.data.table import RawTable, explained_by
 from pdl_core.molecules.recognition import marked
 
 _MOST_NOTICES = 5
 
 
-def with_types(table: Table, options: ReadOptions) -> Table:
+def with_types(table: RawTable, options: ReadOptions) -> RawTable:
     """Give the columns types, except the nominal, SMILES and dropped ones, which stay text."""
     frame, before = table.frame, recorded(table.frame)
     with explained_by(table.notices):
@@ -36,7 +36,7 @@ def with_types(table: Table, options: ReadOptions) -> Table:
         name: one.unit or stated.get(name) for name, one in typed.items() if one.values.dtype.kind in "iuf"
     }
     orders = {name: _date_order(cells[name]) for name, one in typed.items() if one.values.dtype.kind == "M"}
-    record(table.frame, Written(table.options, _filled(found), {**before.date_orders, **_filled(orders)}))
+    record(table.frame, TableFormat(table.options, _filled(found), {**before.date_orders, **_filled(orders)}))
 
     doubts = [doubt for name in typed if (doubt := _doubt(cells[name], typed[name]))]
     table.notices += doubts[:_MOST_NOTICES]
@@ -45,7 +45,7 @@ def with_types(table: Table, options: ReadOptions) -> Table:
     return table
 
 
-def stated_units(table: Table) -> dict[str, str]:
+def stated_units(table: RawTable) -> dict[str, str]:
     """The units that a row of units gives. Its % is left out: 80 below it is read as 80, and 80% as 0.8."""
     return {name: unit for name, unit in table.units.items() if unit.strip("-–— ") not in ("", units.PERCENT)}
 

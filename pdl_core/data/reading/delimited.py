@@ -13,11 +13,11 @@ from typing import NamedTuple
 from pdl_core.data.reading.content import check_shape
 from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import Row, collect
-from pdl_core.data.reading.layout import Purpose, find_table
+from pdl_core.data.reading.layout import ReadHints, find_table
 from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 
 _DELIMITERS = ("\t", ";", "|", ",")  # the first wins a tie: 1,5;2,5 splits as evenly at its commas
@@ -27,7 +27,7 @@ _MAX_TITLE_ROWS = 10
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
 
 
-def read_delimited(text: bytes, options: ReadOptions, purpose: Purpose) -> Table:
+def read_delimited(text: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
     """Read UTF-8 text whose cells are separated by a character or by blanks."""
     if re.match(rb'\s*(<[?!a-zA-Z][^\n,;]*>\s*[<\n]|\[\s*[\[{]|\{\s*")', text[:1000]):
         raise InputError("this is HTML, XML or JSON, not a table; save it as CSV")

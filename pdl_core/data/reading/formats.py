@@ -7,24 +7,24 @@ from os import PathLike
 from pdl_core.data.reading.arff import is_arff, read_arff
 from pdl_core.data.reading.content import as_utf8, read_bytes
 from pdl_core.data.reading.delimited import read_delimited
-from pdl_core.data.reading.layout import Purpose
+from pdl_core.data.reading.layout import ReadHints
 from pdl_core.data.reading.parquet import PARQUET_SIGNATURE, read_parquet
 from pdl_core.data.reading.workbook import WORKBOOK_SIGNATURES, read_workbook
 from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table, explained_by
+from pdl_core.data.table import RawTable, explained_by
 from pdl_core.errors import InputError
 
 
 def read_cells(
     path: str | PathLike[str], options: ReadOptions, expected: Sequence[str] = (), *, every_row: bool = False
-) -> Table:
-    """Read a file's cells as they are. ``expected`` and ``every_row`` are as in `Purpose`."""
-    table = parse_cells(read_bytes(path), options, Purpose(expected, every_row))
+) -> RawTable:
+    """Read a file's cells as they are. ``expected`` and ``every_row`` are as in `ReadHints`."""
+    table = parse_cells(read_bytes(path), options, ReadHints(expected, every_row))
     table.origin = str(path)
     return table
 
 
-def parse_cells(content: bytes, options: ReadOptions, purpose: Purpose) -> Table:
+def parse_cells(content: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
     """The cells of a file's content, which decides the format."""
     if content.startswith(WORKBOOK_SIGNATURES):
         return read_workbook(content, options, purpose)
@@ -39,7 +39,7 @@ def parse_cells(content: bytes, options: ReadOptions, purpose: Purpose) -> Table
     return table
 
 
-def _skipping(table: Table) -> Table:
+def _skipping(table: RawTable) -> RawTable:
     table.frame = table.frame.drop(index=table.options.skipped(table.frame.index))
     if table.frame.empty:
         raise InputError("no row is left by the option skip")

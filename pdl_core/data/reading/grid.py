@@ -16,14 +16,14 @@ Row = tuple[int, Sequence[str]]
 _CHUNK = 2_000
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     """Stripped cells, with "" where a row is short, and each row's own number of cells; both by line number."""
 
     cells: pd.DataFrame
     widths: pd.Series
 
 
-def collect(rows: Iterable[Row]) -> Grid:
+def collect(rows: Iterable[Row]) -> CellGrid:
     """Gather the rows that hold anything. Arrow keeps the text, in a tenth of the memory of Python's strings."""
     lines: list[int] = []
     widths: list[int] = []
@@ -43,7 +43,7 @@ def collect(rows: Iterable[Row]) -> Grid:
         j: pd.Series(pa.concat_arrays(column), index, dtype=str).str.strip()
         for j, column in enumerate(columns)
     }
-    return Grid(pd.DataFrame(stripped, index), pd.Series(widths, index, dtype=np.int64))
+    return CellGrid(pd.DataFrame(stripped, index), pd.Series(widths, index, dtype=np.int64))
 
 
 def _blanks(n: int) -> pa.Array:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.reading.dates import is_date
-from pdl_core.data.reading.grid import Grid
+from pdl_core.data.reading.grid import CellGrid
 from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_number, is_quantity
 from pdl_core.data.spec import ReadOptions, name_key, settle
@@ -57,7 +57,7 @@ class TopRows:
         The choices that could have gone another way.
     """
 
-    def __init__(self, grid: Grid, options: ReadOptions, notices: list[str]) -> None:
+    def __init__(self, grid: CellGrid, options: ReadOptions, notices: list[str]) -> None:
         sample = grid.cells.iloc[: _SAMPLE_ROWS + (options.header or 0)]
         self.options = options
         self.notices = notices

@@ -7,7 +7,7 @@ from itertools import groupby
 import pandas as pd
 
 from pdl_core.data.reading.body import Body
-from pdl_core.data.reading.grid import Grid
+from pdl_core.data.reading.grid import CellGrid
 from pdl_core.data.reading.header import TopRows, is_value
 from pdl_core.data.reading.missing import gaps_among_numbers
 from pdl_core.data.reading.names import Header, read_header
@@ -15,13 +15,13 @@ from pdl_core.data.reading.notes import closing_notes, side_boxes, unnamed_notes
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.reading.summaries import find_summaries
 from pdl_core.data.spec import ReadOptions, settle
-from pdl_core.data.table import Table, explained_by
+from pdl_core.data.table import RawTable, explained_by
 from pdl_core.errors import InputError
 from pdl_core.phrases import count, listing
 
 
 @dataclass(frozen=True)
-class Purpose:
+class ReadHints:
     """What is known of a table before it is read.
 
     Attributes
@@ -36,18 +36,20 @@ class Purpose:
     every_row: bool = False
 
 
-def find_table(grid: Grid, options: ReadOptions, purpose: Purpose, totals: Collection[int] = ()) -> Table:
+def find_table(
+    grid: CellGrid, options: ReadOptions, purpose: ReadHints, totals: Collection[int] = ()
+) -> RawTable:
     """Name the columns, and keep the rows of data. ``totals`` are lines that the file declares as such."""
     grid = _without(grid, options.skipped(grid.cells.index))
     if grid.cells.empty:
         raise InputError("the file is empty" if not options.skip else "no row is left by the option skip")
-    table = Table(pd.DataFrame(), options=options)
+    table = RawTable(pd.DataFrame(), options=options)
     if options.finds_extras:
         grid = _without_columns(grid, side_boxes(grid), table.notices)
     top = TopRows(grid, options, table.notices)
     with explained_by(table.notices):
         header = read_header(top, purpose.expected)
-        body = _without_comments(Grid(*(part.iloc[header.start :] for part in grid)), header.names, top)
+        body = _without_comments(CellGrid(*(part.iloc[header.start :] for part in grid)), header.names, top)
         if options.finds_extras and not body.cells.empty:
             body = _without_columns(body, unnamed_notes(body, header.names, top), table.notices)
             body = _without_closing_rows(body, top, table, purpose, totals)
@@ -57,7 +59,7 @@ def find_table(grid: Grid, options: ReadOptions, purpose: Purpose, totals: Colle
     return table
 
 
-def _name_columns(table: Table, body: Grid, header: Header, top: TopRows) -> None:
+def _name_columns(table: RawTable, body: CellGrid, header: Header, top: TopRows) -> None:
     names, units = header.names, header.units
     filled = (body.cells != "").any().to_numpy()
     if names and _has_row_names(names, body, top.options):
@@ -74,12 +76,12 @@ def _name_columns(table: Table, body: Grid, header: Header, top: TopRows) -> Non
     table.units = {name: unit for name, unit in zip(names, units, strict=False) if name and unit}
 
 
-def _without(grid: Grid, lines: Iterable[int]) -> Grid:
+def _without(grid: CellGrid, lines: Iterable[int]) -> CellGrid:
     gone = grid.cells.index.isin(list(lines))
-    return Grid(grid.cells[~gone], grid.widths[~gone]) if gone.any() else grid
+    return CellGrid(grid.cells[~gone], grid.widths[~gone]) if gone.any() else grid
 
 
-def _without_columns(grid: Grid, columns: list[int], notices: list[str]) -> Grid:
+def _without_columns(grid: CellGrid, columns: list[int], notices: list[str]) -> CellGrid:
     """Empty the columns of notes beside the table, and drop the rows that held nothing else."""
     if not columns:
         return grid
@@ -90,10 +92,10 @@ def _without_columns(grid: Grid, columns: list[int], notices: list[str]) -> Grid
     )
     cells = grid.cells.copy()
     cells.iloc[:, columns] = ""
-    return _without(Grid(cells, grid.widths), cells.index[(cells == "").all(axis=1)])
+    return _without(CellGrid(cells, grid.widths), cells.index[(cells == "").all(axis=1)])
 
 
-def _without_comments(body: Grid, names: list[str], top: TopRows) -> Grid:
+def _without_comments(body: CellGrid, names: list[str], top: TopRows) -> CellGrid:
     """Drop comments, and repeats of the header. A comment that could be a record gets a notice."""
     cells, widths = body
     column = int(top.used.argmax())
@@ -118,8 +120,8 @@ def _could_be_record(comment: list[str], top: TopRows) -> bool:
 
 
 def _without_closing_rows(
-    body: Grid, top: TopRows, table: Table, purpose: Purpose, totals: Collection[int]
-) -> Grid:
+    body: CellGrid, top: TopRows, table: RawTable, purpose: ReadHints, totals: Collection[int]
+) -> CellGrid:
     """Drop the summaries, and then the notes that are left at the end."""
     summaries = {line: "declared by the workbook" for line in totals if line in body.cells.index[1:]}
     found, doubts = find_summaries(Body.of(_without(body, summaries).cells, top.options))
@@ -154,7 +156,7 @@ def _numbered(noun: str, places: Collection[int]) -> str:
     return f"{noun}{'s' * (len(places) > 1)} {listing((text for part in parts for text in part), most=8)}"
 
 
-def _has_row_names(names: list[str], body: Grid, options: ReadOptions) -> bool:
+def _has_row_names(names: list[str], body: CellGrid, options: ReadOptions) -> bool:
     """R writes no name above its row names. With commas, the extra cell may be half a number instead."""
     first = body.cells.iloc[:, 0]
     one_more = (body.widths == len(names) + 1).all() and (body.cells.iloc[:, len(names)] != "").any()
@@ -163,7 +165,7 @@ def _has_row_names(names: list[str], body: Grid, options: ReadOptions) -> bool:
     return first.tolist() == [str(n + 1) for n in range(len(first))] or not is_number(first.iloc[0])
 
 
-def _check_widths(body: Grid, names: list[str], usual: int) -> None:
+def _check_widths(body: CellGrid, names: list[str], usual: int) -> None:
     """A row with too many or too few cells has its values in the wrong columns."""
     width = len(names) or usual
     needed = max((j + 1 for j, name in enumerate(names) if name), default=usual)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pdl_core.data.reading.grid import Grid
+from pdl_core.data.reading.grid import CellGrid
 from pdl_core.data.reading.header import TopRows, is_rule, is_value
 from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_quantity
@@ -11,7 +11,7 @@ from pdl_core.data.reading.numbers import is_quantity
 _MAX_NOTE_ROWS = 40
 
 
-def side_boxes(grid: Grid) -> list[int]:
+def side_boxes(grid: CellGrid) -> list[int]:
     """The columns of notes that an empty column sets apart from the table."""
     filled = (grid.cells != "").to_numpy()
     used = np.flatnonzero(filled.any(axis=0))
@@ -44,7 +44,7 @@ def _is_box(cells: pd.DataFrame, header: int, n_table_rows: int) -> bool:
     )
 
 
-def unnamed_notes(body: Grid, names: list[str], top: TopRows) -> list[int]:
+def unnamed_notes(body: CellGrid, names: list[str], top: TopRows) -> list[int]:
     """The columns right of the last name that few rows fill, with words among them."""
     named = max((j + 1 for j, name in enumerate(names) if name), default=len(top.used))
     beside = body.cells.iloc[:, named:]
@@ -58,7 +58,7 @@ def unnamed_notes(body: Grid, names: list[str], top: TopRows) -> list[int]:
     return [named + int(j) for j in np.flatnonzero(filled.any())]
 
 
-def closing_notes(body: Grid, top: TopRows) -> list[int]:
+def closing_notes(body: CellGrid, top: TopRows) -> list[int]:
     """The lines of the rows at the end that are no records."""
     if top.used.sum() == 1:
         return [line for line, row in body.cells.iloc[1:].tail(1).iterrows() if is_rule(row.tolist())]
@@ -77,7 +77,7 @@ def closing_notes(body: Grid, top: TopRows) -> list[int]:
 class _Ending:
     """The last rows, with each cell classed as in `TopRows`."""
 
-    def __init__(self, body: Grid, top: TopRows) -> None:
+    def __init__(self, body: CellGrid, top: TopRows) -> None:
         last = body.cells.tail(_MAX_NOTE_ROWS)
         self.cells, self.width = body.cells, top.width
         self.lines: list[int] = last.index.tolist()

@@ -6,13 +6,13 @@ import pyarrow.parquet as pq
 
 from pdl_core.data.reading.content import check_bytes, check_shape
 from pdl_core.data.spec import ReadOptions
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 
 PARQUET_SIGNATURE = b"PAR1"
 
 
-def read_parquet(content: bytes, options: ReadOptions) -> Table:
+def read_parquet(content: bytes, options: ReadOptions) -> RawTable:
     """Read a Parquet file. An index with a name becomes a column."""
     try:
         file = pq.ParquetFile(pa.BufferReader(content))
@@ -31,4 +31,4 @@ def read_parquet(content: bytes, options: ReadOptions) -> Table:
         raise InputError(
             f"two columns are called {frame.columns[frame.columns.duplicated()][0]!r}; rename one"
         )
-    return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), options=options)
+    return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), options=options)

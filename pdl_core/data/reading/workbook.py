@@ -14,11 +14,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from pdl_core.data.reading.content import check_shape
 from pdl_core.data.reading.grid import collect
 from pdl_core.data.reading.header import is_value
-from pdl_core.data.reading.layout import Purpose, find_table
+from pdl_core.data.reading.layout import ReadHints, find_table
 from pdl_core.data.reading.numbers import is_number
 from pdl_core.data.reading.values import label, to_text
 from pdl_core.data.spec import ReadOptions, find_column, name_key, settle
-from pdl_core.data.table import Table, explained_by
+from pdl_core.data.table import RawTable, explained_by
 from pdl_core.errors import InputError
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -26,7 +26,7 @@ _SAMPLE_ROWS = 60
 _ENOUGH_ROWS = 10
 
 
-def read_workbook(content: bytes, options: ReadOptions, purpose: Purpose) -> Table:
+def read_workbook(content: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
     """Read the named sheet of an xlsx, xls or ods file, or else the first that holds the table."""
     try:
         ends = {}
@@ -139,7 +139,7 @@ def _totals_rows(archive: zipfile.ZipFile) -> dict[str, int]:
     }
 
 
-def _keep_codes(table: Table) -> None:
+def _keep_codes(table: RawTable) -> None:
     """A stored number has no leading zero. So 01 was typed as text, and its column holds categories."""
     for name, cells in table.frame.items():
         codes = cells[cells.str.fullmatch("0[0-9]+")]

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pdl_core.data.sources import bundled, dnnr_base, generated, local, openml, openml_tasks, pmlb
-from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.sources.network import DownloadError
 from pdl_core.data.spec import DataSpec, with_inline_options
 from pdl_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from pdl_core.data.dataset import Dataset
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 
 class Source(NamedTuple):
@@ -28,14 +28,14 @@ class Source(NamedTuple):
 
     form: str
     about: str
-    find: Callable[[str, DataSpec], list[Member]]
-    load: Callable[[str, DataSpec, Path], "Table"]
+    find: Callable[[str, DataSpec], list[CatalogEntry]]
+    load: Callable[[str, DataSpec, Path], "RawTable"]
     generated: bool = False
 
 
 class Suite(NamedTuple):
     about: str
-    members: Callable[[DataSpec], list[Member]]
+    members: Callable[[DataSpec], list[CatalogEntry]]
 
 
 SOURCES = {
@@ -98,7 +98,7 @@ def expand(spec: DataSpec, cache_dir: Path | None = None) -> list[DataSpec]:
     return [_single(spec, member) for member in members]
 
 
-def find_members(spec: DataSpec, cache_dir: Path | None) -> list[Member]:
+def find_members(spec: DataSpec, cache_dir: Path | None) -> list[CatalogEntry]:
     """The datasets of a source that pass the spec's filters."""
     kind, key = _split(spec.source)
     members = _suite_members(key, spec, cache_dir) if kind == "suite" else SOURCES[kind].find(key, spec)
@@ -138,7 +138,7 @@ def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
             return build_dataset(table, single, name=name, problem=problem, family=family)
 
 
-def load_table(single: DataSpec, cache_dir: Path) -> "Table":
+def load_table(single: DataSpec, cache_dir: Path) -> "RawTable":
     """The source's own table for an expanded spec, before any column has a role."""
     kind, key = _split(single.source)
     return SOURCES[kind].load(key, single, cache_dir)
@@ -161,7 +161,7 @@ def _split(source: str, must_exist: bool = True) -> tuple[str, str]:
     raise InputError(f"no such file or folder: {source!r}{advice}")
 
 
-def _suite_members(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Member]:
+def _suite_members(key: str, spec: DataSpec, cache_dir: Path | None) -> list[CatalogEntry]:
     if key.lower() in SUITES:
         return SUITES[key.lower()].members(spec)
     if get_close_matches(key.lower(), SUITES, cutoff=0.7) or not re.fullmatch(r"\w[\w.-]*", key):
@@ -174,7 +174,7 @@ def _suite_members(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Mem
         ) from None
 
 
-def _name_passes(member: Member, spec: DataSpec) -> bool:
+def _name_passes(member: CatalogEntry, spec: DataSpec) -> bool:
     """Patterns see the name with and without its prefix: 561_cpu is also cpu and 561."""
     name = member.name.lower()
     names = {name, member.source.partition(":")[2].lower()}
@@ -187,7 +187,7 @@ def _name_passes(member: Member, spec: DataSpec) -> bool:
     return (not spec.match or matches(spec.match)) and not matches(spec.exclude)
 
 
-def _size_passes(member: Member, spec: DataSpec) -> bool:
+def _size_passes(member: CatalogEntry, spec: DataSpec) -> bool:
     """A dataset whose size cannot be found passes, so that loading it reports the cause."""
     limits = ((spec.min_rows, spec.max_rows), (spec.min_features, spec.max_features))
     if limits == ((None, None), (None, None)):
@@ -204,7 +204,7 @@ def _size_passes(member: Member, spec: DataSpec) -> bool:
     )
 
 
-def _single(spec: DataSpec, member: Member) -> DataSpec:
+def _single(spec: DataSpec, member: CatalogEntry) -> DataSpec:
     """The spec of one member: named, and without the filters that chose it."""
     noise = spec.noise if _is_generated(member) else None
     kind, key = _split(spec.source)
@@ -219,7 +219,7 @@ def _single(spec: DataSpec, member: Member) -> DataSpec:
     return replace(unfiltered, source=member.source, name=name, noise=noise, **defaults)
 
 
-def _is_generated(member: Member) -> bool:
+def _is_generated(member: CatalogEntry) -> bool:
     return SOURCES[_split(member.source, must_exist=False)[0]].generated
 
 

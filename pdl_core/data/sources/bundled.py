@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.sources.generated import find_feynman, find_friedman
 from pdl_core.data.spec import DataSpec
 from pdl_core.errors import unknown_name
 
 if TYPE_CHECKING:
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 
 class _Bundled(NamedTuple):
@@ -59,18 +59,18 @@ _IN_SCIKIT_LEARN = {"diabetes": {"scaled": False}, "iris": {}, "wine": {}}
 _DEMO_ROWS = 150
 
 
-def find_bundled(key: str, spec: DataSpec) -> list[Member]:
+def find_bundled(key: str, spec: DataSpec) -> list[CatalogEntry]:
     name = key.lower()
     if name not in _BUNDLED:
         raise unknown_name("bundled dataset", key, _BUNDLED)
-    return [Member(f"bundled:{name}", name, _BUNDLED[name].rows, len(_BUNDLED[name].features.split()))]
+    return [CatalogEntry(f"bundled:{name}", name, _BUNDLED[name].rows, len(_BUNDLED[name].features.split()))]
 
 
-def bundled_suite(spec: DataSpec) -> list[Member]:
+def bundled_suite(spec: DataSpec) -> list[CatalogEntry]:
     return [member for name in _SUITE for member in find_bundled(name, spec)]
 
 
-def demo_suite(spec: DataSpec) -> list[Member]:
+def demo_suite(spec: DataSpec) -> list[CatalogEntry]:
     """The bundled datasets of 50 rows or more, and two generated ones; a sample of the larger ones."""
     small = replace(spec, rows=spec.rows or _DEMO_ROWS)
     real = [
@@ -87,8 +87,8 @@ def demo_suite(spec: DataSpec) -> list[Member]:
     ]
 
 
-def load_bundled(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
-    from pdl_core.data.table import Table
+def load_bundled(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
+    from pdl_core.data.table import RawTable
 
     if key in _IN_SCIKIT_LEARN:
         loader = getattr(import_module("sklearn.datasets"), f"load_{key}")
@@ -100,4 +100,4 @@ def load_bundled(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
         frame = frame.assign(PCTABOVE=100 * frame["NABOVE"] / (frame["NABOVE"] + frame["NBELOW"]))
     entry = _BUNDLED[key]
     frame = frame[[*entry.features.split(), entry.target]].dropna().reset_index(drop=True)
-    return Table(frame, f"bundled:{key} (from {package})", entry.target, curated=True)
+    return RawTable(frame, f"bundled:{key} (from {package})", entry.target, curated=True)

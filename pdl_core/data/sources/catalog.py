@@ -7,7 +7,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Member:
+class CatalogEntry:
     """One dataset of a source, with its size where that is known without loading it.
 
     ``defaults`` are values for the fields of a `DataSpec` that the user left unset.

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
-from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.sources.local import folder_setting
 from pdl_core.data.sources.network import DownloadError, cache_folder, download
 from pdl_core.data.spec import DataSpec, ReadOptions
@@ -17,7 +17,7 @@ from pdl_core.errors import InputError, unknown_name
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _FOLDER_VARIABLE = "PDLAB_DNNR_BASE_DIR"
@@ -157,21 +157,25 @@ _SETS = {
 }
 
 
-def find_dnnr(key: str, spec: DataSpec) -> list[Member]:
+def find_dnnr(key: str, spec: DataSpec) -> list[CatalogEntry]:
     name = key.lower()
     if name not in _SETS:
         raise unknown_name("DNNR base dataset", key, _SETS)
     only_test_split = [path.name for path in _local_files(_SETS[name], spec)] == [_SARCOS_TEST]
-    return [Member(f"dnnr:{name}", name, 4449 if only_test_split else _SETS[name].rows, _SETS[name].features)]
+    return [
+        CatalogEntry(
+            f"dnnr:{name}", name, 4449 if only_test_split else _SETS[name].rows, _SETS[name].features
+        )
+    ]
 
 
-def base_suite(spec: DataSpec) -> list[Member]:
+def base_suite(spec: DataSpec) -> list[CatalogEntry]:
     return [member for name in _SETS for member in find_dnnr(name, spec)]
 
 
-def load_dnnr(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def load_dnnr(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """From the local folder; else from the cache; else from the publisher."""
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
     entry = _SETS[key]
     if not (files := _local_files(entry, spec)):
@@ -182,8 +186,10 @@ def load_dnnr(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
             frame = download(url, path, lambda file: _read_download(entry, file))
         except DownloadError as error:
             raise DownloadError(f"{error}; a local copy can be given with {_FOLDER_VARIABLE}") from None
-        return Table(frame, f"dnnr:{key}", entry.target, entry.ignored, curated=True)
-    table = Table(_read(entry, files), f"dnnr:{key} (local copy)", entry.target, entry.ignored, curated=True)
+        return RawTable(frame, f"dnnr:{key}", entry.target, entry.ignored, curated=True)
+    table = RawTable(
+        _read(entry, files), f"dnnr:{key} (local copy)", entry.target, entry.ignored, curated=True
+    )
     if files[0].name == _SARCOS_TEST:
         table.origin = f"dnnr:{key} (local copy of the test split, as a stand-in)"
         table.stand_in = True

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.spec import DataSpec, find_column, group_columns, name_key
 from pdl_core.errors import InputError
 
 if TYPE_CHECKING:
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 _TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".txt", ".dat", ".data"),
@@ -20,17 +20,17 @@ _TABLE_SUFFIXES = (
 _NOT_DATA = ("readme", "license", "licence", "requirements", "summary_stats")
 
 
-def find_files(key: str, spec: DataSpec) -> list[Member]:
+def find_files(key: str, spec: DataSpec) -> list[CatalogEntry]:
     """The file itself; or the tables in a folder and in the folders directly inside it, as in PMLB."""
     path = Path(key).expanduser().absolute()
     if not path.is_dir():
-        return [Member(str(path), _stem(path))]
+        return [CatalogEntry(str(path), _stem(path))]
     paths = sorted(file for pattern in ("*", "*/*") for file in path.glob(pattern) if _is_table(file, path))
     if not paths:
         raise InputError(f"the folder {key} holds no tables ({', '.join(_TABLE_SUFFIXES)}, or these as .gz)")
     stems = Counter(map(_stem, paths))
     return [
-        Member(
+        CatalogEntry(
             str(file),
             _stem(file) if stems[_stem(file)] == 1 else "_".join(file.relative_to(path).parts),
             defaults={"folder": str(path)},
@@ -62,13 +62,13 @@ def _is_table(path: Path, folder: Path) -> bool:
     )
 
 
-def load_file(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def load_file(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     from pdl_core.data.reading import read_cells
 
     return typed_for(spec, read_cells(key, spec))
 
 
-def typed_for(spec: DataSpec, cells: "Table") -> "Table":
+def typed_for(spec: DataSpec, cells: "RawTable") -> "RawTable":
     """Give the columns types, except those that the spec takes as labels."""
     from pdl_core.data.reading import explained_by, with_types
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from pdl_core.data.sources import pmlb
-from pdl_core.data.sources.catalog import Member, catalog
+from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import typed_for
 from pdl_core.data.sources.network import DownloadError, cache_folder, host, with_retries
 from pdl_core.data.sources.openml_client import ask
@@ -20,13 +20,13 @@ from pdl_core.errors import InputError
 from pdl_core.files import atomic_path
 
 if TYPE_CHECKING:
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 _SUITE_VERSION = 1
 _REPLY_VERSION = 2
 
 
-def find_openml(key: str, spec: DataSpec) -> list[Member]:
+def find_openml(key: str, spec: DataSpec) -> list[CatalogEntry]:
     known = catalog("wpdl_231")
     if not re.fullmatch("[0-9]{1,9}", key):
         ids = [f"openml:{number}" for number, (name, *_) in known.items() if name.lower() == key.lower()]
@@ -40,17 +40,17 @@ def find_openml(key: str, spec: DataSpec) -> list[Member]:
     return [_member(int(number), None, None, None)]
 
 
-def _member(dataset_id: int, name: str | None, rows: int | None, features: int | None) -> Member:
-    return Member(
+def _member(dataset_id: int, name: str | None, rows: int | None, features: int | None) -> CatalogEntry:
+    return CatalogEntry(
         f"openml:{dataset_id}", f"{dataset_id}_{name}" if name else f"openml_{dataset_id}", rows, features
     )
 
 
-def paper_suite(spec: DataSpec) -> list[Member]:
+def paper_suite(spec: DataSpec) -> list[CatalogEntry]:
     return [member for number in catalog("wpdl_231") for member in find_openml(number, spec)]
 
 
-def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Member]:
+def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[CatalogEntry]:
     """The datasets of an OpenML suite, by its id or alias."""
     server = _server(spec)
     path = cache_dir and cache_folder(cache_dir, "openml", server) / f"suite-{key.lower()}.json"
@@ -67,7 +67,7 @@ def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[Me
     return [_member(*facts) for facts in members]
 
 
-def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """From the cache; else from OpenML; else from a local PMLB folder, which is never cached."""
     try:
         return dataset_table(key, spec, cache_dir)
@@ -75,7 +75,7 @@ def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
         return _stand_in(key, spec, error)
 
 
-def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """Our reader parses the file: the client would give small whole numbers, the target too, as uint8."""
     facts, cells = _cached_as_parquet(key, spec, cache_dir) or cached_reply(
         "dataset", key, spec, cache_dir, spec
@@ -94,22 +94,22 @@ def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
 
 def cached_reply(
     kind: str, key: str, spec: DataSpec, cache_dir: Path, options: ReadOptions
-) -> tuple[dict[str, Any], "Table"]:
+) -> tuple[dict[str, Any], "RawTable"]:
     """The facts of a dataset or a task, and the cells of its file.
 
     The cache keeps the file as it was sent, so that every reading option applies to it later too.
     """
     from pdl_core.data.reading.formats import parse_cells
-    from pdl_core.data.reading.layout import Purpose
+    from pdl_core.data.reading.layout import ReadHints
 
     server = _server(spec)
     path = cache_folder(cache_dir, "openml", server) / f"{kind}-{key}.zip"
     if (cached := _unpack(path)) is not None:
-        return cached[0], parse_cells(cached[1], options, Purpose())
+        return cached[0], parse_cells(cached[1], options, ReadHints())
     with TemporaryDirectory() as scratch:
         facts = _request(server, scratch, **{kind: int(key)})
         content = Path(facts.pop("file")).read_bytes()
-    cells = parse_cells(content, options, Purpose())
+    cells = parse_cells(content, options, ReadHints())
     with atomic_path(path) as part, zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("facts.json", json.dumps({"version": _REPLY_VERSION, **facts}))
         archive.writestr("file.arff", content)
@@ -127,11 +127,11 @@ def _unpack(path: Path) -> tuple[dict[str, Any], bytes] | None:
     return None
 
 
-def _cached_as_parquet(key: str, spec: DataSpec, cache_dir: Path) -> tuple[dict[str, Any], "Table"] | None:
+def _cached_as_parquet(key: str, spec: DataSpec, cache_dir: Path) -> tuple[dict[str, Any], "RawTable"] | None:
     """Version 1 of the cache held the typed table, without the file. Options for a file need it again."""
     import pandas as pd
 
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
     path = cache_folder(cache_dir, "openml", _server(spec)) / f"{key}.parquet"
     if not (spec.encoding or spec.skip or spec.decimal or spec.date_order):
@@ -139,7 +139,7 @@ def _cached_as_parquet(key: str, spec: DataSpec, cache_dir: Path) -> tuple[dict[
             frame = pd.read_parquet(path, page_checksum_verification=True)
             facts, frame.attrs = frame.attrs, {}
             if facts.get("version") == 1:
-                return {str(name): fact for name, fact in facts.items()}, Table(frame, options=spec)
+                return {str(name): fact for name, fact in facts.items()}, RawTable(frame, options=spec)
     return None
 
 
@@ -160,7 +160,7 @@ def _columns(names: str | None, columns: Any) -> list[str]:
     return [name for name in (part.strip(" '\"") for part in (names or "").split(",")) if name in columns]
 
 
-def _stand_in(key: str, spec: DataSpec, error: DownloadError) -> "Table":
+def _stand_in(key: str, spec: DataSpec, error: DownloadError) -> "RawTable":
     folder = pmlb.local_folder(spec)
     copies = (
         []

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pdl_core.data.sources.catalog import Member
+from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.sources.openml import cached_reply, dataset_table
 from pdl_core.data.spec import DataSpec, ReadOptions, name_key
 from pdl_core.errors import InputError
@@ -15,19 +15,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pdl_core.arrays import IntArray
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 
-def find_task(key: str, spec: DataSpec) -> list[Member]:
+def find_task(key: str, spec: DataSpec) -> list[CatalogEntry]:
     if not re.fullmatch("[0-9]{1,9}", key):
         raise InputError(f"OpenML tasks go by their id, such as task:2295, not {key!r}")
     for option in ("split", "skip"):
         if getattr(spec, option):
             raise InputError(f"task:{key} has splits of its own, so it does not take the option {option}")
-    return [Member(f"task:{int(key)}", f"task_{int(key)}")]
+    return [CatalogEntry(f"task:{int(key)}", f"task_{int(key)}")]
 
 
-def load_task(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def load_task(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """No stand-in serves here: the splits count the rows of OpenML's own file."""
     facts, splits = cached_reply("task", key, spec, cache_dir, ReadOptions())
     target = facts["target"]

@@ -6,14 +6,14 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pdl_core.data.sources.catalog import Member, catalog
+from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import folder_setting
 from pdl_core.data.sources.network import DownloadError, cache_folder, download
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from pdl_core.data.table import Table
+    from pdl_core.data.table import RawTable
 
 SITE = "https://github.com/EpistasisLab/pmlb/raw/master/datasets"
 # Sets that we do not list, and whose names are those of listed ones without their numbers.
@@ -24,7 +24,7 @@ def local_folder(spec: DataSpec) -> Path | None:
     return folder_setting(spec, "PDLAB_PMLB_DIR")
 
 
-def find_pmlb(key: str, spec: DataSpec) -> list[Member]:
+def find_pmlb(key: str, spec: DataSpec) -> list[CatalogEntry]:
     """A set by its name. PMLB has more sets than we list, so only a near miss of a listed name is refused."""
     known = catalog("pmlb")
     if not re.fullmatch(r"\w[\w.-]*", key):
@@ -34,14 +34,14 @@ def find_pmlb(key: str, spec: DataSpec) -> list[Member]:
         if near := same or get_close_matches(key, known, n=1, cutoff=0.85):
             raise InputError(f"unknown PMLB dataset {key!r}; did you mean {near[0]!r}?")
     rows, features = map(int, known[key]) if key in known else (None, None)
-    return [Member(f"pmlb:{key}", key, rows, features)]
+    return [CatalogEntry(f"pmlb:{key}", key, rows, features)]
 
 
-def pmlb_suite(spec: DataSpec) -> list[Member]:
+def pmlb_suite(spec: DataSpec) -> list[CatalogEntry]:
     return [member for name in catalog("pmlb") for member in find_pmlb(name, spec)]
 
 
-def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
+def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """From the local folder; else from the cache; else from the site."""
     if (copy := _local_copy(key, spec)) is not None:
         table = read_pmlb(copy)
@@ -61,7 +61,7 @@ def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "Table":
     return table
 
 
-def read_pmlb(path: Path) -> "Table":
+def read_pmlb(path: Path) -> "RawTable":
     from pdl_core.data.reading import read_typed
 
     table = read_typed(path, ReadOptions(delimiter="tab", header=1, decimal=".", skip=("none",)))

@@ -7,7 +7,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 
 
-class Anchors(NamedTuple):
+class DistinctRows(NamedTuple):
     """The distinct training rows. Their order is random, and owes nothing to the order they were given in."""
 
     X: FloatArray

@@ -17,10 +17,10 @@ from pdl_core.pairwise.engines import (
     nearest_anchor_predictions,
     per_anchor,
 )
-from pdl_core.pairwise.local.anchors import Anchors
+from pdl_core.pairwise.local.anchors import DistinctRows
 from pdl_core.pairwise.local.metric import Distance, Metric, Search, nearest_others
-from pdl_core.pairwise.local.settings import CHOICES, DEFAULT, Trial
-from pdl_core.pairwise.local.votes import Ballot, ask_model, ask_trees, middle_mean
+from pdl_core.pairwise.local.settings import CHOICES, DEFAULT, LocalitySearch
+from pdl_core.pairwise.local.votes import TreeVotes, ask_model, ask_trees, middle_mean
 from pdl_core.pairwise.memory import local_size, require_memory
 from pdl_core.pairwise.pairs import MaxPairs
 from pdl_core.saving.state import State, floats, indices, nest, part
@@ -42,7 +42,7 @@ class LocalPairs:
     array([5.])
     """
 
-    anchors: Anchors
+    anchors: DistinctRows
     metric: Metric
     X: FloatArray  # the anchors, extended by the metric's trend if it has one
     model: Any  # a PairModel of such rows
@@ -78,7 +78,7 @@ class LocalPairs:
         """
         learner = learner or Learner(ExtraTreesRegressor(n_trees), "native", None, n_jobs)
         by_tree = learner.draws_by_tree
-        anchors = Anchors.of(X, y, weights, seed)
+        anchors = DistinctRows.of(X, y, weights, seed)
         X, y, weights = anchors.X, anchors.y, anchors.weights
         groups = None if groups is None else np.asarray(groups)[anchors.rows]
         n_pairs, n_features = local_size(learner, len(X), X.shape[1], max_pairs)
@@ -91,7 +91,9 @@ class LocalPairs:
         neighbors = nearest_others(learned.search(X, metric), X, max(choice.n_near for choice in CHOICES))
         settings = DEFAULT
         if tune:
-            settings = Trial(X, y, weights, groups, neighbors, learned, metric).choose(seed, learner.n_jobs)
+            settings = LocalitySearch(X, y, weights, groups, neighbors, learned, metric).choose(
+                seed, learner.n_jobs
+            )
         order = learned.sweep(X)
         near, relevance = np.argsort(order)[neighbors[order, : settings.n_near]], learned.extended_relevance
         draws = trees.LocalDraws.among(near, weights[order], settings.near_share, n_pairs, relevance)
@@ -124,7 +126,7 @@ class LocalPairs:
 
     def ballots(
         self, Q: FloatArray, among: IntArray | None = None
-    ) -> Iterator[tuple[slice, IntArray, Ballot]]:
+    ) -> Iterator[tuple[slice, IntArray, TreeVotes]]:
         """For each block of ``Q``: its nearest anchors, of all or ``among`` some, and their votes."""
         X, y = self.X, self.anchors.y
         search = self._search if among is None else self.metric.search(X[among], self.distance)
@@ -171,7 +173,7 @@ class LocalPairs:
         model = load_pair_model(part("trees", state), extended.shape[1])
         if "version" not in state:
             rows, ones = indices(state, "rows", n, below=n), np.ones(n_features)
-            anchors = Anchors(X, y, np.ones(n), rows, np.argsort(rows))
+            anchors = DistinctRows(X, y, np.ones(n), rows, np.argsort(rows))
             plain = cls(anchors, Metric(0 * ones, ones, ones), X, model, False, _FIRST_RELEASE_REACH, 1.0)
             return replace(plain, plain_median=True)
         if state["version"] != VERSION:
@@ -184,7 +186,7 @@ class LocalPairs:
         if by_tree and not isinstance(model, trees.NativePairModel):
             raise ValueError("the pair model is not a forest")
         return cls(
-            Anchors(X, y, floats(state, "weights", n, low=tiny, high=1e100), rows, of_row),
+            DistinctRows(X, y, floats(state, "weights", n, low=tiny, high=1e100), rows, of_row),
             Metric(
                 floats(state, "centres", n_features),
                 floats(state, "spreads", n_features, low=tiny),

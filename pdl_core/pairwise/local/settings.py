@@ -14,7 +14,7 @@ from pdl_core.trees import LocalDraws, NativePairModel
 
 
 @dataclass(frozen=True)
-class Settings:
+class Locality:
     reach: int  # a query's anchors are among this many nearest rows
     n_near: int  # and a row's near partners among this many
     near_share: float  # of the partners; the others are any rows
@@ -22,7 +22,7 @@ class Settings:
 
 
 # From clean tables to noisy ones.
-CHOICES = (Settings(5, 10, 0.9, 1.15), Settings(12, 16, 0.85, 1.1), Settings(32, 32, 0.75, 1.0))
+CHOICES = (Locality(5, 10, 0.9, 1.15), Locality(12, 16, 0.85, 1.1), Locality(32, 32, 0.75, 1.0))
 DEFAULT = CHOICES[2]
 
 _FEWEST_ROWS = 20  # or groups; fewer tell the choices apart by chance alone
@@ -32,7 +32,7 @@ _CAUTION = 0.5  # standard errors by which a choice must beat the default
 
 
 @dataclass(frozen=True)
-class Trial:
+class LocalitySearch:
     """The distinct training rows, in random order, with what is known of them."""
 
     X: FloatArray
@@ -43,7 +43,7 @@ class Trial:
     metric: Metric
     distance: Distance | None
 
-    def choose(self, seed: int, n_jobs: int) -> Settings:
+    def choose(self, seed: int, n_jobs: int) -> Locality:
         """Try each choice's anchors on the same small forests, until ``_TRIAL_ROWS`` rows have been held out."""
         if len(self.y if self.groups is None else np.unique(self.groups)) < _FEWEST_ROWS:
             return DEFAULT

@@ -15,7 +15,7 @@ _POWER = 1.5  # an anchor's rank is reach * u ** _POWER for a uniform u, so the 
 MIDDLE = 0.3  # the share of the votes, around their median, that is averaged
 
 
-class Ballot(NamedTuple):
+class TreeVotes(NamedTuple):
     """Predictions of each query, each from one anchor."""
 
     votes: FloatArray  # (n_queries, n_votes)
@@ -31,7 +31,7 @@ class Ballot(NamedTuple):
 
 def ask_trees(
     model: NativePairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
-) -> Ballot:
+) -> TreeVotes:
     """Each tree votes from a few of the anchors ``nearest``, (n_queries, reach).
 
     A tree's ranks are the same for every query, so a query's votes depend on nothing else in its batch.
@@ -41,7 +41,7 @@ def ask_trees(
     quantiles = (np.arange(per_tree) + offsets[:, None]) / per_tree
     ranks = (nearest.shape[1] * quantiles**_POWER).astype(np.intp)
     differences = model.differences_by_tree(Q, X, nearest, ranks).reshape(len(Q), ranks.size)
-    return Ballot(
+    return TreeVotes(
         y[nearest][:, ranks.ravel()] + stretch * differences,
         ranks.ravel(),
         np.full(ranks.size, 1 / ranks.size),
@@ -50,12 +50,12 @@ def ask_trees(
 
 def ask_model(
     model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
-) -> Ballot:
+) -> TreeVotes:
     """The whole model votes once from each anchor, which counts as often as a tree would have drawn it."""
     reach = nearest.shape[1]
     shares = np.diff(np.linspace(0, 1, reach + 1) ** (1 / _POWER))
     differences = nearest_anchor_predictions(model, Q, X, np.zeros(len(X)), nearest)
-    return Ballot(y[nearest] + stretch * differences, np.arange(reach), shares)
+    return TreeVotes(y[nearest] + stretch * differences, np.arange(reach), shares)
 
 
 def middle_mean(votes: FloatArray, weights: FloatArray) -> FloatArray:

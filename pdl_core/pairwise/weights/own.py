@@ -12,8 +12,8 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, error_line, unknown_name
-from pdl_core.own_code.places import place, place_of
 from pdl_core.pairwise.weights.evidence import Evidence
+from pdl_core.user_code.places import place, place_of
 
 Function = Callable[..., Any]
 Weights = FloatArray | Callable[[FloatArray], FloatArray]

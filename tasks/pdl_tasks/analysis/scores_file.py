@@ -12,7 +12,7 @@ import pandas as pd
 from pdl_core.data.reading import in_file, read_cells
 from pdl_core.data.reading.values import to_labels, to_numbers, with_conventions
 from pdl_core.data.spec import DataSpec, ReadOptions, find_column, name_key, settle, with_inline_options
-from pdl_core.data.table import Table
+from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 from pdl_core.evaluation.methods import method_table
 from pdl_core.evaluation.results import SCORES
@@ -76,7 +76,7 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
     return rows.reset_index(drop=True)
 
 
-def _take_dataset_column(found: dict[str, pd.Series], metric: str, table: Table) -> pd.Series:
+def _take_dataset_column(found: dict[str, pd.Series], metric: str, table: RawTable) -> pd.Series:
     """Without a column ``dataset``: the first, if it holds names and has no other job; else the file's name.
 
     Numbers could as well be seeds or scores, so they name datasets only under no heading or a telling one.
@@ -123,7 +123,7 @@ def _long(found: Columns, metric: str, options: ReadOptions) -> pd.DataFrame:
     return rows.assign(**{metric: to_numbers(found[name_key(metric)], options)})
 
 
-def _wide(found: Columns, settings: AnalysisSettings, table: Table) -> pd.DataFrame:
+def _wide(found: Columns, settings: AnalysisSettings, table: RawTable) -> pd.DataFrame:
     columns = [column for key, column in found.items() if key not in (*KEY, *_TEXT, *_ABOUT_DATASETS)]
     for remarks in [column for column in columns if not to_labels(column).str.contains(r"\d").any()]:
         table.notices.append(f"The column {remarks.name!r} holds no number, and is left out.")

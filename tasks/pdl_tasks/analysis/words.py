@@ -21,7 +21,7 @@ _METRICS = {
 }
 
 
-class Estimate(str):
+class EstimateText(str):
     """A value followed by its spread or interval, as text that still knows the two apart."""
 
     value: str
@@ -167,8 +167,8 @@ def plus_minus(mean: float, spread: float, digits: int = 4) -> str:
     if not (math.isfinite(mean) and math.isfinite(spread)):
         return text
     if "e" in text or mean == 0:
-        return Estimate(text, f"± {number(spread, 2)}")
-    return Estimate(text, f"± {fixed(spread, len(text.partition('.')[2]))}")
+        return EstimateText(text, f"± {number(spread, 2)}")
+    return EstimateText(text, f"± {fixed(spread, len(text.partition('.')[2]))}")
 
 
 def effect(
@@ -187,4 +187,4 @@ def effect(
 def interval(form: Callable[[float], str], value: float, low: float, high: float, name: str = "") -> str:
     """A value in some form, followed by its interval if it has one."""
     has_interval = math.isfinite(low) and math.isfinite(high)
-    return Estimate(form(value), f"({name}{form(low)} to {form(high)})" if has_interval else "")
+    return EstimateText(form(value), f"({name}{form(low)} to {form(high)})" if has_interval else "")

@@ -15,11 +15,11 @@ from pdl_core.data import load
 from pdl_core.errors import error_line
 from pdl_core.evaluation.results import FoldResult
 from pdl_tasks.errors import RunAbortedError
-from pdl_tasks.execution import shelf
+from pdl_tasks.execution import dataset_cache
 from pdl_tasks.execution.child import Failure
 from pdl_tasks.execution.outcomes import store_outcome
 from pdl_tasks.execution.worker import Limits, run_fold, stop_idle_processes
-from pdl_tasks.plan import Job, Plan, Work
+from pdl_tasks.plan import FoldJob, PendingFolds, Plan
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment
 
@@ -36,7 +36,7 @@ class Dispatcher:
         experiment: Experiment,
         plan: Plan,
         fold_timeout: float | None,
-        on_fold: Callable[[Job, bool], None],
+        on_fold: Callable[[FoldJob, bool], None],
     ) -> None:
         self._client, self._experiment, self._plan = client, experiment, plan
         self._fold_timeout, self._on_fold = fold_timeout, on_fold
@@ -49,10 +49,10 @@ class Dispatcher:
         self._readers = Counter(self._fingerprint(work) for work in plan.work if work.jobs)
         self._rank = {id(work): rank for rank, work in enumerate(plan.work)}
         self.error: RunAbortedError | None = None
-        self.to_retry: list[tuple[Work, Job]] = []
+        self.to_retry: list[tuple[PendingFolds, FoldJob]] = []
         """Folds whose worker was lost."""
 
-    def reserve(self, work: Work, room: Callable[[], int]) -> bool:
+    def reserve(self, work: PendingFolds, room: Callable[[], int]) -> bool:
         """Wait until fewer than ``room()`` folds are outstanding. False when the run has stopped."""
         while not self._stopped.is_set():
             limit = room()
@@ -63,7 +63,7 @@ class Dispatcher:
                 self._changed.wait(0.5)
         return False
 
-    def run(self, work: Work) -> int:
+    def run(self, work: PendingFolds) -> int:
         """Compute and store the reserved folds of ``work``; return how many of them failed."""
         failed = 0
         for job, outcome in self._compute(work, work.jobs, alone=False):
@@ -80,10 +80,10 @@ class Dispatcher:
             last_reader = not self._readers[self._fingerprint(work)] and not self._stopped.is_set()
             if last_reader and (key := self._datasets.pop(self._fingerprint(work), None)):
                 with contextlib.suppress(OSError):
-                    shelf.drop(self._client, key)
+                    dataset_cache.drop(self._client, key)
         return failed
 
-    def retry(self, work: Work, job: Job) -> None:
+    def retry(self, work: PendingFolds, job: FoldJob) -> None:
         """Try a lost fold again, alone, so that a fold which kills its worker takes no other with it."""
         for _, outcome in self._compute(work, [job], alone=True):
             self._store(work, job, outcome)
@@ -100,10 +100,10 @@ class Dispatcher:
             with contextlib.suppress(OSError):
                 self._client.run(stop_idle_processes, on_error="ignore", callback_timeout=2)
 
-    def _fingerprint(self, work: Work) -> str:
+    def _fingerprint(self, work: PendingFolds) -> str:
         return str(self._plan.manifest.datasets[work.unit.dataset].fingerprint)
 
-    def _send_dataset(self, work: Work) -> str:
+    def _send_dataset(self, work: PendingFolds) -> str:
         """Put a dataset on the scheduler's shelf, once."""
         fingerprint = self._fingerprint(work)
         with self._sending:
@@ -111,12 +111,12 @@ class Dispatcher:
                 dataset = load(work.spec, self._experiment.home.data_cache)
                 if dataset.fingerprint != fingerprint:
                     raise ValueError(f"{dataset.name} changed while the experiment ran; run it again")
-                self._datasets[fingerprint] = shelf.put(self._client, pickle.dumps(dataset))
+                self._datasets[fingerprint] = dataset_cache.put(self._client, pickle.dumps(dataset))
             return self._datasets[fingerprint]
 
     def _compute(
-        self, work: Work, jobs: list[Job], alone: bool
-    ) -> Iterator[tuple[Job, FoldResult | Failure]]:
+        self, work: PendingFolds, jobs: list[FoldJob], alone: bool
+    ) -> Iterator[tuple[FoldJob, FoldResult | Failure]]:
         """Yield each job's outcome as it ends, until all have or the run stops."""
         try:
             dataset = self._send_dataset(work)
@@ -169,7 +169,7 @@ class Dispatcher:
             self.abort("the connection to the Dask scheduler was lost")
         return self._client.status == "running"
 
-    def _store(self, work: Work, job: Job, outcome: FoldResult | Failure) -> bool:
+    def _store(self, work: PendingFolds, job: FoldJob, outcome: FoldResult | Failure) -> bool:
         """Write the fold; say whether every method succeeded."""
         try:
             return store_outcome(self._experiment, work.unit, job.task, outcome)

@@ -4,11 +4,13 @@ from pdl_core.evaluation.fold import FoldTask
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_tasks.execution.child import Failure
 from pdl_tasks.redaction import redact
-from pdl_tasks.store import Experiment, Unit
+from pdl_tasks.store import DatasetModel, Experiment
 from pdl_tasks.store.anchors import AnchorStore
 
 
-def store_outcome(experiment: Experiment, unit: Unit, task: FoldTask, outcome: FoldResult | Failure) -> bool:
+def store_outcome(
+    experiment: Experiment, unit: DatasetModel, task: FoldTask, outcome: FoldResult | Failure
+) -> bool:
     """Say whether every method succeeded."""
     if isinstance(outcome, Failure):
         outcome = FoldResult({method.name: MethodResult(error=outcome.reason) for method in task.methods})

@@ -3,8 +3,8 @@
 import pickle
 from dataclasses import dataclass
 
-from pdl_tasks.aggregation import Outcome, report_experiment
 from pdl_tasks.execution.child import Failure, FoldProcess
+from pdl_tasks.reporting import Outcome, report_experiment
 from pdl_tasks.store import Experiment
 from pdl_tasks.store.tables import Tables
 

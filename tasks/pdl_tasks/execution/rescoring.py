@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import joblib
 
-from pdl_core.evaluation.scoring import Reweighing
+from pdl_core.evaluation.scoring import RescoreTask
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution.child import Failure, FoldProcess
 from pdl_tasks.execution.outcomes import store_outcome
-from pdl_tasks.plan import Job, Plan, Work
+from pdl_tasks.plan import FoldJob, PendingFolds, Plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.store.anchors import AnchorStore
 
@@ -25,7 +25,7 @@ def rescore(
     plan: Plan,
     fold_timeout: float | None,
     workers: int | None = None,
-    on_fold: Callable[[Job, bool], None] = lambda job, ok: None,
+    on_fold: Callable[[FoldJob, bool], None] = lambda job, ok: None,
 ) -> None:
     """Do ``plan.rescoring``. A job whose kept file cannot be used becomes one of ``plan.jobs``."""
     rescorer = _Rescorer(experiment, plan, fold_timeout, on_fold)
@@ -46,16 +46,20 @@ def rescore(
 
 class _Rescorer:
     def __init__(
-        self, experiment: Experiment, plan: Plan, seconds: float | None, on_fold: Callable[[Job, bool], None]
+        self,
+        experiment: Experiment,
+        plan: Plan,
+        seconds: float | None,
+        on_fold: Callable[[FoldJob, bool], None],
     ) -> None:
         self._experiment, self._seconds, self._on_fold = experiment, seconds, on_fold
         self._anchors = AnchorStore(experiment.folder)
-        self._waiting: queue.SimpleQueue[tuple[Work, Job]] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[tuple[PendingFolds, FoldJob]] = queue.SimpleQueue()
         for work in plan.work:
             for job in work.rescoring:
                 self._waiting.put((work, job))
         self.stopped = threading.Event()
-        self.unusable: list[tuple[Work, Job]] = []
+        self.unusable: list[tuple[PendingFolds, FoldJob]] = []
 
     def serve(self) -> None:
         """Keep one child busy until no job is left."""
@@ -72,15 +76,15 @@ class _Rescorer:
             process.stop()
 
     def _new_process(self) -> FoldProcess:
-        return FoldProcess(Reweighing.__module__, self.stopped.is_set)
+        return FoldProcess(RescoreTask.__module__, self.stopped.is_set)
 
-    def _do(self, work: Work, job: Job, process: FoldProcess) -> bytes | Failure | None:
+    def _do(self, work: PendingFolds, job: FoldJob, process: FoldProcess) -> bytes | Failure | None:
         task = job.task
         kept = self._anchors.read(work.unit, task.methods[0].name, task.repeat, task.fold)
         if kept is None:
             self.unusable.append((work, job))
             return None
-        reweighing = Reweighing(task.methods, task.code)
+        reweighing = RescoreTask(task.methods, task.code)
         outcome = process.compute(pickle.dumps(kept), pickle.dumps(reweighing), self._seconds, float("inf"))
         if not self.stopped.is_set():
             result = outcome if isinstance(outcome, Failure) else pickle.loads(outcome)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from distributed import get_worker
 
 from pdl_core import __version__
-from pdl_tasks.execution import shelf
+from pdl_tasks.execution import dataset_cache
 from pdl_tasks.execution.child import Failure, FoldProcess
 
 
@@ -67,7 +67,7 @@ def run_fold(dataset_key: str, task: bytes, limits: Limits) -> bytes | Failure:
     with _gate.admit(limits.bytes, memory):
         if _is_cancelled():
             return Failure("the run was stopped", transient=True)
-        dataset = shelf.fetch(dataset_key)
+        dataset = dataset_cache.fetch(dataset_key)
         process = _take_process(limits.run)
         outcome = process.compute(dataset, task, limits.seconds, memory)
         if isinstance(outcome, Failure):
@@ -106,7 +106,7 @@ def _is_cancelled() -> bool:
 
 
 def stop_idle_processes() -> None:
-    shelf.forget_fetched()
+    dataset_cache.forget_fetched()
     with contextlib.suppress(queue.Empty):
         while True:
             _idle.get_nowait()[1].stop()

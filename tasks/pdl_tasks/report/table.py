@@ -15,7 +15,7 @@ _PAGE_CHARACTERS = 165
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """Formatted cells under a header. Neighbours of one ``group`` share a second header above theirs."""
 
     header: str
@@ -28,7 +28,7 @@ class Column:
     def parts(self, row: int) -> tuple[str, str]:
         """A cell's value, and the spread or interval that follows it."""
         cell = self.cells[row]
-        return (cell.value, cell.spread) if isinstance(cell, words.Estimate) else (cell, "")
+        return (cell.value, cell.spread) if isinstance(cell, words.EstimateText) else (cell, "")
 
     def is_strong(self, row: int) -> bool:
         """Whether a cell is set in bold."""
@@ -46,7 +46,7 @@ class Table:
     title: str
     caption: str
     data: pd.DataFrame = field(repr=False)
-    columns: list[Column]
+    columns: list[TableColumn]
     note: str = ""
 
     @property
@@ -66,32 +66,32 @@ class Table:
         return spans if any(name for name, _ in spans) else []
 
 
-def arm_columns(rows: pd.DataFrame, suffix: str = "") -> list[Column]:
+def arm_columns(rows: pd.DataFrame, suffix: str = "") -> list[TableColumn]:
     """The model and the method of each row; scores that are averaged over models have no model."""
-    columns = [Column(name.capitalize(), list(rows[name + suffix]), kind="name") for name in ARM]
+    columns = [TableColumn(name.capitalize(), list(rows[name + suffix]), kind="name") for name in ARM]
     return [column for column in columns if any(column.cells)]
 
 
-def shaded(header: str, ranks: pd.Series, group: str = "") -> Column:
+def shaded(header: str, ranks: pd.Series, group: str = "") -> TableColumn:
     """Mean ranks, darker where better."""
     shade = ((ranks.max() - ranks) / (ranks.max() - ranks.min())).fillna(0.0)
     cells = [words.fixed(rank) for rank in ranks]
-    return Column(header, cells, group, strong=list(shade > 1 - 1e-9), shade=list(shade))
+    return TableColumn(header, cells, group, strong=list(shade > 1 - 1e-9), shade=list(shade))
 
 
-def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str = "") -> Column:
+def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str = "") -> TableColumn:
     """The effects of a comparison's table, with their intervals."""
     values = rows[[f"{prefix}effect{end}" for end in ("", "_low", "_high")]]
     level = f" ({words.level(grid.settings)}\N{NO-BREAK SPACE}CI)" if values.iloc[:, 1].notna().any() else ""
-    return Column(
+    return TableColumn(
         words.effect_name(grid) + level, [words.effect(grid, *row) for row in values.to_numpy()], group
     )
 
 
-def p_column(grid: Grid, p_holm: pd.Series, group: str = "") -> Column:
+def p_column(grid: Grid, p_holm: pd.Series, group: str = "") -> TableColumn:
     """Adjusted p-values, bold where significant."""
     cells = [words.p_value(p) for p in p_holm]
-    return Column("p\N{NO-BREAK SPACE}(Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
+    return TableColumn("p\N{NO-BREAK SPACE}(Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
 
 
 def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:

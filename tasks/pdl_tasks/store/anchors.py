@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from pdl_core.evaluation.scoring import AnchorPredictions, Grader
+from pdl_core.evaluation.scoring import AnchorPredictions, FoldScorer
 from pdl_core.files import atomic_path
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 from pdl_tasks.store.folds import DAMAGE
-from pdl_tasks.store.manifest import FORMAT_VERSION, Unit
+from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetModel
 
 logger = logging.getLogger(__name__)
 
@@ -28,23 +28,23 @@ class AnchorStore:
     def __init__(self, experiment_folder: Path) -> None:
         self.folder = experiment_folder / "anchors"
 
-    def path(self, unit: Unit, method: str, repeat: int, fold: int) -> Path:
+    def path(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> Path:
         return self.folder / f"{unit.key}-{unit.methods[method].fit}" / f"{repeat}-{fold}.zip"
 
-    def has(self, unit: Unit, method: str, repeat: int, fold: int) -> bool:
+    def has(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> bool:
         return unit.methods[method].fit is not None and self.path(unit, method, repeat, fold).exists()
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.folder.glob("*/*.zip"))
 
-    def add(self, unit: Unit, repeat: int, fold: int, kept: dict[bool, AnchorPredictions]) -> None:
+    def add(self, unit: DatasetModel, repeat: int, fold: int, kept: dict[bool, AnchorPredictions]) -> None:
         for cross_fitted, predictions in kept.items():
             method = next(
                 name for name, v in unit.methods.items() if v.fit and v.cross_fitted == cross_fitted
             )
             _write(self.path(unit, method, repeat, fold), predictions)
 
-    def read(self, unit: Unit, method: str, repeat: int, fold: int) -> AnchorPredictions | None:
+    def read(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> AnchorPredictions | None:
         """``None`` for a file that is missing or damaged, or that a later release wrote."""
         path = self.path(unit, method, repeat, fold)
         try:
@@ -71,7 +71,7 @@ def _write(path: Path, kept: AnchorPredictions) -> None:
 
 
 def _single_values(holder: object) -> dict[str, Any]:
-    nested = np.ndarray | Grader | InnerPredictions
+    nested = np.ndarray | FoldScorer | InnerPredictions
     return {name: value for name, value in vars(holder).items() if not isinstance(value, nested)}
 
 
@@ -85,7 +85,7 @@ def _read(path: Path) -> AnchorPredictions:
     target, train_rows, test_rows, queries, on_test, X, y, *rest = map(np.reshape, parts, header["shapes"])
     folds = [(rest[n].astype(int), rest[n + 1].astype(int), rest[n + 2]) for n in range(0, len(rest), 3)]
     return AnchorPredictions(
-        Grader(target, train_rows.astype(int), test_rows.astype(int), **header["grader"]),
+        FoldScorer(target, train_rows.astype(int), test_rows.astype(int), **header["grader"]),
         queries,
         on_test,
         InnerPredictions(X, y, folds, header["seed"]),

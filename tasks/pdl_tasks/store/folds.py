@@ -19,7 +19,7 @@ from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_core.files import atomic_path
-from pdl_tasks.store.manifest import FORMAT_VERSION, Unit, check_format
+from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetModel, check_format
 
 logger = logging.getLogger(__name__)
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
@@ -34,7 +34,7 @@ class FoldStore:
         self._remembered: dict[Path, tuple[tuple[int, int, int], FoldResult]] = {}
         self._remembered_bytes = 0
 
-    def read(self, unit: Unit, repeat: int, fold: int) -> FoldResult:
+    def read(self, unit: DatasetModel, repeat: int, fold: int) -> FoldResult:
         """What is stored for the unit's methods, by name. A missing or damaged file holds nothing."""
         if unit.key is None:
             return FoldResult({})
@@ -42,7 +42,7 @@ class FoldStore:
         methods = {name: stored.methods[v.key] for name, v in unit.methods.items() if v.key in stored.methods}
         return FoldResult(methods, stored.arrays, stored.seconds)
 
-    def add(self, unit: Unit, repeat: int, fold: int, result: FoldResult) -> None:
+    def add(self, unit: DatasetModel, repeat: int, fold: int, result: FoldResult) -> None:
         """Store ``result`` beside what other methods left in this fold."""
         path = self._path(unit, repeat, fold)
         with _merging:  # two datasets with the same content share their files
@@ -68,7 +68,7 @@ class FoldStore:
             self._remembered_bytes += status.st_size
         return stored
 
-    def _path(self, unit: Unit, repeat: int, fold: int) -> Path:
+    def _path(self, unit: DatasetModel, repeat: int, fold: int) -> Path:
         return self.folder / str(unit.key) / f"{repeat}-{fold}.zip"
 
 

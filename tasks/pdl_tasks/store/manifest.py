@@ -45,7 +45,7 @@ class DatasetRecord(BaseModel):
         return self.split_kind != "random"
 
 
-class Variant(BaseModel):
+class MethodSpec(BaseModel):
     """A method with its parameters."""
 
     key: str
@@ -67,7 +67,7 @@ class Variant(BaseModel):
         return self.full and self.weighting is not None
 
 
-class Unit(BaseModel):
+class DatasetModel(BaseModel):
     """One dataset x model."""
 
     dataset: str
@@ -75,7 +75,7 @@ class Unit(BaseModel):
     key: str | None
     """Hashes the data's content, the model and the split. ``None`` when the dataset is unusable."""
     params: dict[str, str] = {}
-    methods: dict[str, Variant]
+    methods: dict[str, MethodSpec]
     source: str | None = None
     """A hash of the model's code, where that is the user's."""
     revision: int = 1
@@ -91,7 +91,7 @@ class Manifest(BaseModel):
     analysis: dict[str, Any]
     tracking: dict[str, Any]
     datasets: dict[str, DatasetRecord]
-    units: list[Unit]
+    units: list[DatasetModel]
 
     @model_validator(mode="after")
     def _complete_format_1(self) -> Self:

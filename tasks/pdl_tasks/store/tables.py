@@ -15,7 +15,7 @@ from pdl_core.arrays import FloatArray
 from pdl_core.evaluation.results import SCORES, MethodResult
 from pdl_core.files import atomic_path
 from pdl_tasks.store.folds import FoldStore
-from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetRecord, Manifest, Unit
+from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetModel, DatasetRecord, Manifest
 
 RESULT_SCHEMA = pa.schema(
     [(name, pa.string()) for name in ("dataset", "model", "method")]
@@ -66,7 +66,7 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
     )
 
 
-def _row(unit: Unit, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
+def _row(unit: DatasetModel, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
     return {
         "dataset": unit.dataset,
         "model": unit.model,

@@ -5,9 +5,9 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 
-from pdl_tasks.store import Experiment, Manifest, Unit
+from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.tracking.connection import Tracked
-from pdl_tasks.tracking.ledger import Ledger
+from pdl_tasks.tracking.run_index import RunIndex
 from pdl_tasks.tracking.runs import unit_runs
 from pdl_tasks.tracking.trouble import TrackingError, reason, tell
 
@@ -22,11 +22,11 @@ class Mirror:
 
     def __init__(self, experiment: Experiment, manifest: Manifest) -> None:
         self._experiment, self._manifest = experiment, manifest
-        self._backlog: deque[Unit] = deque()
+        self._backlog: deque[DatasetModel] = deque()
         self._added = threading.Event()
         self._finishing = threading.Event()
         self._stopped = False
-        self._ledger: Ledger | None = None
+        self._ledger: RunIndex | None = None
         self._error: str | None = None
         self._thread = threading.Thread(target=self._serve, name="mlflow-mirror", daemon=True)
         if manifest.tracking["enabled"]:
@@ -36,7 +36,7 @@ class Mirror:
     def backlog(self) -> int:
         return len(self._backlog)
 
-    def add(self, units: Iterable[Unit]) -> None:
+    def add(self, units: Iterable[DatasetModel]) -> None:
         if self._thread.is_alive():
             self._backlog.extend(units)
             self._added.set()
@@ -87,7 +87,7 @@ class Mirror:
 
     def _drain(self) -> None:
         if self._ledger is None:
-            self._ledger = Ledger(Tracked(self._experiment, self._manifest), kind="result")
+            self._ledger = RunIndex(Tracked(self._experiment, self._manifest), kind="result")
         while self._backlog and not self._stopped:
             for content in unit_runs(self._experiment, self._manifest, self._backlog[0]):
                 self._ledger.write(content)

@@ -16,8 +16,8 @@ import pandas as pd
 from pdl_core import __version__
 from pdl_core.evaluation.results import SCORES, FoldResult
 from pdl_tasks.digest import digest
-from pdl_tasks.store import Experiment, Manifest, Unit
-from pdl_tasks.tracking.ledger import RunContent
+from pdl_tasks.store import DatasetModel, Experiment, Manifest
+from pdl_tasks.tracking.run_index import RunContent
 from pdl_tasks.tracking.weights_picture import weights_picture
 
 PER_FOLD = ("mae", "nmae", "mse", "r2", "coverage")
@@ -58,7 +58,7 @@ def method_colours(manifest: Manifest) -> dict[str, str]:
     return dict(zip(weighted_first, cycle(COLOURS))) | {"pdr": "#222222"}
 
 
-def unit_runs(experiment: Experiment, manifest: Manifest, unit: Unit) -> Iterator[RunContent]:
+def unit_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) -> Iterator[RunContent]:
     """A run for each of the unit's methods that has results in the store."""
     splits = manifest.splits_of(unit.dataset)
     stored = {split: experiment.folds.read(unit, *split) for split in splits}

@@ -18,7 +18,7 @@ from pdl_tasks.history import read_history
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.tracking.connection import Tracked
-from pdl_tasks.tracking.ledger import NOTE, Ledger, RunContent
+from pdl_tasks.tracking.run_index import NOTE, RunContent, RunIndex
 from pdl_tasks.tracking.runs import COLOUR, method_colours, short_name, versions, weighting_label
 from pdl_tasks.tracking.trouble import watched
 from pdl_tasks.tracking.views import CHANGE, GROUP, OVER_TIME, make_views, view_page, view_prefix, view_tags
@@ -64,14 +64,14 @@ def log_summary(
     overall = arms.iloc[:0] if pooled is None else _describe_arms(pooled.assign(model=ALL_LEARNERS), manifest)
     history = read_history(experiment).arms
     for kind, table in (("summary", arms), ("pooled", overall)):
-        ledger = Ledger(tracked, kind)
+        ledger = RunIndex(tracked, kind)
         runs = [_summary_run(arm, history, settings) for arm in table.to_dict("records")]
         for run in runs:
             ledger.write(run)
         ledger.keep_only({run.slot for run in runs})
 
     verdict = markdown if len(markdown) <= _VERDICT_LENGTH else markdown[:_VERDICT_LENGTH].rpartition("\n")[0]
-    report_id = Ledger(tracked, kind="report").write(_report_run(experiment, settings, verdict, pictures))
+    report_id = RunIndex(tracked, kind="report").write(_report_run(experiment, settings, verdict, pictures))
     dataset = next((unit.dataset for unit in manifest.units if unit.key), None)
     views = make_views(arms, overall, settings.metric, dataset)
     report = f"#/experiments/{tracked.experiment_id}/runs/{report_id}"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from pdl_tasks.digest import digest
 from pdl_tasks.tracking.connection import Tracked
-from pdl_tasks.tracking.ledger import OWNER
+from pdl_tasks.tracking.run_index import OWNER
 from pdl_tasks.tracking.runs import PER_FOLD
 
 CHANGE = "error_change_vs_pdr_percent"

@@ -10,7 +10,7 @@ from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import InputError
 from pdl_core.auto.flags import UnusualRowsWarning
 from pdl_core.auto.replicates import Replicates
-from pdl_core.wild_cells import WildCellWarning
+from pdl_core.outliers import WildCellWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 

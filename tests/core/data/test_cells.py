@@ -11,8 +11,8 @@ import pytest
 
 from pdl_core import InputError, read_table
 from pdl_core.data.reading.numbers import is_number, is_quantity
+from pdl_core.data.reading.table_format import recorded
 from pdl_core.data.reading.units import ratio
-from pdl_core.data.reading.written import recorded
 
 MANY = [f"{1 + k / 8}" for k in range(12)]
 

@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from openpyxl.worksheet.table import Table as ExcelTable
+from openpyxl.worksheet.table import RawTable as ExcelTable
 from pandas.testing import assert_frame_equal
 
 from pdl_core import read_table

@@ -18,7 +18,6 @@ from pdl_core import PairwiseDifferenceRegressor as PDR
 from pdl_core.pairwise import (
     EngineFallbackWarning,
     PairSamplingWarning,
-    cross_fit_once,
     pair_count,
     pair_memory_bytes,
     predict_once,
@@ -209,7 +208,3 @@ def test_one_pass_equals_the_regressor(engine):
     )
     assert (once.engine, once.n_pairs) == (engine, 900)
     assert once.antisymmetry_error > 0
-    crossed = cross_fit_once(forest(), *TRAIN, QUERIES, {"L2": {}, "KLD": {}}, **options)["L2"]
-    np.testing.assert_allclose(
-        crossed.predictions, PDR(forest(), "L2", "cv", **options).fit(*TRAIN).predict(QUERIES)
-    )

@@ -14,10 +14,10 @@ import pytest
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.aggregation import report_experiment
 from pdl_tasks.history import accept, record_run
 from pdl_tasks.report import analyse, summary_markdown, write_report
 from pdl_tasks.report.write import main_pictures
+from pdl_tasks.reporting import report_experiment
 
 NAMES = ("<b>x</b>", "=1+1", "a_b&c", "$x$")
 METHODS = ("pdr-full", "pdr-L2", "pdr-KLD", "pdr", "plain-full", "plain")

@@ -2,10 +2,11 @@ import shutil
 
 import pytest
 
-from pdl_tasks.aggregation import report_experiment, track_summary
 from pdl_tasks.home import Home
+from pdl_tasks.reporting import report_experiment
 from pdl_tasks.tracking.connection import open_client
 from pdl_tasks.tracking.mirror import Mirror
+from pdl_tasks.tracking.publish import track_summary
 
 
 @pytest.fixture(scope="session")

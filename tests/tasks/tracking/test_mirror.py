@@ -73,7 +73,8 @@ def test_mlflow_mirrors_the_store_without_duplicates(lab):
 def test_mlflow_is_imported_only_when_it_lacks_something(lab):
     script = """
 import sys
-from pdl_tasks.aggregation import report_experiment, track_summary
+from pdl_tasks.reporting import report_experiment
+from pdl_tasks.tracking.publish import track_summary
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.mirror import Mirror

@@ -11,7 +11,7 @@ from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.figures.style import SERIES
 from pdl_tasks.report.sections.ranking import MOST_DRAWN
-from pdl_tasks.report.table import Column, Table, arm_columns
+from pdl_tasks.report.table import Table, TableColumn, arm_columns
 
 _MOST_DATASET_COLUMNS = 10
 _MOST_ARM_COLUMNS = 8
@@ -52,15 +52,15 @@ def _scores(analysis: Analysis) -> Table:
         for row in rows.itertuples()
     }
 
-    def column(header: str, keys: list[tuple[str, Arm]], group: str = "") -> Column:
+    def column(header: str, keys: list[tuple[str, Arm]], group: str = "") -> TableColumn:
         texts, strong = zip(*(cells.get(key, (words.BLANK, False)) for key in keys), strict=True)
-        return Column(header, texts, group, strong=strong)
+        return TableColumn(header, texts, group, strong=strong)
 
     if is_wide:
-        columns = [Column("Arm", words.short_names(arms), kind="name")]
+        columns = [TableColumn("Arm", words.short_names(arms), kind="name")]
         columns += [column(dataset, [(dataset, arm) for arm in arms]) for dataset in datasets]
     else:
-        columns = [Column("Dataset", datasets, kind="name")]
+        columns = [TableColumn("Dataset", datasets, kind="name")]
         columns += [column(arm.method, [(dataset, arm) for dataset in datasets], arm.model) for arm in shown]
     caption = "Mean ± standard deviation over the matched folds; the best of all arms is bold."
     caption += " A score in brackets is no part of the ranking." if rows["rank"].isna().any() else ""
@@ -83,7 +83,7 @@ def _solved_share(analysis: Analysis) -> Iterator[Block]:
     figure = charts.intervals(drawn, f"Share of problems with R² > {SOLVED_R2}", True, limits=(-0.08, 1.08))
     yield Plot("solved_share", title, caption, figure, note="The DNNR paper's Feynman figure.")
     columns = [
-        Column(
+        TableColumn(
             key, [words.interval(words.percent, *row) for row in rows[["estimate", "low", "high"]].to_numpy()]
         )
         for key, rows in frames.items()
@@ -108,7 +108,7 @@ def _median_r2(analysis: Analysis) -> Iterator[Block]:
         words.interval(lambda x: words.fixed(x, 4), *row)
         for row in data[["estimate", "low", "high"]].to_numpy()
     ]
-    table = Table("median_r2", title, caption, data, [*arm_columns(data), Column("Median R²", cells)])
+    table = Table("median_r2", title, caption, data, [*arm_columns(data), TableColumn("Median R²", cells)])
     yield Group([table], "Median R² in numbers")
 
 

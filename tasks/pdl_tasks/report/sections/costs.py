@@ -10,7 +10,7 @@ from pdl_tasks.analysis.views import efficient
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.sections.ranking import MOST_DRAWN
-from pdl_tasks.report.table import Column, Table, arm_columns
+from pdl_tasks.report.table import Table, TableColumn, arm_columns
 
 _MEANINGS = {
     "anchors": "its share of training rows with a weight above 0",
@@ -28,12 +28,14 @@ def cost(analysis: Analysis) -> Iterator[Block]:
         "Share of training rows": data["anchor_share"].map(words.percent),
         "Effective anchors": data["effective_anchors"].map(words.whole),
     }
-    columns = [Column(header, list(cells)) for header, cells in shown.items() if (cells != words.BLANK).any()]
+    columns = [
+        TableColumn(header, list(cells)) for header, cells in shown.items() if (cells != words.BLANK).any()
+    ]
     if not columns:
         return
     if plots := [*_trade_offs(analysis, data)]:
         yield Group(plots)
-    gaps = Column("From the best", [words.effect(analysis.grid, gap) for gap in data["from_best"]])
+    gaps = TableColumn("From the best", [words.effect(analysis.grid, gap) for gap in data["from_best"]])
     table = Table(
         "cost",
         "Time and anchors of each arm",
@@ -57,10 +59,10 @@ def prediction_intervals(analysis: Analysis) -> Iterator[Block]:
             data,
             [
                 *arm_columns(data),
-                Column("mean", [words.percent(x) for x in data["coverage"]], "Coverage"),
-                Column("worst dataset", [words.percent(x) for x in data["coverage_min"]], "Coverage"),
-                Column("mean", [words.number(x) for x in data["interval_width"]], "Width"),
-                Column("median, in MAEs", [words.fixed(x) for x in data["width_to_mae"]], "Width"),
+                TableColumn("mean", [words.percent(x) for x in data["coverage"]], "Coverage"),
+                TableColumn("worst dataset", [words.percent(x) for x in data["coverage_min"]], "Coverage"),
+                TableColumn("mean", [words.number(x) for x in data["interval_width"]], "Width"),
+                TableColumn("median, in MAEs", [words.fixed(x) for x in data["width_to_mae"]], "Width"),
             ],
         )
 

@@ -10,7 +10,7 @@ from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.figures import fit as figures
 from pdl_tasks.report.figures.style import label
-from pdl_tasks.report.table import Column, Table
+from pdl_tasks.report.table import Table, TableColumn
 
 _MOST_POINTS = 3000
 
@@ -48,10 +48,10 @@ def coverage(fit: FitAnalysis) -> Iterator[Block]:
     caption = "The share of true values inside their interval, with its 95% range. The line is the promise."
     figure = charts.intervals({"": bands}, "True values inside the interval", True, reference=fit.coverage)
     columns = [
-        Column("", list(bands["name"]), kind="name"),
-        Column("Rows", [words.whole(n) for n in bands["n_rows"]]),
-        Column("Inside", [words.percent(share, 0) for share in bands["estimate"]]),
-        Column("Median width", [words.number(width, 3) for width in bands["width"]]),
+        TableColumn("", list(bands["name"]), kind="name"),
+        TableColumn("Rows", [words.whole(n) for n in bands["n_rows"]]),
+        TableColumn("Inside", [words.percent(share, 0) for share in bands["estimate"]]),
+        TableColumn("Median width", [words.number(width, 3) for width in bands["width"]]),
     ]
     remark = "The intervals were calibrated on these rows, so the parts say more than the whole."
     yield Group(
@@ -78,13 +78,13 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
             "effects", "What each main feature does", caption, figures.effect_curves(curves, fit.target)
         )
     columns = [
-        Column("Feature", [effect.name for effect in fit.effects], kind="name"),
-        Column("Effect", [words.number(effect.size, 3) for effect in fit.effects]),
-        Column("Direction", [effect.direction for effect in fit.effects], kind="name"),
+        TableColumn("Feature", [effect.name for effect in fit.effects], kind="name"),
+        TableColumn("Effect", [words.number(effect.size, 3) for effect in fit.effects]),
+        TableColumn("Direction", [effect.direction for effect in fit.effects], kind="name"),
     ]
     for group, end in (("Lowest prediction", "min"), ("Highest prediction", "max")):
         columns += [
-            Column(
+            TableColumn(
                 "at",
                 [
                     _value(effect.curve.agg(f"idx{end}")) if len(effect.curve) else words.BLANK
@@ -92,7 +92,7 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
                 ],
                 group,
             ),
-            Column(fit.target, [words.number(effect.curve.agg(end)) for effect in fit.effects], group),
+            TableColumn(fit.target, [words.number(effect.curve.agg(end)) for effect in fit.effects], group),
         ]
     caption = "The effect is how far predictions move, on average, when the feature's column is shuffled."
     yield Table("effects", "The main features", caption, pd.DataFrame(), columns)
@@ -109,10 +109,10 @@ def rows_to_check(fit: FitAnalysis) -> Iterator[Block]:
         "A large error can be a slip in the table, a failed experiment, or something that the features do not record.",
         rows,
         [
-            Column("Row", list(rows.index), kind="name"),
-            Column(fit.target, [words.number(value) for value in rows["target"]]),
-            Column("Predicted", [words.interval(words.number, *row) for row in predictions]),
-            Column("Why", list(rows["reason"]), kind="text"),
+            TableColumn("Row", list(rows.index), kind="name"),
+            TableColumn(fit.target, [words.number(value) for value in rows["target"]]),
+            TableColumn("Predicted", [words.interval(words.number, *row) for row in predictions]),
+            TableColumn("Why", list(rows["reason"]), kind="text"),
         ],
     )
 

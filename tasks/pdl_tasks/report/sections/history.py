@@ -8,7 +8,7 @@ from pdl_tasks.analysis.grid import ARM, Arm
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts
 from pdl_tasks.report.sections.ranking import MOST_DRAWN
-from pdl_tasks.report.table import Column, Table, arm_columns
+from pdl_tasks.report.table import Table, TableColumn, arm_columns
 
 
 def regressions(analysis: Analysis) -> Iterator[Block]:
@@ -22,13 +22,13 @@ def regressions(analysis: Analysis) -> Iterator[Block]:
         "Arms that are worse than their accepted baseline, by enough and beyond the folds' noise.",
         data,
         [
-            Column("Dataset", list(data["dataset"]), kind="name"),
+            TableColumn("Dataset", list(data["dataset"]), kind="name"),
             *arm_columns(data),
-            Column("baseline", [words.number(x) for x in data["baseline"]], metric),
-            Column("now", [words.number(x) for x in data["score"]], metric),
-            Column("Worse by", [words.percent(x, 0) for x in data["change"]]),
-            Column("p", [words.p_value(p) for p in data["p_value"]]),
-            Column("Baseline's run", list(map(str, data["baseline_run"]))),
+            TableColumn("baseline", [words.number(x) for x in data["baseline"]], metric),
+            TableColumn("now", [words.number(x) for x in data["score"]], metric),
+            TableColumn("Worse by", [words.percent(x, 0) for x in data["change"]]),
+            TableColumn("p", [words.p_value(p) for p in data["p_value"]]),
+            TableColumn("Baseline's run", list(map(str, data["baseline_run"]))),
         ],
         note="They stay here until they are mended or accepted.",
     )
@@ -48,8 +48,8 @@ def over_time(analysis: Analysis) -> Iterator[Block]:
     caption += f" Means over the same {timeline.n_datasets} datasets." if timeline.n_datasets > 1 else ""
     columns = [
         *arm_columns(arms),
-        *(Column(run, [words.number(x) for x in arms[run]], measure) for run in ("first", "latest")),
-        Column("Regression", ["open" if is_open else "" for is_open in arms["regressed"]], kind="name"),
+        *(TableColumn(run, [words.number(x) for x in arms[run]], measure) for run in ("first", "latest")),
+        TableColumn("Regression", ["open" if is_open else "" for is_open in arms["regressed"]], kind="name"),
     ]
     table = Table("history", title, caption, errors, columns, note="The CSV file has every run.")
     if not arms["moved"].any():

@@ -11,7 +11,7 @@ from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.analysis.ranking import Ranking
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import ranks
-from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column, shaded
+from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column, p_column, shaded
 
 MOST_DRAWN = 20
 _MOST_COLUMNS = 8
@@ -57,7 +57,7 @@ def by_model(analysis: Analysis) -> Iterator[Block]:
         "Each column ranks one model's methods among themselves; 1 is best.",
         data,
         [
-            Column("Method", list(wide.index), kind="name"),
+            TableColumn("Method", list(wide.index), kind="name"),
             *(shaded(model, wide[model]) for model in rankings),
         ],
     )
@@ -105,7 +105,7 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
             rows,
             [
                 *arm_columns(rows, "_a"),
-                Column("Against", list(rows["method_b"]), kind="name"),
+                TableColumn("Against", list(rows["method_b"]), kind="name"),
                 effect_column(grid, rows, group="Each dataset once"),
                 p_column(grid, rows["p_verdict"], "Each dataset once"),
                 effect_column(grid, rows, "family_", "Each family once"),
@@ -157,20 +157,20 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
     summary, grid = ranking.summary(), ranking.comparison.grid
     metric = words.metric_name(grid.settings.metric)
     columns = [
-        Column("#", [str(place) for place in summary["mean_rank"].rank(method="min").astype(int)]),
+        TableColumn("#", [str(place) for place in summary["mean_rank"].rank(method="min").astype(int)]),
         *arm_columns(summary),
         shaded("Mean rank", summary["mean_rank"]),
     ]
     if measure := ranking.comparable_measure:
         header = words.measure_header(ranking)
-        columns.append(Column(header, [words.number(score) for score in ranking.comparable_scores]))
+        columns.append(TableColumn(header, [words.number(score) for score in ranking.comparable_scores]))
     caption = (
         f"Arms are ranked by {metric} on each of {count(len(ranking.ranks), 'dataset')}; 1 is best."
         if len(ranking.ranks) > 1
         else f"Arms are ranked by their mean {metric} over the folds of {ranking.ranks.index[0]}."
     )
     if ranking.has_gaps:
-        columns.append(Column("ranked", [str(n) for n in summary["n_datasets"]], "Datasets"))
+        columns.append(TableColumn("ranked", [str(n) for n in summary["n_datasets"]], "Datasets"))
         caption += " Two arms are compared on the datasets that both have."
         caption += (
             f" {header} is over the {len(ranking.ranks.dropna())} that have every arm." if measure else ""
@@ -182,12 +182,14 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
     if len(ranking.ranks) > 1:
         tallies = [f"{row.wins_a}–{row.ties}–{row.wins_b}" for row in first.itertuples()]
         columns += [
-            Column("best", [str(n) for n in summary["wins"]], "Datasets"),
-            Column("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
-            Column("wins–ties–losses", ["", *tallies], against),
+            TableColumn("best", [str(n) for n in summary["wins"]], "Datasets"),
+            TableColumn("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
+            TableColumn("wins–ties–losses", ["", *tallies], against),
         ]
     for column in (effect_column(grid, first, group=against), p_column(grid, first["p_verdict"], against)):
-        columns.append(Column(column.header, ["", *column.cells], against, strong=[False, *column.strong]))
+        columns.append(
+            TableColumn(column.header, ["", *column.cells], against, strong=[False, *column.strong])
+        )
     caption += f" {words.effect_meaning(ranking.comparison)} p: {words.test_name(ranking.comparison)}."
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
     return Table(name, title, caption, data, columns)

@@ -8,7 +8,7 @@ from pdl_core.phrases import count, listing
 from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.report.blocks import Block, Plot
 from pdl_tasks.report.figures import charts
-from pdl_tasks.report.table import Column, Table, arm_columns
+from pdl_tasks.report.table import Table, TableColumn, arm_columns
 
 _SIZES = {"n_rows": "Rows", "n_features": "Features", "n_nominal": "Nominal features"}
 _LONGEST_REASON = 300
@@ -28,7 +28,8 @@ def datasets(analysis: Analysis) -> Iterator[Block]:
             note="The paper's figure 2.",
         )
     columns = [
-        Column(title, [words.whole(n) for n in values.reindex(data.index)]) for title, values in sizes.items()
+        TableColumn(title, [words.whole(n) for n in values.reindex(data.index)])
+        for title, values in sizes.items()
     ]
     family = data["family"].where(data["family"] != data.index, "")
     for header, cells, kind in (
@@ -37,10 +38,10 @@ def datasets(analysis: Analysis) -> Iterator[Block]:
         ("Notices", data["notices"], "text"),
     ):
         if (cells != "").any():
-            columns.append(Column(header, list(cells), kind=kind))
+            columns.append(TableColumn(header, list(cells), kind=kind))
     if columns:
         caption = "A notice says what was assumed or dropped in reading." if any(data["notices"]) else ""
-        names = Column("Dataset", list(data.index), kind="name")
+        names = TableColumn("Dataset", list(data.index), kind="name")
         yield Table("datasets", "The datasets", caption, data.reset_index(), [names, *columns])
 
 
@@ -48,7 +49,10 @@ def left_out(analysis: Analysis) -> Iterator[Block]:
     """Unusable datasets, folds without a score, and their effect on the ranking."""
     unusable = analysis.datasets.loc[analysis.datasets["status"] != "ok", ["source", "error"]].reset_index()
     if len(unusable):
-        columns = [Column("Dataset", list(unusable["dataset"]), kind="name"), _reasons(unusable["error"])]
+        columns = [
+            TableColumn("Dataset", list(unusable["dataset"]), kind="name"),
+            _reasons(unusable["error"]),
+        ]
         yield Table("unusable_datasets", "Datasets that could not be used", "", unusable, columns)
     if len(analysis.left_out):
         yield _folds(analysis.left_out)
@@ -60,9 +64,9 @@ def left_out(analysis: Analysis) -> Iterator[Block]:
             "Datasets that are not listed are ranked on all their folds.",
             folds,
             [
-                Column("Dataset", list(folds["dataset"]), kind="name"),
-                Column("Folds", list(map(str, folds["n_folds"]))),
-                Column("Used", list(map(str, folds["n_ranked"]))),
+                TableColumn("Dataset", list(folds["dataset"]), kind="name"),
+                TableColumn("Folds", list(map(str, folds["n_folds"]))),
+                TableColumn("Used", list(map(str, folds["n_ranked"]))),
             ],
         )
     if unranked := analysis.ranking.unranked:
@@ -74,9 +78,9 @@ def notes(analysis: Analysis) -> Iterator[Block]:
     """Remarks on folds that did give a score."""
     if len(data := analysis.notes):
         columns = [
-            Column("Model", list(data["model"]), kind="name"),
-            Column("Datasets", [words.whole(n) for n in data["n_datasets"]]),
-            Column("Note", list(data["note"]), kind="text"),
+            TableColumn("Model", list(data["model"]), kind="name"),
+            TableColumn("Datasets", [words.whole(n) for n in data["n_datasets"]]),
+            TableColumn("Note", list(data["note"]), kind="text"),
         ]
         yield Table("notes", "Notes on the fits", "These folds have scores and are compared.", data, columns)
 
@@ -102,8 +106,8 @@ def changes(analysis: Analysis) -> Iterator[Block]:
             data,
             [
                 *arm_columns(data),
-                Column("Now", [words.fixed(rank) for rank in data["mean_rank"]]),
-                Column("Before", [words.fixed(rank) for rank in data["previous_mean_rank"]]),
+                TableColumn("Now", [words.fixed(rank) for rank in data["mean_rank"]]),
+                TableColumn("Before", [words.fixed(rank) for rank in data["previous_mean_rank"]]),
             ],
         )
 
@@ -112,11 +116,13 @@ def _folds(data: pd.DataFrame) -> Table:
     """One line for the methods of a model that lack as many folds of a dataset for the same reason."""
     keys = ["status", "dataset", "model", "reason", "n_folds"]
     lines = data.groupby(keys)["method"].agg(lambda methods: listing(methods, most=3)).reset_index()
-    columns = [Column(name.capitalize(), list(lines[name]), kind="name") for name in ("dataset", "model")]
+    columns = [
+        TableColumn(name.capitalize(), list(lines[name]), kind="name") for name in ("dataset", "model")
+    ]
     columns += [
-        Column("Methods", list(lines["method"]), kind="text"),
-        Column("Folds", list(map(str, lines["n_folds"]))),
-        Column("Status", list(lines["status"]), kind="name"),
+        TableColumn("Methods", list(lines["method"]), kind="text"),
+        TableColumn("Folds", list(map(str, lines["n_folds"]))),
+        TableColumn("Status", list(lines["status"]), kind="name"),
         _reasons(lines["reason"]),
     ]
     return Table(
@@ -124,6 +130,6 @@ def _folds(data: pd.DataFrame) -> Table:
     )
 
 
-def _reasons(texts: pd.Series) -> Column:
+def _reasons(texts: pd.Series) -> TableColumn:
     cells = [text if len(text) <= _LONGEST_REASON else f"{text[:_LONGEST_REASON]}…" for text in texts]
-    return Column("Reason", cells, kind="text")
+    return TableColumn("Reason", cells, kind="text")

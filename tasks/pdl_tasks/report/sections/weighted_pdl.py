@@ -12,7 +12,7 @@ from pdl_tasks.analysis.views import weight_shares_by_method
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts, scatter
 from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram, ranking_table
-from pdl_tasks.report.table import Column, Table, arm_columns, effect_column, p_column
+from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column, p_column
 
 _MOST_PANELS = 8
 _WINS = {
@@ -49,8 +49,8 @@ def pairs(analysis: Analysis) -> Iterator[Block]:
             costs,
             [
                 *arm_columns(costs),
-                Column("Mean over datasets", [words.number(x, 3) for x in costs["antisymmetry_error"]]),
-                Column("Worst dataset", [words.number(x, 3) for x in costs["antisymmetry_error_max"]]),
+                TableColumn("Mean over datasets", [words.number(x, 3) for x in costs["antisymmetry_error"]]),
+                TableColumn("Worst dataset", [words.number(x, 3) for x in costs["antisymmetry_error_max"]]),
             ],
             note="The paper's annex B.",
         )
@@ -98,7 +98,7 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str], no
         for side, other, header in sides:
             wins = table[f"{kind}_{side}"]
             columns.append(
-                Column(header, list(map(str, wins)), group, strong=list(wins > table[f"{kind}_{other}"]))
+                TableColumn(header, list(map(str, wins)), group, strong=list(wins > table[f"{kind}_{other}"]))
             )
     measures = [measure for measure in (_unit_free(contrast.comparison), "nmae") if measure in grid.measures]
     for measure in dict.fromkeys(measures):
@@ -106,7 +106,7 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str], no
         for side, _, header in sides:
             values = table[[f"mean_{measure}_{side}", f"sem_{measure}_{side}"]].to_numpy()
             cells = [words.plus_minus(mean, sem, 4 if abs(mean) >= 0.1 else 3) for mean, sem in values]
-            columns.append(Column(header, cells, group))
+            columns.append(TableColumn(header, cells, group))
     columns += [effect_column(grid, table), p_column(grid, table["p_verdict"])]
     n = table["n_datasets"]
     datasets = count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
@@ -175,8 +175,8 @@ def _gains(analysis: Analysis) -> Iterator[Block]:
     )
     columns = [
         *arm_columns(data),
-        Column("Against", list(data["reference"]), kind="name"),
-        Column(
+        TableColumn("Against", list(data["reference"]), kind="name"),
+        TableColumn(
             words.effect_name(grid), [words.effect(grid, *row) for row in data[estimates].to_numpy() / 100]
         ),
         p_column(grid, data["change_p_holm"]),

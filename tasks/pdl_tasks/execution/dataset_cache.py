@@ -15,7 +15,7 @@ from distributed.utils import sync
 _fetching = threading.Lock()
 
 
-class Shelf(SchedulerPlugin):
+class DatasetCache(SchedulerPlugin):
     """Keeps what a client puts on it until that client takes it off, or is gone."""
 
     name = "pdlab-shelf"
@@ -43,7 +43,7 @@ class Shelf(SchedulerPlugin):
 
 def put(client: Client, content: bytes) -> str:
     """Returns the key under which a worker finds ``content``."""
-    client.register_plugin(Shelf())
+    client.register_plugin(DatasetCache())
     key = uuid.uuid4().hex
     client.sync(client.scheduler.pdlab_put, key=key, owner=client.id, content=to_serialize(content))
     return key

@@ -10,7 +10,7 @@ from importlib.util import decode_source, resolve_name
 from pathlib import Path, PurePosixPath
 
 from pdl_core.errors import InputError
-from pdl_core.own_code.places import is_library_file
+from pdl_core.user_code.places import is_library_file
 
 _OURS = {"pdl_core", "pdl_conf", "pdl_tasks", "pdl_flows"}
 _NUMERICAL = {"numba", "numpy", "pandas", "scipy", "sklearn"}

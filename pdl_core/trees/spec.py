@@ -55,7 +55,7 @@ _SQUARED_ERROR = ("squared_error", "friedman_mse")  # the two rank splits alike
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TreeSpec:
     """What to grow. As in scikit-learn, an int is a count and a float is a share."""
 
     random_splits: bool
@@ -70,11 +70,11 @@ class Recipe:
     learning_rate: float | None = None  # None averages the trees
     blocks: Blocks = ALL_BLOCKS
 
-    def smallest(self) -> "Recipe":
+    def smallest(self) -> "TreeSpec":
         """A recipe that runs the same kernels and suits any data."""
         return replace(self, n_trees=1, max_samples=None, tree_columns=1.0)
 
-    def within(self, n_columns: int) -> "Recipe":
+    def within(self, n_columns: int) -> "TreeSpec":
         """The recipe for a tree that is shown only ``n_columns`` of the columns, in all three blocks."""
         if isinstance(self.tree_columns, float):
             return self
@@ -117,7 +117,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class HistogramRecipe:
+class HistogramSpec:
     """The parameters of HistGradientBoostingRegressor, with ``max_iter`` as ``n_trees``."""
 
     n_trees: int
@@ -134,7 +134,7 @@ class HistogramRecipe:
     tol: float
     blocks: Blocks = ALL_BLOCKS
 
-    def smallest(self) -> "HistogramRecipe":
+    def smallest(self) -> "HistogramSpec":
         """A recipe that runs the same kernels and suits any data."""
         return replace(self, n_trees=1, early_stopping=False)
 
@@ -218,7 +218,7 @@ def is_forest(estimator: Any) -> bool:
     return not _estimator_reason(estimator) and read_recipe(estimator).learning_rate is None
 
 
-def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> Recipe | HistogramRecipe:
+def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> TreeSpec | HistogramSpec:
     """Translate an estimator, raising `InputError` for what is unsupported or invalid."""
     if reason := _estimator_reason(estimator):
         raise InputError(f"the native engine cannot fit this: {reason}")
@@ -227,7 +227,7 @@ def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> Recipe | Histogr
     return replace(_exact_recipe(estimator), blocks=blocks)
 
 
-def _exact_recipe(estimator: Any) -> Recipe:
+def _exact_recipe(estimator: Any) -> TreeSpec:
     if isinstance(estimator, DecisionTreeRegressor):
         return _tree_recipe(estimator, choice(estimator, "splitter", ("best", "random")) == "random")
     n_trees = amount(estimator, "n_estimators", least=1)
@@ -252,8 +252,8 @@ def _exact_recipe(estimator: Any) -> Recipe:
     return replace(tree, n_trees=n_trees, bootstrap=bootstrap, max_samples=max_samples)
 
 
-def _tree_recipe(estimator: Any, random_splits: bool) -> Recipe:
-    return Recipe(
+def _tree_recipe(estimator: Any, random_splits: bool) -> TreeSpec:
+    return TreeSpec(
         random_splits,
         amount(estimator, "max_depth", least=1, others=(None,)),
         amount(estimator, "min_samples_split", least=2, share_up_to=1),
@@ -262,8 +262,8 @@ def _tree_recipe(estimator: Any, random_splits: bool) -> Recipe:
     )
 
 
-def _histogram_recipe(estimator: Any) -> HistogramRecipe:
-    return HistogramRecipe(
+def _histogram_recipe(estimator: Any) -> HistogramSpec:
+    return HistogramSpec(
         n_trees=amount(estimator, "max_iter", least=1),
         learning_rate=real(estimator, "learning_rate", "above 0", lambda rate: rate > 0),
         max_leaf_nodes=amount(estimator, "max_leaf_nodes", least=2),

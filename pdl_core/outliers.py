@@ -30,7 +30,7 @@ class WildCellWarning(UserWarning):
     """Rows were left out of a fit, because a cell in each looks like a typing error."""
 
 
-class WildCell(NamedTuple):
+class Outlier(NamedTuple):
     """A cell that looks like a typing error, and the range of the rest of its column."""
 
     row: int  # its position among the training rows
@@ -45,7 +45,7 @@ class WildCell(NamedTuple):
         return f"{name} is {self.value:.7g} where the others lie between {self.low:.4g} and {self.high:.4g}"
 
 
-def find_wild_cells(X: FloatArray, y: FloatArray, names: Sequence[str]) -> list[WildCell]:
+def find_wild_cells(X: FloatArray, y: FloatArray, names: Sequence[str]) -> list[Outlier]:
     """The wild cells of ``X`` (n, d), in which NaN is missing, and of ``y`` (n,), in the order of the rows.
 
     Examples
@@ -67,16 +67,16 @@ def find_wild_cells(X: FloatArray, y: FloatArray, names: Sequence[str]) -> list[
     for row, j in np.argwhere(wild).tolist():
         others = table[~wild[:, j], j]
         extent = float(np.nanmin(others)), float(np.nanmax(others))
-        cells.append(WildCell(row, [*names, None][j], float(table[row, j]), *extent))
+        cells.append(Outlier(row, [*names, None][j], float(table[row, j]), *extent))
     return cells
 
 
-def kept_rows(cells: Sequence[WildCell], n_rows: int) -> NDArray[np.bool_]:
+def kept_rows(cells: Sequence[Outlier], n_rows: int) -> NDArray[np.bool_]:
     """Whether each row is free of ``cells``."""
     return ~np.isin(np.arange(n_rows), [cell.row for cell in cells])
 
 
-def warn_of(cells: Sequence[WildCell], name_row: Callable[[int], str] | None = None) -> None:
+def warn_of(cells: Sequence[Outlier], name_row: Callable[[int], str] | None = None) -> None:
     """Name the cells in one warning."""
     if cells:
         places = [f"{(name_row or 'position {}'.format)(cell.row)}: {cell.reason}" for cell in cells[:_NAMED]]
@@ -118,9 +118,9 @@ def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatA
     return factors, wild
 
 
-def read_cells(saved: Sequence[Sequence[Any]], n_rows: int) -> list[WildCell]:
+def read_cells(saved: Sequence[Sequence[Any]], n_rows: int) -> list[Outlier]:
     """Rebuild the cells of a saved model that was given ``n_rows`` rows."""
-    cells = [WildCell(row, column, *map(float, numbers)) for row, column, *numbers in saved]
+    cells = [Outlier(row, column, *map(float, numbers)) for row, column, *numbers in saved]
     if not all(isinstance(cell.row, int) and 0 <= cell.row < n_rows for cell in cells):
         raise ValueError("a wild cell's row is out of range")
     return cells

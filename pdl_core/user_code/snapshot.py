@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from pdl_core.errors import InputError, error_line, unknown_name
-from pdl_core.own_code.modules import Locator, Module, with_parents
-from pdl_core.own_code.places import is_library_file, place_of
-from pdl_core.own_code.reach import Reach
+from pdl_core.user_code.dependencies import Dependencies
+from pdl_core.user_code.modules import Locator, Module, with_parents
+from pdl_core.user_code.places import is_library_file, place_of
 
 KNOWN_LIBRARIES = {"sklearn", "catboost", "lightgbm", "xgboost"}
 """Their classes are named in results' keys, and their source is not."""
 
 
 @dataclass(frozen=True)
-class OwnCode:
+class UserCode:
     modules: Mapping[str, Module] = field(default_factory=dict)
     """Those that are not installed, with all the others of that kind that they import."""
     folders: tuple[str, ...] = ()
@@ -47,7 +47,7 @@ class OwnCode:
         installed = [top for name in names if (top := name.split(".")[0]) not in KNOWN_LIBRARIES]
         locate = Locator(folders, recorded, installed)
         modules = _import_closure(names, locate)
-        reach = Reach(locate)
+        reach = Dependencies(locate)
         fingerprints = {reference: reach.fingerprint(reference.replace(":", ".")) for reference in references}
         return cls(modules, tuple(folders), fingerprints)
 
@@ -73,7 +73,7 @@ class _Importer(MetaPathFinder, ExecutionLoader):
         self._modules: Mapping[str, Module] = {}
         self._added_folders: list[str] = []
 
-    def switch_to(self, code: OwnCode) -> None:
+    def switch_to(self, code: UserCode) -> None:
         self.search(code.folders)
         if code.modules == self._modules:
             return

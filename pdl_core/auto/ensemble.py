@@ -57,7 +57,7 @@ LEAST_SIGNS = np.array([0.0, 0.0, 0.1, 0.0, 0.0])
 
 
 @dataclass(frozen=True)
-class Panel:
+class Ensemble:
     """Fitted members by name, with their inputs and their standardised training targets."""
 
     inputs: Inputs

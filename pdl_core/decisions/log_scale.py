@@ -13,7 +13,7 @@ _DIGITS = 2
 
 
 @dataclass(frozen=True)
-class Decades:
+class LogScale:
     """``asinh(x / unit)`` is a logarithm that also takes zero. A column whose unit is 0 is left alone."""
 
     units: FloatArray

@@ -1,6 +1,5 @@
-"""From the store to the statistics, the report and MLflow's summary runs."""
+"""From the store to the statistics and the report."""
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -22,8 +21,6 @@ from pdl_tasks.report.markdown import key_columns
 from pdl_tasks.report.write import main_pictures
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.tables import Tables, collect
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -161,30 +158,6 @@ def best_arm(
         len(manifest.splits_of(dataset)) for unit in units for name in unit.methods if method in (None, name)
     )
     return best_on_dataset(rows, dataset, settings_of(manifest, {}), tables.datasets, planned)
-
-
-def track_summary(experiment: Experiment, outcome: Outcome) -> Outcome:
-    """Log the summary runs and the report to MLflow; an outage is noted in the outcome."""
-    manifest = experiment.manifest()
-    if not manifest.tracking["enabled"]:
-        return outcome
-    from pdl_tasks.tracking.summary import log_summary
-    from pdl_tasks.tracking.trouble import reason
-
-    try:
-        log_summary(
-            experiment,
-            manifest,
-            outcome.summary,
-            outcome.settings,
-            markdown=outcome.description,
-            pictures=outcome.pictures,
-            pooled=outcome.weightings,
-        )
-    except Exception as error:
-        logger.warning("MLflow did not take the summary", exc_info=True)
-        return replace(outcome, tracking_error=reason(error))
-    return outcome
 
 
 def _ambiguous_models(manifests: list[Manifest]) -> set[str]:

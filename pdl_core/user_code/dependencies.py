@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from pdl_core.own_code.modules import Module, imported_by_call, with_parents
+from pdl_core.user_code.modules import Module, imported_by_call, with_parents
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SEES_EVERYTHING = {"globals", "locals", "vars", "eval", "exec"}
@@ -36,7 +36,7 @@ class _Outline:
     effects: list[_Statement] = field(default_factory=list)
 
 
-class Reach:
+class Dependencies:
     """Answers for one snapshot of the modules."""
 
     def __init__(self, locate: Callable[[str], Module | None]) -> None:
@@ -83,7 +83,7 @@ class Reach:
 
 
 class _Walk:
-    def __init__(self, reach: Reach, effects: bool = True) -> None:
+    def __init__(self, reach: Dependencies, effects: bool = True) -> None:
         self._reach, self._effects = reach, effects
         self.reached: set[_Statement] = set()
         self._entered: dict[str, _Outline] = {}

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from pdl_core import DNNRegressor
-from pdl_core.wild_cells import WildCellWarning, find_wild_cells
+from pdl_core.outliers import WildCellWarning, find_wild_cells
 
 X, y = make_friedman1(400, 5, noise=0.3, random_state=0)
 

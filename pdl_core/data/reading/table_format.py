@@ -19,7 +19,7 @@ _VERSION = 1
 _CONVENTIONS = ("decimal", "date_order", "delimiter", "missing", "limits")
 
 
-class Written(NamedTuple):
+class TableFormat(NamedTuple):
     """A table's conventions, and by column the units and the orders of day and month."""
 
     options: ReadOptions
@@ -27,7 +27,7 @@ class Written(NamedTuple):
     date_orders: Mapping[str, Any]
 
 
-def record(frame: pd.DataFrame, written: Written, *, any_size: bool = False) -> pd.DataFrame:
+def record(frame: pd.DataFrame, written: TableFormat, *, any_size: bool = False) -> pd.DataFrame:
     """Attach the record to ``frame``. With ``any_size`` the units hold whatever the values become."""
     units = {
         name: [unit, *((0, np.finfo(float).max) if any_size else _magnitudes(frame[name]))]
@@ -41,7 +41,7 @@ def record(frame: pd.DataFrame, written: Written, *, any_size: bool = False) -> 
     return frame
 
 
-def recorded(frame: pd.DataFrame) -> Written:
+def recorded(frame: pd.DataFrame) -> TableFormat:
     """What `record` attached, as far as it still holds."""
     try:
         content = json.loads(frame.attrs[_KEY])
@@ -51,10 +51,10 @@ def recorded(frame: pd.DataFrame) -> Written:
                 for name, (unit, low, high) in content["units"].items()
                 if name in frame and _within(frame[name], low, high)
             }
-            return Written(ReadOptions(**content["options"]), units, dict(content["date_orders"]))
+            return TableFormat(ReadOptions(**content["options"]), units, dict(content["date_orders"]))
     except (AttributeError, KeyError, TypeError, ValueError):  # No record, or someone else's.
         pass
-    return Written(ReadOptions(), {}, {})
+    return TableFormat(ReadOptions(), {}, {})
 
 
 def _magnitudes(values: pd.Series) -> tuple[float, float]:

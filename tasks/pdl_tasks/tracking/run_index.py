@@ -51,7 +51,7 @@ class _Entry:
     digest: str | None
 
 
-class Ledger:
+class RunIndex:
     """The runs of one kind in an experiment, as MLflow had them when this was made, kept up to date since."""
 
     def __init__(self, tracked: Tracked, kind: str) -> None:

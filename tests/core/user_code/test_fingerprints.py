@@ -7,14 +7,14 @@ from pickle import dumps
 import pytest
 
 from pdl_core.errors import InputError
-from pdl_core.own_code.snapshot import OwnCode, resolve
+from pdl_core.user_code.snapshot import UserCode, resolve
 
 
 def load(folder, files, reference="idea:f"):
     for name, source in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(source)
-    return OwnCode.load([reference], [str(folder)], {})
+    return UserCode.load([reference], [str(folder)], {})
 
 
 def with_value(files, value):

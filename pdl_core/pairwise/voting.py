@@ -14,7 +14,7 @@ from pdl_core.pairwise.local.votes import middle_mean, middle_weights
 from pdl_core.pairwise.weights import Weights
 
 
-class Poll(NamedTuple):
+class AnchorVotes(NamedTuple):
     """Each array is (n_queries, n_votes), or can be broadcast to that. A query's weights sum to 1."""
 
     queries: slice
@@ -28,7 +28,7 @@ class Poll(NamedTuple):
     def middle(self) -> FloatArray:
         return middle_mean(self.votes, self.weights)
 
-    def trimmed(self) -> "Poll":
+    def trimmed(self) -> "AnchorVotes":
         """The poll whose `mean` is this one's `middle`."""
         return self._replace(weights=middle_weights(self.votes, self.weights))
 
@@ -36,46 +36,46 @@ class Poll(NamedTuple):
         return np.sqrt(((self.votes - self.mean()[:, None]) ** 2 * self.weights).sum(axis=1))
 
 
-def poll_anchors(
+def anchor_votes(
     model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, weights: Weights, n_nearest: int | None
-) -> Iterator[Poll]:
+) -> Iterator[AnchorVotes]:
     """One vote from each anchor of non-zero weight, or from the ``n_nearest`` of those."""
     active = np.arange(len(X)) if callable(weights) else np.flatnonzero(weights)
     for block in query_blocks(len(Q), len(active)):
         own = weights(Q[block]) if callable(weights) else weights[None, active]
         if n_nearest is None or n_nearest >= len(active):
-            yield Poll(block, active, per_anchor(model, Q[block], X[active], y[active]), own)
+            yield AnchorVotes(block, active, per_anchor(model, Q[block], X[active], y[active]), own)
             continue
         origin = np.nan_to_num(X[0])  # Distances lose precision far from the origin.
         distances = nan_euclidean_distances(Q[block] - origin, X[active] - origin, squared=True)
         places = np.argpartition(np.where(own > 0, distances, np.inf), n_nearest - 1, axis=1)[:, :n_nearest]
         own, nearest = np.take_along_axis(own, places, axis=1), active[places]
         votes = nearest_anchor_predictions(model, Q[block], X, y, nearest)
-        yield Poll(block, nearest, votes, own / own.sum(axis=1, keepdims=True))
+        yield AnchorVotes(block, nearest, votes, own / own.sum(axis=1, keepdims=True))
 
 
-def poll_local(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[Poll]:
+def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[AnchorVotes]:
     """The votes of each query's nearest anchors of non-zero weight. ``weights`` are those of the given rows."""
     if callable(weights):
-        yield from _poll_each_query(local, Q, weights)
+        yield from _votes_of_each_query(local, Q, weights)
         return
     totals = np.bincount(local.anchors.of_row, weights).astype(np.float64)
     for block, nearest, ballot in local.ballots(Q, None if totals.all() else np.flatnonzero(totals)):
         rows = local.anchors.rows[nearest][:, ballot.ranks]
-        yield Poll(block, rows, ballot.votes, ballot.weights(totals[nearest]))
+        yield AnchorVotes(block, rows, ballot.votes, ballot.weights(totals[nearest]))
 
 
-def _poll_each_query(
+def _votes_of_each_query(
     local: LocalPairs, Q: FloatArray, weights: Callable[[FloatArray], FloatArray]
-) -> Iterator[Poll]:
+) -> Iterator[AnchorVotes]:
     """Each query has weights of its own, and so its own anchors to choose the nearest from."""
     for block in query_blocks(len(Q), len(local.anchors.of_row)):
         for query, own in enumerate(weights(Q[block]), block.start):
             one = slice(query, query + 1)
-            yield next(poll_local(local, Q[one], own))._replace(queries=one)
+            yield next(local_votes(local, Q[one], own))._replace(queries=one)
 
 
-def explanation(polls: Iterable[Poll], anchor_rows: IntArray, targets: FloatArray) -> pd.DataFrame:
+def explanation(polls: Iterable[AnchorVotes], anchor_rows: IntArray, targets: FloatArray) -> pd.DataFrame:
     """The weight and the mean vote of each anchor that counts for a query."""
     parts = []
     for poll in polls:

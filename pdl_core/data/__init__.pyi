@@ -1,0 +1,9 @@
+from .dataset import Dataset as Dataset
+from .encoder import TableEncoder as TableEncoder
+from .reading import read_table as read_table
+from .schema import InputNotice as InputNotice
+from .schema import Schema as Schema
+from .sources import expand as expand
+from .sources import is_user_file as is_user_file
+from .sources import load as load
+from .spec import DataSpec as DataSpec

@@ -1,0 +1,10 @@
+from .engines import EngineFallbackWarning as EngineFallbackWarning
+from .memory import pair_memory_bytes as pair_memory_bytes
+from .one_pass import predict_once as predict_once
+from .pairs import PairSamplingWarning as PairSamplingWarning
+from .pairs import pair_count as pair_count
+from .regressor import PairwiseDifferenceRegressor as PairwiseDifferenceRegressor
+from .weights import WEIGHTINGS as WEIGHTINGS
+from .weights import Evidence as Evidence
+from .weights import check_weighting as check_weighting
+from .weights import learn_weights as learn_weights
