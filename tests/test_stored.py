@@ -28,12 +28,24 @@ def test_an_old_store_opens_whole(sample, tmp_path):
 
 
 @pytest.mark.parametrize("sample", sorted(STORED.glob("model-*")), ids=lambda path: path.name)
-def test_an_old_model_predicts_as_it_did(sample):
+def test_an_old_model_predicts_as_it_did(sample, monkeypatch):
+    monkeypatch.syspath_prepend(STORED)
     then = pd.read_csv(sample / "predictions.csv")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InputNotice)
-        now = for_tables(load_model(sample / "model.pdl")).predict_table(then)
+        now = for_tables(load_model(sample / "model.pdl", trust=["stored_weighting"])).predict_table(then)
     pd.testing.assert_frame_equal(now, then[now.columns], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
+@pytest.mark.parametrize("sample", sorted(STORED.glob("mlflow-model-*")), ids=lambda path: path.name)
+def test_an_old_logged_model_predicts_as_it_did(sample):
+    import mlflow.pyfunc
+
+    then = pd.read_csv(sample / "predictions.csv")
+    added = ["prediction", "lower", "upper"]
+    now = mlflow.pyfunc.load_model(str(sample)).predict(then.drop(columns=added))
+    pd.testing.assert_frame_equal(now, then[added], rtol=1e-6)
 
 
 def test_the_best_arm_of_a_first_store_can_be_fitted(tmp_path):

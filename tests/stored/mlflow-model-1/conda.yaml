@@ -1,0 +1,8 @@
+channels:
+- conda-forge
+dependencies:
+- python=3.11.7
+- pip<=23.2.1
+- pip:
+  - mlflow==3.18.2
+name: mlflow-env
