@@ -30,8 +30,8 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import TableEncoder
 from pdl_core.pairwise import WEIGHTINGS, Evidence, predict_once
 from pdl_core.pairwise.engines import Learner
+from pdl_core.pairwise.training import PairTrainer
 from pdl_core.pairwise.training import Rows as TrainingRows
-from pdl_core.pairwise.training import Training
 
 Fold = tuple[FloatArray, FloatArray, FloatArray, FloatArray]
 """Training X and y, then test X and y."""
@@ -176,7 +176,7 @@ def weighted_errors(X: FloatArray, y: FloatArray, Q: FloatArray, truth: FloatArr
     """What ``validation="cv"`` gives for every weighting, from one set of inner fits."""
     model = PairwiseDifferenceRegressor(pairs="local", random_state=0).fit(X, y)
     errors = {"none": np.abs(model.predict(Q) - truth).mean()}
-    training = Training(Learner.choose(None, "auto", X), True, "auto", 0)
+    training = PairTrainer(Learner.choose(None, "auto", X), True, "auto", 0)
     inner = training.cross_fit(TrainingRows.of(X, y, None, None))
     for name, weighting in TRIED.items():
         model.anchor_weights_ = inner.weights(weighting, {}, np.arange(len(X)))

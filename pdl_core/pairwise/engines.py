@@ -65,12 +65,10 @@ class PairModel(Protocol):
 class SklearnPairModel:
     """Any scikit-learn regressor, fitted on the pair matrix."""
 
-    features: PairFeatures = "all"
-    rescaling: Rescaling | None = None
-
     def __init__(self, estimator: Any, n_jobs: int, seed: int, features: PairFeatures = "all") -> None:
         self.estimator = clone(estimator)
         self.n_jobs, self.features = n_jobs, features
+        self.rescaling: Rescaling | None = None
         unseeded = [name for name, value in self._params("random_state").items() if value is None]
         self.estimator.set_params(**dict.fromkeys(unseeded, seed))
 
@@ -192,9 +190,11 @@ class Learner:
         """An unfitted pair model. The estimator's own ``random_state``, where set, comes before ``seed``."""
         if self.engine == "sklearn":
             return SklearnPairModel(self.estimator, self.n_jobs, seed, self.pair_features)
-        return trees.NativePairModel(clone(self.estimator), self.n_jobs, self.own_seed(seed), self.blocks)
+        return trees.NativePairModel(
+            clone(self.estimator), self.n_jobs, self.effective_seed(seed), self.blocks
+        )
 
-    def own_seed(self, seed: int) -> int:
+    def effective_seed(self, seed: int) -> int:
         """The seed that the estimator's ``random_state`` gives, or ``seed`` where it has none."""
         if getattr(self.estimator, "random_state", None) is None:
             return seed

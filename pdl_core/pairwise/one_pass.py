@@ -25,7 +25,7 @@ FoldPredictor = Callable[[IntArray, FloatArray, int], FloatArray]
 
 @dataclass(frozen=True)
 class OnePass:
-    """What one pair model says about a set of queries.
+    """One pair model's predictions of a set of queries, and how long they took.
 
     The native engine applies each tree as soon as it is grown, so there ``fit_seconds`` covers both
     steps and ``predict_seconds`` only the antisymmetrisation. Neither includes compilation.
@@ -103,7 +103,7 @@ def inner_folds(n_rows: int, groups: Any, seed: int) -> Iterator[tuple[IntArray,
 
 
 class CrossFit(InnerPredictions):
-    """Inner predictions that it makes itself."""
+    """Cross-fitting: each inner fold is predicted by a pair model fitted on the other folds."""
 
     @classmethod
     def run(
@@ -116,15 +116,15 @@ class CrossFit(InnerPredictions):
         seed: int,
         weights: FloatArray | None = None,
     ) -> Self:
-        """With all pairs."""
+        """Cross-fit `learner` on all pairs."""
 
-        def predict(train: IntArray, Q: FloatArray, own_seed: int) -> FloatArray:
-            own = None if weights is None else weights[train]
-            return run_once(learner, X[train], y[train], Q, max_pairs, own_seed, own).per_anchor
+        def predict(train: IntArray, Q: FloatArray, fold_seed: int) -> FloatArray:
+            kept = None if weights is None else weights[train]
+            return run_once(learner, X[train], y[train], Q, max_pairs, fold_seed, kept).per_anchor
 
         return cls.by(predict, X, y, groups, seed)
 
     @classmethod
     def by(cls, predict: FoldPredictor, X: FloatArray, y: FloatArray, groups: Any, seed: int) -> Self:
         splits = enumerate(inner_folds(len(X), groups, seed), seed + 1)
-        return cls(X, y, [(train, held, predict(train, X[held], own)) for own, (train, held) in splits], seed)
+        return cls(X, y, [(train, held, predict(train, X[held], k)) for k, (train, held) in splits], seed)

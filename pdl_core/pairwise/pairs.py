@@ -57,7 +57,7 @@ def pair_features(
     """A row for each pair: by default ``[left[i], right[j], left[i] - right[j]]``."""
     i, j = pairs
     if callable(kind):
-        return _own_features(kind, left[i], right[j])
+        return _user_features(kind, left[i], right[j])
     blocks = PAIR_FEATURES[kind]
     features = np.empty((len(blocks), left.shape[1], len(i)))
     for column in range(left.shape[1]):  # Column by column, so that no temporary is as large as the result.
@@ -67,7 +67,7 @@ def pair_features(
     return features.reshape(len(blocks) * left.shape[1], len(i)).T
 
 
-def _own_features(function: Callable[..., Any], A: FloatArray, B: FloatArray) -> FloatArray:
+def _user_features(function: Callable[..., Any], A: FloatArray, B: FloatArray) -> FloatArray:
     """Call a user's function, and say where it is when it fails."""
     name = getattr(function, "__name__", repr(function))
     if code := getattr(function, "__code__", None):

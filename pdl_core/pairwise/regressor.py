@@ -86,9 +86,6 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     array([3., 7.])
     """
 
-    # What a model that was pickled before these existed has.
-    pairs: str = "all"
-    pair_features: PairFeatures = "all"
     _local: LocalPairs | None = None
     _query_weights: Callable[[FloatArray], FloatArray] | None = None
     _last_validation: tuple[bytes, FloatArray] | None = None
@@ -218,10 +215,10 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         """
         X = self._validate_queries(X)
         mean, std = np.empty(len(X)), np.empty(len(X))
-        for poll in self._polls(X):
-            mean[poll.queries] = poll.mean() if self._local is None else poll.middle()
+        for block in self._votes(X):
+            mean[block.queries] = block.mean() if self._local is None else block.middle()
             if return_std:
-                std[poll.queries] = poll.spread()
+                std[block.queries] = block.spread()
         return (mean, std) if return_std else mean
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -234,10 +231,10 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             given to ``fit``), the anchor's ``target``, the ``difference`` that is added to it, their sum
             ``prediction``, and ``weight``. A query's ``weight * prediction`` add up to what ``predict`` gives.
         """
-        polls = self._polls(self._validate_queries(X))
+        blocks = self._votes(self._validate_queries(X))
         if self._local is not None:
-            polls = (poll.trimmed() for poll in polls)
-        return explanation(polls, self.anchor_indices_, self.y_anchors_)
+            blocks = (block.trimmed() for block in blocks)
+        return explanation(blocks, self.anchor_indices_, self.y_anchors_)
 
     def get_state(self) -> dict[str, np.ndarray]:
         """The fitted model as plain arrays, for ``save_model``."""
@@ -310,7 +307,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             return self._local.per_anchor(X)
         return per_anchor(self._model, X, self.X_anchors_, self.y_anchors_)
 
-    def _polls(self, X: FloatArray) -> Iterator[AnchorVotes]:
+    def _votes(self, X: FloatArray) -> Iterator[AnchorVotes]:
         self._refuse_new_nan(X)
         weights = self._query_weights or np.asarray(self.anchor_weights_)
         if self._local is not None:

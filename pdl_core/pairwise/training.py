@@ -121,7 +121,7 @@ class PairTrainer:
         return LocalPairs.fit(
             rows.X,
             rows.y,
-            self.learner.own_seed(seed),
+            self.learner.effective_seed(seed),
             learner=self.learner,
             weights=rows.weights,
             groups=rows.groups,

@@ -1,4 +1,4 @@
-"""What the anchors say about a block of queries, and how much each counts."""
+"""Each anchor's vote, which is its prediction of a query, and the vote's weight."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class AnchorVotes(NamedTuple):
         return middle_mean(self.votes, self.weights)
 
     def trimmed(self) -> "AnchorVotes":
-        """The poll whose `mean` is this one's `middle`."""
+        """The same votes, with weights whose `mean` is this one's `middle`."""
         return self._replace(weights=middle_weights(self.votes, self.weights))
 
     def spread(self) -> FloatArray:
@@ -42,16 +42,17 @@ def anchor_votes(
     """One vote from each anchor of non-zero weight, or from the ``n_nearest`` of those."""
     active = np.arange(len(X)) if callable(weights) else np.flatnonzero(weights)
     for block in query_blocks(len(Q), len(active)):
-        own = weights(Q[block]) if callable(weights) else weights[None, active]
+        shares = weights(Q[block]) if callable(weights) else weights[None, active]
         if n_nearest is None or n_nearest >= len(active):
-            yield AnchorVotes(block, active, per_anchor(model, Q[block], X[active], y[active]), own)
+            yield AnchorVotes(block, active, per_anchor(model, Q[block], X[active], y[active]), shares)
             continue
         origin = np.nan_to_num(X[0])  # Distances lose precision far from the origin.
         distances = nan_euclidean_distances(Q[block] - origin, X[active] - origin, squared=True)
-        places = np.argpartition(np.where(own > 0, distances, np.inf), n_nearest - 1, axis=1)[:, :n_nearest]
-        own, nearest = np.take_along_axis(own, places, axis=1), active[places]
+        distances = np.where(shares > 0, distances, np.inf)
+        places = np.argpartition(distances, n_nearest - 1, axis=1)[:, :n_nearest]
+        shares, nearest = np.take_along_axis(shares, places, axis=1), active[places]
         votes = nearest_anchor_predictions(model, Q[block], X, y, nearest)
-        yield AnchorVotes(block, nearest, votes, own / own.sum(axis=1, keepdims=True))
+        yield AnchorVotes(block, nearest, votes, shares / shares.sum(axis=1, keepdims=True))
 
 
 def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[AnchorVotes]:
@@ -60,9 +61,9 @@ def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[
         yield from _votes_of_each_query(local, Q, weights)
         return
     totals = np.bincount(local.anchors.of_row, weights).astype(np.float64)
-    for block, nearest, ballot in local.ballots(Q, None if totals.all() else np.flatnonzero(totals)):
-        rows = local.anchors.rows[nearest][:, ballot.ranks]
-        yield AnchorVotes(block, rows, ballot.votes, ballot.weights(totals[nearest]))
+    for block, nearest, found in local.votes_by_block(Q, None if totals.all() else np.flatnonzero(totals)):
+        rows = local.anchors.rows[nearest][:, found.ranks]
+        yield AnchorVotes(block, rows, found.votes, found.weights(totals[nearest]))
 
 
 def _votes_of_each_query(
@@ -70,17 +71,17 @@ def _votes_of_each_query(
 ) -> Iterator[AnchorVotes]:
     """Each query has weights of its own, and so its own anchors to choose the nearest from."""
     for block in query_blocks(len(Q), len(local.anchors.of_row)):
-        for query, own in enumerate(weights(Q[block]), block.start):
+        for query, shares in enumerate(weights(Q[block]), block.start):
             one = slice(query, query + 1)
-            yield next(local_votes(local, Q[one], own))._replace(queries=one)
+            yield next(local_votes(local, Q[one], shares))._replace(queries=one)
 
 
-def explanation(polls: Iterable[AnchorVotes], anchor_rows: IntArray, targets: FloatArray) -> pd.DataFrame:
+def explanation(blocks: Iterable[AnchorVotes], anchor_rows: IntArray, targets: FloatArray) -> pd.DataFrame:
     """The weight and the mean vote of each anchor that counts for a query."""
     parts = []
-    for poll in polls:
-        queries = poll.queries.start + np.arange(len(poll.votes))[:, None]
-        columns = np.broadcast_arrays(queries, poll.anchors, poll.weights, poll.votes * poll.weights)
+    for block in blocks:
+        queries = block.queries.start + np.arange(len(block.votes))[:, None]
+        columns = np.broadcast_arrays(queries, block.anchors, block.weights, block.votes * block.weights)
         votes = pd.DataFrame(
             dict(zip(("query", "anchor", "weight", "sum"), map(np.ravel, columns), strict=True))
         )

@@ -132,16 +132,16 @@ class TrainingPairs:
 class Grower:
     """Draws each tree's pairs and columns. A thread needs a grower of its own."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
-        self.pairs, self.recipe, self.words = pairs, recipe, pairs.words
-        self.n_drawn = recipe.n_drawn(len(pairs))
-        self.n_columns = recipe.n_tree_columns(len(recipe.blocks) * pairs.n_features)
+    def __init__(self, pairs: TrainingPairs, spec: TreeSpec) -> None:
+        self.pairs, self.spec, self.words = pairs, spec, pairs.words
+        self.n_drawn = spec.n_drawn(len(pairs))
+        self.n_columns = spec.n_tree_columns(len(spec.blocks) * pairs.n_features)
         self.rules = Rules(
-            min(recipe.max_depth or MAX_PAIRS, MAX_PAIRS),
-            *recipe.node_sizes(len(pairs)),
-            recipe.n_split_columns(self.n_columns),
+            min(spec.max_depth or MAX_PAIRS, MAX_PAIRS),
+            *spec.node_sizes(len(pairs)),
+            spec.n_split_columns(self.n_columns),
             pairs.pure_variance,
-            pairs.counts is not None and not recipe.bootstrap,
+            pairs.counts is not None and not spec.bootstrap,
         )
         self.capacity = min(self.n_drawn, len(pairs))
         self.tables = empty_tables(self.capacity)
@@ -152,9 +152,9 @@ class Grower:
         As in scikit-learn, a bootstrap spends the pairs' weights on their chances of being drawn.
         """
         n_pairs, weights = len(self.pairs), self.pairs.counts
-        if self.recipe.bootstrap and weights is not None:
+        if self.spec.bootstrap and weights is not None:
             return np.minimum(rng.multinomial(self.n_drawn, weights / weights.sum()), _MAX_COUNT)
-        if self.recipe.bootstrap:
+        if self.spec.bootstrap:
             return np.bincount(rng.integers(n_pairs, size=self.n_drawn), minlength=n_pairs)
         if self.n_drawn == n_pairs:
             return weights
@@ -164,7 +164,7 @@ class Grower:
 
     def draw_columns(self, rng: np.random.Generator) -> TreeDraws:
         """The slots of the columns that a tree may split on, and the seed of its choices among them."""
-        blocks, n_features = np.array(self.recipe.blocks), self.pairs.n_features
+        blocks, n_features = np.array(self.spec.blocks), self.pairs.n_features
         block, feature = np.divmod(rng.permutation(len(blocks) * n_features)[: self.n_columns], n_features)
         return TreeDraws(blocks[block] * self.pairs.width + feature, draw_state(rng))
 
@@ -179,8 +179,8 @@ class Grower:
 class RandomGrower(Grower):
     """Grows trees with a random threshold for each column."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
-        super().__init__(pairs, recipe)
+    def __init__(self, pairs: TrainingPairs, spec: TreeSpec) -> None:
+        super().__init__(pairs, spec)
         self.scratch = random_split.RandomScratch(
             residuals=np.empty(self.capacity, np.float32),
             weights=np.empty(self.capacity, np.float32),
@@ -192,7 +192,7 @@ class RandomGrower(Grower):
     def grow(self, rng: np.random.Generator) -> Tree:
         counts = self.draw_counts(rng)
         sample = self.words.copy() if counts is None else (self.words | counts << COUNT_SHIFT)[counts > 0]
-        weighted = self.recipe.bootstrap or self.pairs.counts is not None
+        weighted = self.spec.bootstrap or self.pairs.counts is not None
         draws = self.draw_columns(rng)
         n_leaves = random_split.grow(
             self.pairs.rows, self.pairs.y, sample, weighted, self.rules, draws, self.scratch, self.tables
@@ -203,8 +203,8 @@ class RandomGrower(Grower):
 class BestGrower(Grower):
     """Grows trees with each column's best threshold, on ``targets``, which boosting updates."""
 
-    def __init__(self, pairs: TrainingPairs, recipe: TreeSpec) -> None:
-        super().__init__(pairs, recipe)
+    def __init__(self, pairs: TrainingPairs, spec: TreeSpec) -> None:
+        super().__init__(pairs, spec)
         self.targets = pairs.differences()
         self.once_each = np.ones(len(pairs), np.int32)
         self.sorted_items = pairs.sorted_items

@@ -44,7 +44,7 @@ class HistogramGrower:
         i: IntArray,
         j: IntArray,
         residuals: FloatArray,
-        recipe: HistogramSpec,
+        spec: HistogramSpec,
         rng: np.random.Generator,
     ) -> None:
         self.i, self.j, self.residuals = i, j, residuals
@@ -55,19 +55,19 @@ class HistogramGrower:
             np.zeros((n, width), np.uint8),
         )
         self.edges = np.full((3, width, BINS), np.inf)
-        self._bin(X, recipe.max_bins, rng)
+        self._bin(X, spec.max_bins, rng)
         group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
         self.binned = BinnedPairs(self.row_bins, self.pair_bins, group_bins, i, j, residuals, self.n_features)
-        slots = np.arange(3 * width).reshape(3, width)[list(recipe.blocks), : self.n_features].flatten()
+        slots = np.arange(3 * width).reshape(3, width)[list(spec.blocks), : self.n_features].flatten()
         self.draws = TreeDraws(slots, draw_state(rng))
-        n_leaves = recipe.most_leaves(n)
+        n_leaves = spec.most_leaves(n)
         self.rules = HistogramRules(
-            min(recipe.max_depth or MAX_PAIRS, MAX_PAIRS),
-            min(recipe.min_samples_leaf, MAX_PAIRS),
+            min(spec.max_depth or MAX_PAIRS, MAX_PAIRS),
+            min(spec.min_samples_leaf, MAX_PAIRS),
             n_leaves,
-            ceil(recipe.max_features * len(slots)),
-            recipe.l2_regularization,
-            recipe.learning_rate,
+            ceil(spec.max_features * len(slots)),
+            spec.l2_regularization,
+            spec.learning_rate,
         )
         self.scratch = HistogramScratch(
             members=np.empty(n, np.int32),
@@ -108,25 +108,25 @@ class HistogramGrower:
         return Tree(splits, tables.leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
 
 
-def boost_histograms(pairs: TrainingPairs, recipe: HistogramSpec, seed: int) -> Iterator[list[Tree]]:
+def boost_histograms(pairs: TrainingPairs, spec: HistogramSpec, seed: int) -> Iterator[list[Tree]]:
     """Yield the mean, then one tree after another until the loss stops falling."""
     rng, X, targets = np.random.default_rng(seed), pairs.X, pairs.differences()
-    stops_early = recipe.stops_early(len(pairs))
+    stops_early = spec.stops_early(len(pairs))
     is_held = np.zeros(len(pairs), bool)
     if stops_early:
-        is_held[rng.choice(len(pairs), recipe.n_held_out(len(pairs)), replace=False)] = True
+        is_held[rng.choice(len(pairs), spec.n_held_out(len(pairs)), replace=False)] = True
     mean = float(targets[~is_held].mean())
-    grower = HistogramGrower(X, pairs.i[~is_held], pairs.j[~is_held], targets[~is_held] - mean, recipe, rng)
+    grower = HistogramGrower(X, pairs.i[~is_held], pairs.j[~is_held], targets[~is_held] - mean, spec, rng)
     held, held_residuals = ListedPairs(X, X, pairs.i[is_held], pairs.j[is_held]), targets[is_held] - mean
     watched = held_residuals if len(held_residuals) else grower.residuals
-    tolerance, losses = recipe.tol / pairs.scale / pairs.scale, []
+    tolerance, losses = spec.tol / pairs.scale / pairs.scale, []
 
     yield [Tree.constant(mean * pairs.scale)]
-    for _ in range(recipe.n_trees):
+    for _ in range(spec.n_trees):
         if stops_early:
             losses.append(np.mean(watched**2) / 2)
-            recent = losses[-recipe.n_iter_no_change - 1 :]
-            if len(recent) > recipe.n_iter_no_change and not min(recent[1:]) < recent[0] - tolerance:
+            recent = losses[-spec.n_iter_no_change - 1 :]
+            if len(recent) > spec.n_iter_no_change and not min(recent[1:]) < recent[0] - tolerance:
                 return
         tree = grower.grow()
         held.add([tree.times(-1)], held_residuals)

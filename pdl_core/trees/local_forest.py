@@ -1,4 +1,4 @@
-"""A forest in which each tree has pairs of its own, and consults anchors of its own."""
+"""A forest in which each tree has pairs of its own, and predicts from anchors of its own."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -46,10 +46,10 @@ class LocalDraws:
 
 
 def grow_local_trees(
-    X: FloatArray, y: FloatArray, draws: LocalDraws, recipe: TreeSpec, seed: int, n_jobs: int
+    X: FloatArray, y: FloatArray, draws: LocalDraws, spec: TreeSpec, seed: int, n_jobs: int
 ) -> list[Tree]:
     """Trees whose leaves add up to the prediction. Each has its own random stream, whichever thread grows it."""
-    kind, none = RandomGrower if recipe.random_splits else BestGrower, np.empty(0, np.int32)
+    kind, none = RandomGrower if spec.random_splits else BestGrower, np.empty(0, np.int32)
     is_wide = X.shape[1] > TREE_FEATURES
     shared = None if is_wide else TrainingPairs(X, y, none, none)
 
@@ -57,16 +57,16 @@ def grow_local_trees(
         rng = np.random.default_rng([seed, number])
         if shared is not None:
             pairs = shared.with_pairs(*draws.pairs(rng))
-            return kind(pairs, recipe).grow(rng).times(pairs.scale / recipe.n_trees)
+            return kind(pairs, spec).grow(rng).times(pairs.scale / spec.n_trees)
         features = draws.features(rng)
         pairs = TrainingPairs(X[:, features], y, *draws.pairs(rng))
-        tree = kind(pairs, recipe.within(3 * TREE_FEATURES)).grow(rng)
+        tree = kind(pairs, spec.within(3 * TREE_FEATURES)).grow(rng)
         columns = (np.arange(3)[:, None] * X.shape[1] + features).ravel()
         tree.splits[:, COLUMN] = columns[tree.splits[:, COLUMN]]
-        return tree.times(pairs.scale / recipe.n_trees)
+        return tree.times(pairs.scale / spec.n_trees)
 
     with thread_map(n_jobs) as run:
-        return list(run(grow, range(recipe.n_trees)))
+        return list(run(grow, range(spec.n_trees)))
 
 
 def differences_by_tree(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .kernels.histogram_split import BINS
-from .spec import HistogramSpec, read_recipe
+from .spec import HistogramSpec, read_spec
 
 _LEAF_BYTES = 24  # a leaf and its split
 
@@ -30,14 +30,14 @@ def estimate_bytes(
         Bytes, taking every tree to be as large as its parameters allow. Copies of X and the
         predictions are not counted.
     """
-    recipe, n_pairs, d = read_recipe(estimator), max(int(n_pairs), 1), int(n_features)
-    n_leaves = recipe.most_leaves(n_pairs)
-    n_growers = 1 if recipe.learning_rate is not None else min(n_jobs, recipe.n_trees)
-    n_trees = 3 * n_growers + (recipe.n_trees if keep_model else 1)
-    if isinstance(recipe, HistogramSpec):
+    spec, n_pairs, d = read_spec(estimator), max(int(n_pairs), 1), int(n_features)
+    n_leaves = spec.most_leaves(n_pairs)
+    n_growers = 1 if spec.learning_rate is not None else min(n_jobs, spec.n_trees)
+    n_trees = 3 * n_growers + (spec.n_trees if keep_model else 1)
+    if isinstance(spec, HistogramSpec):
         working = n_pairs * (88 + d) + n_leaves * 3 * d * BINS * 16
-    elif recipe.random_splits:
-        working = n_pairs * (16 + n_growers * (44 if recipe.bootstrap else 16))
+    elif spec.random_splits:
+        working = n_pairs * (16 + n_growers * (44 if spec.bootstrap else 16))
     else:  # the sorted lists take 4 bytes a feature: once for the root, up to twice for each grower
         working = n_pairs * (40 + 4 * d + n_growers * (76 + 8 * d))
     return working + n_trees * n_leaves * _LEAF_BYTES

@@ -23,7 +23,7 @@ from .spec import (
     HistogramSpec,
     TreeSpec,
     data_reason,
-    read_recipe,
+    read_spec,
     unsupported_reason,
 )
 from .state import pack, unpack, unpack_rescaling
@@ -72,23 +72,23 @@ class NativePairModel:
         weights : positive array of shape (n_rows,), optional
             The pair (i, j) weighs ``weights[i] * weights[j]``.
         """
-        X, recipe, n_jobs = _matrix(X), self._recipe(weights), self._threads()
+        X, spec, n_jobs = _matrix(X), self._spec(weights), self._threads()
         self._rescaling = Rescaling.fit(X)
         training = _training_pairs(rescaled(X, self._rescaling), y, pairs, weights)
         with thread_map(n_jobs) as run:
-            batches = grow_trees(training, recipe, self.seed, n_jobs, run)
+            batches = grow_trees(training, spec, self.seed, n_jobs, run)
             self._trees = [tree for batch in batches for tree in batch]
         self.n_features = training.n_features
         return self
 
     def fit_local(self, X: FloatArray, y: FloatArray, draws: LocalDraws) -> Self:
         """Grow and keep a forest in which each tree draws pairs of its own."""
-        X, recipe = _matrix(X), self._recipe(None)
-        if not isinstance(recipe, TreeSpec) or recipe.learning_rate is not None:
+        X, spec = _matrix(X), self._spec(None)
+        if not isinstance(spec, TreeSpec) or spec.learning_rate is not None:
             raise InputError("boosted trees need the same pairs throughout")
         self._rescaling, self.n_features = Rescaling.fit(X), X.shape[1]
         X, y = rescaled(X, self._rescaling), _targets(X, y)
-        self._trees = grow_local_trees(X, y, draws, recipe, self.seed, self._threads())
+        self._trees = grow_local_trees(X, y, draws, spec, self.seed, self._threads())
         return self
 
     @property
@@ -132,13 +132,13 @@ class NativePairModel:
         weights: FloatArray | None = None,
     ) -> tuple[FloatArray, FloatArray]:
         """Equal ``fit(X, y, pairs, weights).differences(Q, X)``, but drop each tree once it is applied."""
-        X, recipe, n_jobs = _matrix(X), self._recipe(weights), self._threads()
+        X, spec, n_jobs = _matrix(X), self._spec(weights), self._threads()
         rescaling = Rescaling.fit(X)
         X, Q = rescaled(X, rescaling), rescaled(_matrix(Q, X.shape[1]), rescaling)
         training = _training_pairs(X, y, pairs, weights)
         with thread_map(n_jobs) as run:
             grid = DifferenceGrid(Q, X, n_jobs, run)
-            for batch in grow_trees(training, recipe, self.seed, n_jobs, run):
+            for batch in grow_trees(training, spec, self.seed, n_jobs, run):
                 grid.add(batch)
         return grid.forward, grid.backward
 
@@ -172,12 +172,12 @@ class NativePairModel:
         """Rows as the fitted trees see them."""
         return rescaled(_matrix(X, self.n_features), self._rescaling)
 
-    def _recipe(self, weights: FloatArray | None) -> TreeSpec | HistogramSpec:
+    def _spec(self, weights: FloatArray | None) -> TreeSpec | HistogramSpec:
         if reason := unsupported_reason(self.estimator, (), weighted=weights is not None):
             raise InputError(f"the native engine cannot fit this: {reason}")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a non-negative integer, not {self.seed!r}")
-        return read_recipe(self.estimator, self.blocks)
+        return read_spec(self.estimator, self.blocks)
 
     def _threads(self) -> int:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs < 1):
@@ -193,7 +193,7 @@ class NativePairModel:
 def warm_up(estimator: Any) -> None:
     """Compile the kernels that ``estimator`` needs, or load them from disk, to keep that out of timings."""
     X = np.arange(2.0).reshape(2, 1)
-    for trees in grow_trees(_training_pairs(X, X[:, 0], None), read_recipe(estimator).smallest(), 0, 1, map):
+    for trees in grow_trees(_training_pairs(X, X[:, 0], None), read_spec(estimator).smallest(), 0, 1, map):
         DifferenceGrid(X, X, 1, map).add(trees)
 
 

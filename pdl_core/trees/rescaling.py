@@ -1,4 +1,4 @@
-"""Bring into view the columns that a tree cannot see.
+"""Shift and scale the columns whose values float32 trees could not tell apart.
 
 Trees compare in float32, and do not split between values within 1e-7 of each other. That loses a column of
 nanometres given in metres, or of timestamps a few seconds apart. Such a column is shifted and stretched.

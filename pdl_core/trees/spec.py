@@ -1,4 +1,4 @@
-"""Read a scikit-learn estimator's parameters into a recipe for the compiled learners."""
+"""Read a scikit-learn estimator's parameters into a specification of what the compiled learners grow."""
 
 from dataclasses import dataclass, replace
 from math import ceil, expm1, inf, log2, sqrt
@@ -71,11 +71,11 @@ class TreeSpec:
     blocks: Blocks = ALL_BLOCKS
 
     def smallest(self) -> "TreeSpec":
-        """A recipe that runs the same kernels and suits any data."""
+        """A spec that runs the same kernels and suits any data."""
         return replace(self, n_trees=1, max_samples=None, tree_columns=1.0)
 
     def within(self, n_columns: int) -> "TreeSpec":
-        """The recipe for a tree that is shown only ``n_columns`` of the columns, in all three blocks."""
+        """The spec for a tree that is shown only ``n_columns`` of the columns, in all three blocks."""
         if isinstance(self.tree_columns, float):
             return self
         return replace(self, tree_columns=min(self.tree_columns, n_columns // 3 * len(self.blocks)))
@@ -135,7 +135,7 @@ class HistogramSpec:
     blocks: Blocks = ALL_BLOCKS
 
     def smallest(self) -> "HistogramSpec":
-        """A recipe that runs the same kernels and suits any data."""
+        """A spec that runs the same kernels and suits any data."""
         return replace(self, n_trees=1, early_stopping=False)
 
     def most_leaves(self, n_pairs: int) -> int:
@@ -215,10 +215,10 @@ def _estimator_reason(estimator: Any) -> str | None:
 
 def is_forest(estimator: Any) -> bool:
     """Whether ``estimator`` is compiled, and is one tree or the mean of several."""
-    return not _estimator_reason(estimator) and read_recipe(estimator).learning_rate is None
+    return not _estimator_reason(estimator) and read_spec(estimator).learning_rate is None
 
 
-def read_recipe(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> TreeSpec | HistogramSpec:
+def read_spec(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> TreeSpec | HistogramSpec:
     """Translate an estimator, raising `InputError` for what is unsupported or invalid."""
     if reason := _estimator_reason(estimator):
         raise InputError(f"the native engine cannot fit this: {reason}")

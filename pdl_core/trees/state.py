@@ -90,17 +90,17 @@ def unpack(state: Mapping[str, np.ndarray]) -> tuple[list[Tree], int]:
     trees: list[Tree] = []
     start = 0
     for size in n_splits:
-        own = slice(start, start + size)
+        nodes = slice(start, start + size)
         splits = np.zeros((size, SPLIT_SIZE), np.int32)
-        splits[:, COLUMN] = codes[own] >> 2
-        is_tree = link_children((codes[own] & 3).astype(np.uint8), splits, np.empty(size + 2, np.int64))
+        splits[:, COLUMN] = codes[nodes] >> 2
+        is_tree = link_children((codes[nodes] & 3).astype(np.uint8), splits, np.empty(size + 2, np.int64))
         _require(is_tree, "the splits do not form a tree")
         first_leaf = start + len(trees)
         tree = Tree(splits, values[leaves[first_leaf : first_leaf + size + 1]].astype(np.float64))
         if thresholds.itemsize == 8:
-            tree = tree._replace(thresholds64=thresholds[own].astype(np.float64))
+            tree = tree._replace(thresholds64=thresholds[nodes].astype(np.float64))
         else:
-            splits[:, THRESHOLD] = thresholds[own].astype(np.float32).view(np.int32)
+            splits[:, THRESHOLD] = thresholds[nodes].astype(np.float32).view(np.int32)
         trees.append(tree)
         start += size
     _require(sum(float(np.abs(tree.leaves).max()) for tree in trees) <= _MAX_SUM, "the leaves are too large")

@@ -1,4 +1,4 @@
-"""Local pairs: PDR that learns from neighbours and asks near anchors, so that it grows with the rows."""
+"""Local pairs: PDR that learns from neighbours and predicts from near anchors, at a cost linear in the rows."""
 
 from pdl_core.pairwise.local.model import LocalPairs
 

@@ -68,17 +68,17 @@ class Metric:
 
     def standardise(self, X: FloatArray) -> FloatArray:
         """Of rows that may be extended; the trend is standardised already."""
-        Z, own = np.array(X, dtype=np.float64), slice(len(self.centres))
+        Z, features = np.array(X, dtype=np.float64), slice(len(self.centres))
         with np.errstate(over="ignore"):
-            Z[:, own] = np.clip((X[:, own] - self.centres) / self.spreads, -_FAR, _FAR)
+            Z[:, features] = np.clip((X[:, features] - self.centres) / self.spreads, -_FAR, _FAR)
         Z[np.isnan(Z)] = 0
         return Z
 
     def search(self, X: FloatArray, distance: Distance | None = None) -> Search:
         """Prepare to search among the extended rows ``X``, by ``distance`` if one is given."""
         if distance is not None:
-            own = slice(len(self.centres))
-            return lambda Q, k: _scan(distance, Q[:, own], X[:, own], k)
+            features = slice(len(self.centres))
+            return lambda Q, k: _scan(distance, Q[:, features], X[:, features], k)
         index = build_index(self._coordinates(X))
         return lambda Q, k: index.query(self._coordinates(Q), k)
 

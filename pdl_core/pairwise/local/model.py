@@ -20,19 +20,19 @@ from pdl_core.pairwise.engines import (
 from pdl_core.pairwise.local.anchors import DistinctRows
 from pdl_core.pairwise.local.metric import Distance, Metric, Search, nearest_others
 from pdl_core.pairwise.local.settings import CHOICES, DEFAULT, LocalitySearch
-from pdl_core.pairwise.local.votes import TreeVotes, ask_model, ask_trees, middle_mean
+from pdl_core.pairwise.local.votes import TreeVotes, middle_mean, model_votes, tree_votes
 from pdl_core.pairwise.memory import local_size, require_memory
 from pdl_core.pairwise.pairs import MaxPairs
 from pdl_core.saving.state import State, floats, indices, nest, part
 
 VERSION = 1
 _BLOCK_QUERIES, _BLOCK_CELLS = 4096, 2**22
-_FIRST_RELEASE_REACH = 8
+_FORMAT_1_ANCHORS = 8
 
 
 @dataclass(frozen=True)
 class LocalPairs:
-    """A pair model that learned mostly from neighbours, and the anchors near which it is asked.
+    """A pair model that learned mostly from neighbours, and predicts from a query's nearest anchors.
 
     Examples
     --------
@@ -47,7 +47,7 @@ class LocalPairs:
     X: FloatArray  # the anchors, extended by the metric's trend if it has one
     model: Any  # a PairModel of such rows
     by_tree: bool  # whether each tree has pairs and anchors of its own
-    reach: int
+    n_anchors: int  # of each query
     stretch: float
     n_pairs: int = 0  # for each tree, or for the whole model
     distance: Distance | None = None
@@ -103,15 +103,15 @@ class LocalPairs:
         else:
             model.fit(X[order], y[order], draws.pairs(np.random.default_rng(seed)))
         stretch = settings.stretch if by_tree else 1.0
-        return cls(anchors, learned, X, model, by_tree, settings.reach, stretch, draws.n_pairs, metric)
+        return cls(anchors, learned, X, model, by_tree, settings.n_anchors, stretch, draws.n_pairs, metric)
 
     def predict(self, Q: FloatArray) -> FloatArray:
         """The mean of the middle of each query's votes, (n_queries,)."""
         if self.plain_median:
             return np.median(self.consult(Q)[2], axis=1)
         predicted = np.empty(len(Q))
-        for block, nearest, ballot in self.ballots(Q):
-            predicted[block] = middle_mean(ballot.votes, ballot.weights(self.anchors.weights[nearest]))
+        for block, nearest, found in self.votes_by_block(Q):
+            predicted[block] = middle_mean(found.votes, found.weights(self.anchors.weights[nearest]))
         return predicted
 
     def consult(self, Q: FloatArray, k: int = 8) -> tuple[FloatArray, IntArray, FloatArray]:
@@ -124,24 +124,24 @@ class LocalPairs:
         """What the whole model predicts from each training row, near or far, (n_queries, n_rows)."""
         return per_anchor(self.model, self.metric.extend(Q), self.X, self.anchors.y)[:, self.anchors.of_row]
 
-    def ballots(
+    def votes_by_block(
         self, Q: FloatArray, among: IntArray | None = None
     ) -> Iterator[tuple[slice, IntArray, TreeVotes]]:
         """For each block of ``Q``: its nearest anchors, of all or ``among`` some, and their votes."""
         X, y = self.X, self.anchors.y
         search = self._search if among is None else self.metric.search(X[among], self.distance)
         among = np.arange(len(X)) if among is None else among
-        ask = ask_trees if self.by_tree else ask_model
+        vote = tree_votes if self.by_tree else model_votes
         size = int(
-            np.clip(_BLOCK_CELLS // (X.shape[1] * (1 if self.by_tree else self.reach)), 1, _BLOCK_QUERIES)
+            np.clip(_BLOCK_CELLS // (X.shape[1] * (1 if self.by_tree else self.n_anchors)), 1, _BLOCK_QUERIES)
         )
         for start in range(0, len(Q), size):
             block = slice(start, start + size)
             queries = self.metric.extend(Q[block])
-            nearest = among[search(queries, min(self.reach, len(among)))[1]]
+            nearest = among[search(queries, min(self.n_anchors, len(among)))[1]]
             order = self.metric.sweep(queries)
-            ballot = ask(self.model, queries[order], X, y, nearest[order], self.stretch)
-            yield block, nearest, ballot._replace(votes=ballot.votes[np.argsort(order)])
+            found = vote(self.model, queries[order], X, y, nearest[order], self.stretch)
+            yield block, nearest, found._replace(votes=found.votes[np.argsort(order)])
 
     @cached_property
     def _search(self) -> Search:
@@ -155,11 +155,11 @@ class LocalPairs:
         X, y, _, rows, _ = self.anchors
         if self.plain_median:
             return {"X": X, "y": y, "rows": rows, **nest("trees", self.model.get_state())}
-        numbers = {name: np.array(getattr(self, name)) for name in ("by_tree", "reach", "stretch", "n_pairs")}
-        arrays = {"version": np.array(VERSION), **self.anchors._asdict(), **vars(self.metric), **numbers}
+        numbers = {"reach": self.n_anchors} | {k: getattr(self, k) for k in ("by_tree", "stretch", "n_pairs")}
+        arrays = {"version": VERSION, **self.anchors._asdict(), **vars(self.metric), **numbers}
         if len(self.metric.slopes):
             arrays["trend"] = self.X[:, -1]
-        return arrays | nest("trees", self.model.get_state())
+        return {k: np.asarray(v) for k, v in arrays.items()} | nest("trees", self.model.get_state())
 
     @classmethod
     def from_state(cls, state: State, n_features: int, metric: Distance | None = None) -> Self:
@@ -174,7 +174,7 @@ class LocalPairs:
         if "version" not in state:
             rows, ones = indices(state, "rows", n, below=n), np.ones(n_features)
             anchors = DistinctRows(X, y, np.ones(n), rows, np.argsort(rows))
-            plain = cls(anchors, Metric(0 * ones, ones, ones), X, model, False, _FIRST_RELEASE_REACH, 1.0)
+            plain = cls(anchors, Metric(0 * ones, ones, ones), X, model, False, _FORMAT_1_ANCHORS, 1.0)
             return replace(plain, plain_median=True)
         if state["version"] != VERSION:
             raise ValueError(f"the local pairs have format {state['version']}; this release reads {VERSION}")
@@ -196,7 +196,7 @@ class LocalPairs:
             extended,
             model,
             by_tree,
-            reach=int(floats(state, "reach", low=1, high=1024)),
+            n_anchors=int(floats(state, "reach", low=1, high=1024)),
             stretch=float(floats(state, "stretch", low=0.5, high=2)),
             n_pairs=int(floats(state, "n_pairs", low=0)),
             distance=metric,

@@ -8,14 +8,14 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.pairwise.local.metric import Distance, Metric
-from pdl_core.pairwise.local.votes import ask_trees, middle_mean
+from pdl_core.pairwise.local.votes import middle_mean, tree_votes
 from pdl_core.pairwise.one_pass import inner_folds
 from pdl_core.trees import LocalDraws, NativePairModel
 
 
 @dataclass(frozen=True)
 class Locality:
-    reach: int  # a query's anchors are among this many nearest rows
+    n_anchors: int  # a query's anchors are among this many nearest rows
     n_near: int  # and a row's near partners among this many
     near_share: float  # of the partners; the others are any rows
     stretch: float  # trees understate differences, so theirs are multiplied by this
@@ -33,7 +33,7 @@ _CAUTION = 0.5  # standard errors by which a choice must beat the default
 
 @dataclass(frozen=True)
 class LocalitySearch:
-    """The distinct training rows, in random order, with what is known of them."""
+    """The search for a `Locality` on the distinct training rows, which are in random order."""
 
     X: FloatArray
     y: FloatArray
@@ -57,12 +57,12 @@ class LocalitySearch:
             ]
         )
         excess = errors - errors[CHOICES.index(DEFAULT)]
-        doubt = excess.std(axis=1) / np.sqrt(errors.shape[1])
-        scores = excess.mean(axis=1) + _CAUTION * doubt
+        standard_error = excess.std(axis=1) / np.sqrt(errors.shape[1])
+        scores = excess.mean(axis=1) + _CAUTION * standard_error
         return CHOICES[scores.argmin()] if scores.min() < 0 else DEFAULT
 
     def _errors(self, Z: FloatArray, kept: IntArray, held: IntArray, seed: int, n_jobs: int) -> FloatArray:
-        """The weighted error of each choice's reach at each held-out row, (n_choices, n_held)."""
+        """The weighted error of each choice's anchors at each held-out row, (n_choices, n_held)."""
         weights = np.zeros(len(self.y))
         weights[kept] = self.weights[kept]
         neighbors = self.neighbors[:, :_TRIAL_NEAR]
@@ -71,10 +71,10 @@ class LocalitySearch:
         )
         model = NativePairModel(ExtraTreesRegressor(_TRIAL_TREES), n_jobs, seed).fit_local(Z, self.y, draws)
         search = self.metric.search(self.X[kept], self.distance)
-        nearest = kept[search(self.X[held], min(CHOICES[-1].reach, len(kept)))[1]]
+        nearest = kept[search(self.X[held], min(CHOICES[-1].n_anchors, len(kept)))[1]]
         errors = []
         for choice in CHOICES:
-            ballot = ask_trees(model, Z[held], Z, self.y, nearest[:, : choice.reach], choice.stretch)
-            predicted = middle_mean(ballot.votes, ballot.weights(weights[nearest]))
+            found = tree_votes(model, Z[held], Z, self.y, nearest[:, : choice.n_anchors], choice.stretch)
+            predicted = middle_mean(found.votes, found.weights(weights[nearest]))
             errors.append(np.abs(predicted - self.y[held]))
         return np.array(errors) * self.weights[held] / (np.ptp(self.y) or 1.0)

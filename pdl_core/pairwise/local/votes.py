@@ -1,4 +1,4 @@
-"""Asking a pair model about each query's near anchors, and settling on one answer."""
+"""Predictions of each query from its near anchors, called votes, and their trimmed mean."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pdl_core.trees import NativePairModel
 ANCHORS_PER_TREE = 4
 _FEWEST_VOTES = 128  # a small forest asks more anchors of each tree
 _GOLDEN = (5**0.5 - 1) / 2
-_POWER = 1.5  # an anchor's rank is reach * u ** _POWER for a uniform u, so the nearest vote most
+_POWER = 1.5  # an anchor's rank is n_anchors * u ** _POWER for a uniform u, so the nearest vote most
 MIDDLE = 0.3  # the share of the votes, around their median, that is averaged
 
 
@@ -23,16 +23,16 @@ class TreeVotes(NamedTuple):
     shares: FloatArray  # (n_votes,): how much it counts, before anchor weights
 
     def weights(self, anchor_weights: FloatArray) -> FloatArray:
-        """Each vote's weight, from those of each query's anchors, (n_queries, reach). A row sums to 1."""
+        """Each vote's weight, from those of each query's anchors, (n_queries, n_anchors). A row sums to 1."""
         weights = anchor_weights[:, self.ranks]
         weights = weights / weights.max(axis=1, keepdims=True) * self.shares  # the tiniest must not underflow
         return weights / weights.sum(axis=1, keepdims=True)
 
 
-def ask_trees(
+def tree_votes(
     model: NativePairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
 ) -> TreeVotes:
-    """Each tree votes from a few of the anchors ``nearest``, (n_queries, reach).
+    """Each tree votes from a few of the anchors ``nearest``, (n_queries, n_anchors).
 
     A tree's ranks are the same for every query, so a query's votes depend on nothing else in its batch.
     """
@@ -48,14 +48,14 @@ def ask_trees(
     )
 
 
-def ask_model(
+def model_votes(
     model: PairModel, Q: FloatArray, X: FloatArray, y: FloatArray, nearest: IntArray, stretch: float
 ) -> TreeVotes:
     """The whole model votes once from each anchor, which counts as often as a tree would have drawn it."""
-    reach = nearest.shape[1]
-    shares = np.diff(np.linspace(0, 1, reach + 1) ** (1 / _POWER))
+    n_anchors = nearest.shape[1]
+    shares = np.diff(np.linspace(0, 1, n_anchors + 1) ** (1 / _POWER))
     differences = nearest_anchor_predictions(model, Q, X, np.zeros(len(X)), nearest)
-    return TreeVotes(y[nearest] + stretch * differences, np.arange(reach), shares)
+    return TreeVotes(y[nearest] + stretch * differences, np.arange(n_anchors), shares)
 
 
 def middle_mean(votes: FloatArray, weights: FloatArray) -> FloatArray:

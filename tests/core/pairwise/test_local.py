@@ -122,7 +122,7 @@ def test_the_middle_mean_is_a_trimmed_mean_that_counts_weights_as_copies():
 def test_clean_tables_get_nearer_anchors_than_noise():
     X, y = make_friedman1(500, 5, random_state=0)
     noise = np.random.default_rng(0).normal(size=500)
-    assert LocalPairs.fit(X, y, 0, n_trees=1).reach < LocalPairs.fit(X, noise, 0, n_trees=1).reach
+    assert LocalPairs.fit(X, y, 0, n_trees=1).n_anchors < LocalPairs.fit(X, noise, 0, n_trees=1).n_anchors
 
 
 def test_a_training_rows_trend_is_fitted_without_its_group():
