@@ -16,7 +16,7 @@ from pdl_core.data import DataSpec
 from pdl_core.data.spec import with_inline_options
 from pdl_core.phrases import listing
 from pdl_core.user_code.modules import Module
-from pdl_tasks.redaction import HIDDEN, is_secret_name, redact, remember_secrets_in
+from pdl_tasks.redaction import is_secret_name, redact, remember_secrets_in, without_login
 from pdl_tasks.store import Experiment, Manifest
 
 RECORD = "config.yaml"
@@ -109,7 +109,7 @@ def _without_secrets(value: Any, where: str, left_out: list[str]) -> Any:
     if isinstance(value, list | tuple):
         return [_without_secrets(item, f"{where}[{n}]", left_out) for n, item in enumerate(value)]
     if isinstance(value, str):
-        return redact(value).replace(f"://{HIDDEN}@", "://")
+        return without_login(value)
     if not isinstance(value, dict):
         return value
     kept = {}

@@ -35,6 +35,10 @@ def redact(text: str) -> str:
     return _URL_PASSWORD.sub(HIDDEN, text)
 
 
+def without_login(address: str) -> str:
+    return redact(address).replace(f"://{HIDDEN}@", "://")
+
+
 def remember_secrets_in(value: Any, secret: bool = False) -> None:
     """Remember every text that stands under a secret's name in nested settings."""
     if isinstance(value, Mapping):

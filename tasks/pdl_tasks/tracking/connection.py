@@ -1,49 +1,44 @@
-"""Finding the MLflow store, and an experiment and its runs in it."""
+"""Opening the MLflow store, and an experiment in it."""
 
 import os
 from collections.abc import Iterator
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 from pdl_tasks.home import Home
-from pdl_tasks.tracking import embedded
-from pdl_tasks.tracking.embedded import Tags
-from pdl_tasks.tracking.trouble import NEEDS_BOTO3, TrackingError, explained, watched
+from pdl_tasks.store import Experiment, Manifest
+from pdl_tasks.tracking.local_store import follow_move
+from pdl_tasks.tracking.trouble import TrackingError, explained, watched
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
-    from pdl_tasks.store import Experiment, Manifest
-
-
-def is_embedded() -> bool:
-    return not os.environ.get("MLFLOW_TRACKING_URI")
+OWNER = "pdlab.experiment"
+"""The tag that names a run's pdlab experiment, since several may share one MLflow experiment."""
 
 
 def tracking_uri(home: Home) -> str:
     """``MLFLOW_TRACKING_URI``, or the home's own SQLite store."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{embedded.sqlite_path(home.mlflow_db)}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(str(home.mlflow_db), safe='/ ')}"
 
 
 def uses_own_store(home: Home) -> bool:
     """Whether runs go to the home's ``mlflow.db``, which ``MLFLOW_TRACKING_URI`` may name as well."""
-    return is_embedded() or Path(tracking_uri(home).removeprefix("sqlite:///")).resolve() == home.mlflow_db
+    return Path(unquote(tracking_uri(home).removeprefix("sqlite:///"))).resolve() == home.mlflow_db
 
 
 def open_client(home: Home) -> "MlflowClient":
     from mlflow import MlflowClient
 
     uri = tracking_uri(home)
-    with home.create().lock("mlflow"):  # two processes that set up a new SQLite store at once break it
-        if not uses_own_store(home):
-            with watched(uri):
-                return MlflowClient(uri)
-        with watched(uri):
-            embedded.follow_move(home)
-        with explained(uri):  # setting up a store is slow, but no stall
-            return MlflowClient(uri)
+    with home.create().lock("mlflow"), explained(uri):  # two processes that set up one store break it
+        client = MlflowClient(uri)
+        if uses_own_store(home):
+            follow_move(home)
+    return client
 
 
 def open_experiment(home: Home, name: str) -> "tuple[MlflowClient, str]":
@@ -74,70 +69,31 @@ def check_tracking(home: Home, name: str) -> None:
     except TrackingError:
         return  # a run goes on through an outage
     if location.startswith("s3:"):
-        raise TrackingError(f"MLflow at {tracking_uri(home)} cannot be used: {NEEDS_BOTO3}")
+        raise TrackingError("MLflow keeps its artifacts on S3, which needs boto3: install pdlab[s3]")
 
 
-class Tracked:
-    """One of our experiments in MLflow. Reading the home's own store imports nothing; writing does.
+class MlflowExperiment:
+    """The part of an MLflow experiment that holds the pdlab experiment ``owner``."""
 
-    Several of ours may share one MLflow experiment, so each run names its ``owner``.
-    """
-
-    def __init__(self, experiment: "Experiment", manifest: "Manifest") -> None:
-        self.home, self.owner = experiment.home, experiment.name
+    def __init__(self, experiment: Experiment, manifest: Manifest) -> None:
+        self.owner = experiment.name
         self.name = str(manifest.tracking.get("experiment") or experiment.name)
-        self.uri = tracking_uri(self.home)
+        self.uri = tracking_uri(experiment.home)
+        self.client, self.id = open_experiment(experiment.home, self.name)
 
-    @cached_property
-    def _opened(self) -> "tuple[MlflowClient, str]":
-        return open_experiment(self.home, self.name)
-
-    @property
-    def client(self) -> "MlflowClient":
-        return self._opened[0]
-
-    @cached_property
-    def _found(self) -> tuple[str, Tags] | None:
-        if not uses_own_store(self.home):
-            return None
-        with self.home.create().lock("mlflow"), watched(self.uri):
-            embedded.follow_move(self.home)
-            return embedded.find_experiment(self.home, self.name)
-
-    def exists(self) -> bool:
-        """Whether MLflow has the experiment. Everything else here creates it if need be."""
-        if uses_own_store(self.home):
-            return self._found is not None
-        client = open_client(self.home)
-        with watched(self.uri):
-            experiment = client.get_experiment_by_name(self.name)
-        return experiment is not None and experiment.lifecycle_stage == "active"
-
-    @property
-    def experiment_id(self) -> str:
-        return self._found[0] if self._found else self._opened[1]
-
-    def tags(self) -> Tags:
-        """The experiment's tags."""
-        if self._found:
-            return self._found[1]
-        client, experiment_id = self._opened
-        with watched(self.uri):
-            return client.get_experiment(experiment_id).tags
-
-    def run_tags(self, kind: str) -> Iterator[tuple[str, Tags]]:
-        """The id and at least the ``pdlab.*`` tags of each active run of one kind, newest first."""
-        if self._found:
-            with watched(self.uri):
-                runs = embedded.run_tags(self.home, self.experiment_id, kind)
-            yield from runs.items()
-            return
-        (client, experiment_id), token = self._opened, None
+    def runs(self, kind: str) -> Iterator["Run"]:
+        """The owner's active runs of one kind, newest first."""
+        token = None
         while True:
             with watched(self.uri):
-                page = client.search_runs(
-                    [experiment_id], f"tags.kind = '{kind}'", max_results=250, page_token=token
+                page = self.client.search_runs(
+                    [self.id], f"tags.kind = '{kind}'", max_results=250, page_token=token
                 )
-            yield from ((run.info.run_id, run.data.tags) for run in page)
+            yield from (run for run in page if run.data.tags.get(OWNER, self.name) == self.owner)
             if not (token := page.token):
                 return
+
+    def page(self, run_id: str = "") -> str:
+        """The address of the runs table, or of one run, relative to MLflow's UI."""
+        path = f"#/experiments/{self.id}/runs/{run_id}".rstrip("/")
+        return f"{path}?workflowType=machine_learning"  # or the UI switches to its GenAI mode

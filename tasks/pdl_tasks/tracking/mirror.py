@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterable
 
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
-from pdl_tasks.tracking.connection import Tracked
+from pdl_tasks.tracking.connection import MlflowExperiment
 from pdl_tasks.tracking.run_index import RunIndex
-from pdl_tasks.tracking.runs import unit_runs
-from pdl_tasks.tracking.trouble import TrackingError, reason, tell
+from pdl_tasks.tracking.runs import planned_runs, result_runs
+from pdl_tasks.tracking.trouble import reason, tell
 
 logger = logging.getLogger(__name__)
 PAUSE_SECONDS = (2, 60)
@@ -26,7 +26,7 @@ class Mirror:
         self._added = threading.Event()
         self._finishing = threading.Event()
         self._stopped = False
-        self._ledger: RunIndex | None = None
+        self._index: RunIndex | None = None
         self._error: str | None = None
         self._thread = threading.Thread(target=self._serve, name="mlflow-mirror", daemon=True)
         if manifest.tracking["enabled"]:
@@ -64,12 +64,10 @@ class Mirror:
             try:
                 self._drain()
             except Exception as error:
-                self._ledger = None  # MLflow may hold more than we saw it accept
+                self._index = None  # MLflow may hold more than we saw it accept
                 self._note(error)
                 self._backlog.rotate(-1)  # one unit that MLflow refuses must not hold up the others
                 last_tries += finishing and self.backlog == before
-                if self._finishing.is_set() and isinstance(error, TrackingError) and error.lasting:
-                    return
                 self._finishing.wait(pause)
                 pause = min(2 * pause, PAUSE_SECONDS[1])
                 continue
@@ -86,9 +84,10 @@ class Mirror:
             tell(f"{self._error}. The run goes on, and keeps trying.")
 
     def _drain(self) -> None:
-        if self._ledger is None:
-            self._ledger = RunIndex(Tracked(self._experiment, self._manifest), kind="result")
+        if self._index is None:
+            self._index = RunIndex(MlflowExperiment(self._experiment, self._manifest), "result")
+            self._index.keep_only(planned_runs(self._manifest))
         while self._backlog and not self._stopped:
-            for content in unit_runs(self._experiment, self._manifest, self._backlog[0]):
-                self._ledger.write(content)
+            for content in result_runs(self._experiment, self._manifest, self._backlog[0]):
+                self._index.write(content)
             self._backlog.popleft()

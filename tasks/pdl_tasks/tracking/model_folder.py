@@ -36,7 +36,7 @@ def write_model_folder(folder: Path, logging: "Logging", schema: Schema, *, name
             input_example=None if logging.example is None else _as_json(logging.example),
             pip_requirements=[WHEEL, *pinned(logging.trust, schema)],
         )
-    write_wheel(folder / WHEEL)
+    write_wheel(folder)
 
 
 def signature(schema: Schema, name_inputs: bool) -> ModelSignature:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from pdl_tasks.digest import digest
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import DatasetRecord
-from pdl_tasks.tracking.connection import Tracked
+from pdl_tasks.tracking.connection import OWNER, MlflowExperiment
 from pdl_tasks.tracking.trouble import watched
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities import DatasetInput, Run
 
-SLOT, KEY, DIGEST, OWNER = "pdlab.slot", "pdlab.key", "pdlab.digest", "pdlab.experiment"
+SLOT, KEY, DIGEST = "pdlab.slot", "pdlab.key", "pdlab.digest"
 NOTE = "mlflow.note.content"
 """The tag that the UI shows as the description of a run or an experiment."""
 MAX_PARAM_LENGTH = 500
@@ -26,6 +26,8 @@ MAX_TAG_LENGTH = 5000
 
 @dataclass(frozen=True)
 class RunContent:
+    """All that one MLflow run holds."""
+
     name: str
     slot: str
     """What the run is about. A slot has one active run."""
@@ -44,70 +46,64 @@ class RunContent:
     """From the run's id to its description."""
 
 
-@dataclass
-class _Entry:
-    run_id: str
-    key: str | None
-    digest: str | None
-
-
 class RunIndex:
-    """The runs of one kind in an experiment, as MLflow had them when this was made, kept up to date since."""
+    """An experiment's active runs of one kind, by slot: read from MLflow once, and kept up to date since."""
 
-    def __init__(self, tracked: Tracked, kind: str) -> None:
-        self._tracked, self._kind = tracked, kind
-        self._entries: dict[str, _Entry] = {}
-        twins = []
-        for run_id, tags in tracked.run_tags(kind):
-            if SLOT not in tags or tags.get(OWNER, tracked.name) != tracked.owner:
-                continue
-            if tags[SLOT] in self._entries:  # a request that timed out, and was carried out twice
-                twins.append(run_id)
-            else:
-                self._entries[tags[SLOT]] = _Entry(run_id, tags.get(KEY), tags.get(DIGEST))
-        for run_id in twins:
-            self._delete(run_id)
+    def __init__(self, target: MlflowExperiment, kind: str) -> None:
+        self._target, self._client, self._kind = target, target.client, kind
+        self._runs: dict[str, Run] = {}
+        for run in [run for run in target.runs(kind) if SLOT in run.data.tags]:
+            if self._runs.setdefault(run.data.tags[SLOT], run) is not run:
+                self._delete(run)  # a request that timed out, and was carried out twice
 
-    def keep_only(self, slots: set[str]) -> None:
-        for slot in self._entries.keys() - slots:
-            self._delete(self._entries.pop(slot).run_id)
+    def keep_only(self, keys: Mapping[str, str]) -> None:
+        """Delete every run whose slot does not have its key in ``keys``."""
+        for slot, run in list(self._runs.items()):
+            if run.data.tags.get(KEY) != keys.get(slot):
+                self._delete(self._runs.pop(slot))
+
+    def replace_all(self, contents: list[RunContent]) -> dict[str, str]:
+        """Make these the only runs, and return their ids by slot."""
+        self.keep_only({content.slot: content.key for content in contents})
+        return {content.slot: self.write(content) for content in contents}
+
+    def tag_all(self, tags_for: Callable[[Mapping[str, str]], Mapping[str, str]]) -> None:
+        """Give each run the tags that ``tags_for`` derives from its parameters."""
+        for run in self._runs.values():
+            for name, value in tags_for(run.data.params).items() - run.data.tags.items():
+                with watched(self._target.uri):
+                    self._client.set_tag(run.info.run_id, name, value)
 
     def write(self, content: RunContent) -> str:
         """Create or complete the slot's run, and return its id. Its digest is set last, and marks it as whole."""
         whole = digest(
             content.key, content.params, content.metrics, content.failed, content.tags.get("error")
         )
-        entry = self._entries.get(content.slot)
-        if entry and entry.digest == whole:
-            return entry.run_id
-        client = self._tracked.client
-        params = {name: redact(str(value))[:MAX_PARAM_LENGTH] for name, value in content.params.items()}
-        with watched(self._tracked.uri):
-            run = self._run_for(client, content, params)
-            _fill(client, run, content, params)
-            client.set_tag(run.info.run_id, DIGEST, whole)
-        self._entries[content.slot].digest = whole
+        run = self._runs.get(content.slot)
+        if run is None or run.data.tags.get(DIGEST) != whole or content.tags.keys() - run.data.tags.keys():
+            params = {name: redact(str(value))[:MAX_PARAM_LENGTH] for name, value in content.params.items()}
+            with watched(self._target.uri):
+                run = self._runs[content.slot] = self._run_for(content, params)
+                _fill(self._client, run, content, params)
+                self._client.set_tag(run.info.run_id, DIGEST, whole)
+            run.data.tags.update(content.tags | {DIGEST: whole})
         return run.info.run_id
 
-    def _run_for(self, client: "MlflowClient", content: RunContent, params: dict[str, str]) -> "Run":
+    def _run_for(self, content: RunContent, params: dict[str, str]) -> "Run":
         """The slot's run if it can be completed, and else a new one in its place."""
-        if entry := self._entries.get(content.slot):
-            if entry.key == content.key:
-                run = client.get_run(entry.run_id)
-                if all(run.data.params.get(name, value) == value for name, value in params.items()):
-                    return run
-            client.delete_run(self._entries.pop(content.slot).run_id)
-        tags = {"kind": self._kind, SLOT: content.slot, KEY: content.key, OWNER: self._tracked.owner}
-        run = client.create_run(
-            self._tracked.experiment_id, tags=tags | _safe(content.tags), run_name=redact(content.name)
-        )
-        self._entries[content.slot] = _Entry(run.info.run_id, content.key, None)
-        return run
+        if run := self._runs.get(content.slot):
+            run = self._client.get_run(run.info.run_id)
+            same = all(run.data.params.get(name, value) == value for name, value in params.items())
+            if same and run.data.tags.get(KEY) == content.key:
+                return run
+            self._delete(run)
+        tags = {"kind": self._kind, SLOT: content.slot, KEY: content.key, OWNER: self._target.owner}
+        name = redact(content.name)
+        return self._client.create_run(self._target.id, tags=tags | _safe(content.tags), run_name=name)
 
-    def _delete(self, run_id: str) -> None:
-        client = self._tracked.client
-        with watched(self._tracked.uri):
-            client.delete_run(run_id)
+    def _delete(self, run: "Run") -> None:
+        with watched(self._target.uri):
+            self._client.delete_run(run.info.run_id)
 
 
 def _safe(tags: Mapping[str, str]) -> dict[str, str]:

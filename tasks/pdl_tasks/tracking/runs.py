@@ -1,12 +1,12 @@
 """The MLflow run of one dataset x model x method."""
 
+import colorsys
 import json
 import math
 import platform
 from collections.abc import Iterator
 from functools import cache, partial
 from importlib.metadata import version
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +18,11 @@ from pdl_core.evaluation.results import SCORES, FoldResult
 from pdl_tasks.digest import digest
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.tracking.run_index import RunContent
-from pdl_tasks.tracking.weights_picture import weights_picture
 
 PER_FOLD = ("mae", "nmae", "mse", "r2", "coverage")
 """Logged fold by fold, and with a standard error. Every score has a mean."""
 LARGEST_CSV = 50_000
 """Rows. The UI previews CSV; a larger table goes to Parquet."""
-
-COLOUR = "mlflow.runColor"
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d62728", "#56b4e9", "#8c564b", "#f0e442", "#6a3d9a"),
-    *("#a6d854", "#999999", "#ff9896", "#003f5c", "#c5b0d5", "#808000", "#17becf", "#e7298a", "#ffbb78"),
-)
-"""Only its colour ties a bar to its run, and MLflow's own choices repeat."""
 
 Folds = dict[tuple[int, int], FoldResult]
 
@@ -42,27 +34,36 @@ def versions() -> dict[str, str]:
     return {f"version.{name}": number for name, number in found.items()}
 
 
-def weighting_label(method: str, weighting: str | None) -> str:
-    return weighting or ("uniform" if method.startswith("pdr") else "none")
+def weighting_labels(manifest: Manifest) -> dict[str, str]:
+    """Each method's parameter ``weighting``. No two methods share one, so that no average mixes them."""
+    labels: dict[str, str] = {}
+    for name, method in sorted(manifest.methods().items(), key=lambda item: (len(item[0]), item[0])):
+        label = method.weighting or ("uniform" if name.startswith("pdr") else "none")
+        labels[name] = name if label in labels.values() else label
+    return labels
 
 
-def short_name(method: str, weighting: str | None) -> str:
-    """A method's name with what sets it apart first, since the UI cuts names at their end."""
-    return method.removeprefix("pdr-") if weighting else "unweighted" if method == "pdr" else method
+def arm_colour(position: int) -> str:
+    """A colour of its own for each arm: steps of the golden angle never repeat a hue."""
+    red, green, blue = colorsys.hls_to_rgb(0.58 + 0.382 * position, (0.42, 0.62, 0.28)[position % 3], 0.8)
+    return f"#{int(255 * red):02x}{int(255 * green):02x}{int(255 * blue):02x}"
 
 
-def method_colours(manifest: Manifest) -> dict[str, str]:
-    """The weightings get the colours that differ most."""
-    methods = manifest.methods()
-    weighted_first = sorted(methods, key=lambda name: methods[name].weighting is None)
-    return dict(zip(weighted_first, cycle(COLOURS))) | {"pdr": "#222222"}
+def _slot_and_key(manifest: Manifest, unit: DatasetModel, method: str) -> tuple[str, str]:
+    key = digest(unit.key, unit.methods[method].key, manifest.repeats, manifest.tracking["artifacts"])
+    return digest(unit.dataset, unit.model, method), key
 
 
-def unit_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) -> Iterator[RunContent]:
-    """A run for each of the unit's methods that has results in the store."""
+def planned_runs(manifest: Manifest) -> dict[str, str]:
+    """The key of each result run that belongs to this plan, by slot."""
+    return dict(_slot_and_key(manifest, unit, method) for unit in manifest.units for method in unit.methods)
+
+
+def result_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) -> Iterator[RunContent]:
+    """A run for each method of a dataset x model that has results in the store."""
     splits = manifest.splits_of(unit.dataset)
     stored = {split: experiment.folds.read(unit, *split) for split in splits}
-    record, colours = manifest.datasets[unit.dataset], method_colours(manifest)
+    record, labels = manifest.datasets[unit.dataset], weighting_labels(manifest)
     for method, variant in unit.methods.items():
         present = {split: fold for split, fold in stored.items() if method in fold.methods}
         if not present:
@@ -73,7 +74,7 @@ def unit_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) ->
             "dataset": unit.dataset,
             "model": unit.model,
             "method": method,
-            "weighting": weighting_label(method, variant.weighting),
+            "weighting": labels[method],
             "family": record.family,
             "n_rows": record.n_rows,
             "n_features": record.n_features,
@@ -90,15 +91,14 @@ def unit_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) ->
             **{f"method.{name}": value for name, value in variant.params.items()},
         }
         with_artifacts = bool(ok) and manifest.tracking["artifacts"]
-        title = f"{short_name(method, variant.weighting)} / {unit.model} / {unit.dataset}"
+        title = f"{method} / {unit.model} / {unit.dataset}"
         write = partial(_write_artifacts, ok, method, title, variant.weighting is not None)
         yield RunContent(
-            name=title,
-            slot=digest(unit.dataset, unit.model, method),
-            key=digest(unit.key, variant.key, manifest.repeats, manifest.tracking["artifacts"]),
+            title,
+            *_slot_and_key(manifest, unit, method),
             params={name: value for name, value in params.items() if value is not None},
             metrics=list(_metrics(ok, method, splits)),
-            tags=versions() | {COLOUR: colours[method]} | ({"error": errors[0]} if errors else {}),
+            tags=versions() | ({"error": errors[0]} if errors else {}),
             failed=bool(errors),
             write_artifacts=write if with_artifacts else None,
             dataset=record,
@@ -140,17 +140,16 @@ def _write_artifacts(folds: Folds, method: str, title: str, weighted: bool, fold
         if result.feature_scales:
             scales.append(where | {"scales": result.feature_scales})
     for name, parts in (("predictions", predictions), ("anchor_weights", weights)):
-        if parts:
-            columns = {
-                column: np.concatenate([np.broadcast_to(part[column], len(part["row"])) for part in parts])
-                for column in parts[0]
-            }
-            if len(columns["row"]) <= LARGEST_CSV:
-                pd.DataFrame(columns).to_csv(folder / f"{name}.csv", index=False)
-            else:
-                pd.DataFrame(columns).to_parquet(folder / f"{name}.parquet")
-    if weighted and weights:
-        picture = weights_picture(title, [(part["row"], part["weight"]) for part in weights])
-        (folder / "anchor_weights.svg").write_text(picture, encoding="utf-8")
+        if not parts:
+            continue
+        table = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+        if len(table) <= LARGEST_CSV:
+            table.to_csv(folder / f"{name}.csv", index=False)
+        else:
+            table.to_parquet(folder / f"{name}.parquet")
+        if weighted and parts is weights:
+            from pdl_tasks.tracking.weights_picture import weights_picture
+
+            weights_picture(title, table).savefig(folder / f"{name}.svg")
     if scales:
         (folder / "feature_scales.json").write_text(json.dumps(scales, indent=1), encoding="utf-8")

@@ -1,8 +1,5 @@
 import shutil
-import subprocess
-import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
@@ -12,13 +9,12 @@ from mlflow.entities import ViewType
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_tasks.digest import digest
 from pdl_tasks.home import Home
-from pdl_tasks.tracking import embedded, open_experiment, tracking_uri
+from pdl_tasks.tracking import open_experiment, tracking_uri
 
 
 def test_mlflow_mirrors_the_store_without_duplicates(lab):
     lab.home = Home(lab.home.root.rename(lab.folder / "my hôme? #1 100%25"))
     client, experiment_id = open_experiment(lab.home, "lab")
-    assert embedded.find_experiment(lab.home, "lab")
 
     def runs(kind="result", view=ViewType.ACTIVE_ONLY):
         return client.search_runs([experiment_id], f"tags.kind = '{kind}'", view)
@@ -51,9 +47,7 @@ def test_mlflow_mirrors_the_store_without_duplicates(lab):
     assert list(pd.read_csv(f"{folder}/anchor_weights.csv").groupby("fold")["weight"].sum()) == pytest.approx(
         [1] * 3
     )
-    assert "effective anchors of 14" in "".join(
-        ElementTree.parse(f"{folder}/anchor_weights.svg").getroot().itertext()
-    )
+    assert "effective anchors of 14" in Path(folder, "anchor_weights.svg").read_text()
 
     for _ in range(2):
         outcome = lab.summarise()
@@ -70,28 +64,9 @@ def test_mlflow_mirrors_the_store_without_duplicates(lab):
     assert [run.data.params["model.alpha"] for run in runs()] == ["50", "50"]
 
 
-def test_mlflow_is_imported_only_when_it_lacks_something(lab):
-    script = """
-import sys
-from pdl_tasks.reporting import report_experiment
-from pdl_tasks.tracking.publish import track_summary
-from pdl_tasks.home import Home
-from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.mirror import Mirror
-experiment = Experiment(Home.at(sys.argv[1]), "lab")
-mirror = Mirror(experiment, experiment.manifest())
-mirror.add(experiment.manifest().units)
-outcome = track_summary(experiment, report_experiment(experiment, {}))
-print(mirror.finish(), outcome.tracking_error, "mlflow" in sys.modules)
-"""
+def test_only_what_mlflow_lacks_is_written(lab):
     lab.run()
     lab.catch_up()
-    lab.summarise()
-    assert (
-        subprocess.check_output([sys.executable, "-c", script, lab.home.root], text=True)
-        == "None None False\n"
-    )
-
     client, experiment_id = open_experiment(lab.home, "lab")
     kept, lost = client.search_runs([experiment_id], "tags.kind = 'result'")
     client.delete_run(lost.info.run_id)
@@ -113,7 +88,11 @@ def test_a_run_of_the_first_release_is_completed_in_place(lab):
     old = client.create_run(experiment_id, tags=tags, run_name="a / Ridge / pdr-L2").info.run_id
     lab.catch_up()
     (run,) = client.search_runs([experiment_id], run_view_type=ViewType.ALL)
-    assert (run.info.run_id, run.info.run_name, len(run.inputs.dataset_inputs)) == (old, "L2 / Ridge / a", 1)
+    assert (run.info.run_id, run.info.run_name, len(run.inputs.dataset_inputs)) == (
+        old,
+        "pdr-L2 / Ridge / a",
+        1,
+    )
 
 
 @pytest.mark.parametrize("named_in_the_environment", [False, True])

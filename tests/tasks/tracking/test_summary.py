@@ -1,6 +1,4 @@
-import json
 from collections import defaultdict
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -13,27 +11,19 @@ from pdl_tasks.history import read_history, record_run
 from pdl_tasks.home import Home
 from pdl_tasks.plan import make_plan
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking import embedded, open_experiment
-from pdl_tasks.tracking.views import make_views
+from pdl_tasks.tracking import open_experiment
+from pdl_tasks.tracking.publish import mlflow_link, track_summary
 from pdl_tasks.tracking.weights_picture import weights_picture
 
 NOTE = "mlflow.note.content"
 
 
-def views_of(client, experiment_id):
-    """The runs that each saved view shows, in its order, as the UI asks for them."""
-    tags = client.get_experiment(experiment_id).tags
-    shown = {}
-    for name in sorted(name for name in tags if name.startswith("mlflow.sharedViewState.pdlab")):
-        view = json.loads(tags[name])
-        state = json.loads(view["state"])
-        shown[view["name"]] = client.search_runs(
-            [experiment_id], state["searchFilter"], order_by=[state["orderByKey"]]
-        )
-    return shown
+def top_level(client, experiment_id):
+    """The runs that MLflow's default page lists, in its order."""
+    return [run for run in client.search_runs([experiment_id]) if "mlflow.parentRunId" not in run.data.tags]
 
 
-def test_views_verdict_and_history_follow_the_experiment(lab):
+def test_arms_verdict_and_history_follow_the_experiment(lab):
     client, experiment_id = open_experiment(lab.home, "lab")
     client.set_experiment_tag(experiment_id, NOTE, "My own notes.")
     label = """Ann's "ridge\""""
@@ -48,18 +38,21 @@ def test_views_verdict_and_history_follow_the_experiment(lab):
         results = lab.experiment().export().results
         record_run(lab.experiment(), results, 0.1)
         errors.append(results.groupby("method")[["mae", "nmae"]].mean())
+        lab.catch_up()
         outcome = lab.summarise()
-    lab.catch_up()
 
-    views = views_of(client, experiment_id)
-    assert [len(runs) for runs in views.values()] == [3, 4, 4, 4, 4]
-    weightings = next(iter(views.values()))
+    answer, *arms = top_level(client, experiment_id)
+    assert answer.info.run_name == "Answer: lab" and answer.info.run_id in mlflow_link(lab.experiment())
+    assert [run.data.params["method"] for run in arms] == list(outcome.summary["method"])
+    for run in client.search_runs([experiment_id], "tags.kind = 'result'"):
+        assert client.get_parent_run(run.info.run_id).data.params["method"] == run.data.params["method"]
+    weightings = [run for run in arms if run.data.params["method"] != "plain"]
     expected = (100 * (errors[1]["mae"] / errors[1]["mae"]["pdr"] - 1)).drop("plain").sort_values()
     assert [run.data.params["method"] for run in weightings] == list(expected.index)
     assert [run.data.metrics["error_change_vs_pdr_percent"] for run in weightings] == pytest.approx(
         list(expected)
     )
-    run = next(run for run in weightings if run.info.run_name == "L2")
+    run = next(run for run in weightings if run.data.params["weighting"] == "L2")
     metrics = run.data.metrics
     assert metrics["low_change_percent"] < expected["pdr-L2"] < metrics["high_change_percent"]
     assert 0 < metrics["p_value"] <= metrics["p_holm"] <= 1
@@ -70,13 +63,16 @@ def test_views_verdict_and_history_follow_the_experiment(lab):
     assert [point.timestamp / 1000 for point in history] == pytest.approx(finished, abs=0.001)
 
     description = client.get_experiment(experiment_id).tags[NOTE]
-    assert description.startswith(outcome.markdown.splitlines()[0])
-    assert description.endswith("My own notes.") and description.count("The main figures") == 1
+    assert description.startswith(outcome.verdict[0][:20])
+    assert description.endswith("My own notes.") and description.count("See the answer") == 1
 
-    lab.run(methods=["plain"])
-    lab.summarise()
-    views = list(views_of(client, experiment_id))
-    assert (views[0], len(views)) == ("All arms", 4)
+    lab.run(methods=["plain"], protocol={"folds": 2, "repeats": 1})
+    lab.catch_up()
+    track_summary(lab.experiment(), lab.summarise(), "http://me:secret@127.0.0.1:4200/runs/flow-run/1")
+    kinds = [run.data.tags["kind"] for run in client.search_runs([experiment_id])]
+    assert kinds == ["report", "summary", "result"]
+    answer = top_level(client, experiment_id)[0]
+    assert answer.data.tags["prefect.flow_run"] == "http://127.0.0.1:4200/runs/flow-run/1"
 
 
 def test_two_experiments_share_an_mlflow_experiment_of_another_name(lab):
@@ -86,30 +82,18 @@ def test_two_experiments_share_an_mlflow_experiment_of_another_name(lab):
             name=name, models=[{"name": "Ridge", "params": {"alpha": alpha}}], tracking={"experiment": path}
         )
         assert (lab.catch_up(name), lab.summarise(name).tracking_error) == (None, None)
-    assert embedded.find_experiment(lab.home, "lab") is None
     client, experiment_id = open_experiment(lab.home, path)
     assert len(client.search_runs([experiment_id])) == 2 * (2 + 2 + 1)
-    shown = views_of(client, experiment_id)["One dataset, fold by fold (other)"]
-    assert [run.data.params["model.alpha"] for run in shown] == ["50", "50"]
+    assert (
+        client.get_experiment_by_name("lab") is None and NOTE not in client.get_experiment(experiment_id).tags
+    )
 
 
-@pytest.mark.parametrize(
-    ("rows", "weights", "words"),
-    [
-        (
-            [3, 7, 8, 9],
-            [0.25, 0.75, 0, 0],
-            ["2 effective anchors of 4; 50% of the weight", "Heaviest rows: 7, 3"],
-        ),
-        ([0], [1.0], ["1 effective anchors of 1; 0% of the weight"]),
-        (range(5000), np.full(5000, 1 / 5000), ["5000 effective anchors of 5000; 0%"]),
-    ],
-)
-def test_the_picture_of_the_weights_states_its_figures(rows, weights, words):
-    picture = weights_picture("<b>&", [(rows, weights)] * 25)
-    text = "".join(ElementTree.fromstring(picture).itertext())
-    assert all(phrase in text for phrase in ["<b>&", *words])
-    assert "nan" not in picture and len(picture) < 25_000
+def test_the_picture_of_the_weights_is_relative_to_uniform():
+    weights = pd.DataFrame({"repeat": 0, "fold": 0, "row": [3, 7, 8, 9], "weight": [0.25, 0.75, 0, 0]})
+    (axes,) = weights_picture("$a_", weights).axes
+    assert axes.get_title() == "$a_\n2 effective anchors of 4"
+    assert list(axes.lines[0].get_ydata()) == [1, 3, 0, 0]
 
 
 def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_weighting(lab):
@@ -124,8 +108,6 @@ def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_we
     )
     assert (lab.catch_up(), lab.summarise().tracking_error) == (None, None)
     client, experiment_id = open_experiment(lab.home, "lab")
-    shown = next(iter(views_of(client, experiment_id).values()))
-    assert {run.info.run_name for run in shown} == {"unweighted", "soft", "L2:l2=0.01", "L2:l2=1"}
     runs = {
         run.data.params["method"]: run.data
         for run in client.search_runs([experiment_id], "tags.kind = 'result'")
@@ -147,18 +129,3 @@ def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_we
     assert {name: np.mean(values) for name, values in scores.items()} == {
         name: run.metrics["mae"] for name, run in runs.items()
     }
-
-
-@pytest.mark.parametrize(
-    ("change", "high", "p", "heading"),
-    [
-        (-2.0, -1.0, 0.01, "Best: L2 −2.00%, p=0.01"),
-        (-2.0, 1.0, 0.01, "Best: L2 −2.00%, disputed"),
-        (-2.0, 1.0, 0.4, "Best: L2 −2.00%, p=0.4"),
-        (0.5, 1.0, 0.01, "No weighting beats unweighted"),
-    ],
-)
-def test_the_heading_claims_no_more_than_the_interval_shows(change, high, p, heading):
-    arm = {"model": "m", "short_name": "L2", "weighted": True}
-    arms = pd.DataFrame([arm | {"change_pct": change, "change_pct_high": high, "change_p_holm": p}])
-    assert make_views(arms, arms[:0], "mae", None)[0].heading == heading

@@ -1,7 +1,6 @@
 """The page that ``pdlab ui`` opens, in a real browser."""
 
 import contextlib
-import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ import pytest
 
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_core.pairwise import WEIGHTINGS
-from pdl_tasks.tracking import embedded
 
 pytestmark = pytest.mark.servers
 
@@ -58,45 +56,19 @@ def pdlab_ui(home):
             ui.terminate()
 
 
-def test_the_first_page_shows_every_weighting_and_the_best_one(lab):
+def test_the_first_page_shows_the_answer_and_its_figure(lab):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     plant_scores(lab)
-    assert lab.summarise().tracking_error is None
+    outcome = lab.summarise()
+    assert outcome.tracking_error is None
 
     with pdlab_ui(lab.home) as address, playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=LOOPBACK_ONLY)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(90_000)
 
-        def on_screen(locator):
-            playwright.expect(locator).to_be_in_viewport(ratio=1, timeout=90_000)
-
         page.goto(address)
-        figures = page.locator(".js-plotly-plot").first.locator(".bartext")
-        playwright.expect(figures).to_have_count(11, timeout=90_000)
-        page.screenshot(path=lab.folder / "first-page.png")
-        names = page.locator(".ag-row").get_by_role("link")
-        for name in [*WEIGHTINGS, "unweighted"]:
-            link = names.get_by_text(f"{name} / GradientBoosting", exact=True).first
-            playwright.expect(link).to_be_in_viewport(ratio=0.4)  # a long name loses its end
-        for figure in figures.all():
-            on_screen(figure)
-        top = min(figures.all(), key=lambda figure: figure.bounding_box()["y"])
-        assert top.text_content() == "-8.00"
-        assert (
-            min(names.all(), key=lambda name: name.bounding_box()["y"])
-            .inner_text()
-            .startswith("OrderedVoting")
-        )
-        on_screen(page.get_by_text("Best: OrderedVoting −8.00%, p="))
-        assert page.locator(".js-plotly-plot").first.bounding_box()["width"] > 750
-
-        page.get_by_role("button", name="Weightings of GradientBoosting").click()
-        page.get_by_role("menu").get_by_text("Weightings of all learners").click()
-        on_screen(page.get_by_role("columnheader", name="p_holm").first)
-
-        description = embedded.find_experiment(lab.home, "lab")[1]["mlflow.note.content"]
-        page.goto(address.split("#")[0] + re.search(r"main figures\]\((.*?)\)", description)[1])
-        page.wait_for_function("document.querySelector('img[src*=change_vs_pdr]')?.naturalWidth > 0")
+        page.get_by_text(outcome.verdict[0]).first.wait_for()
+        page.wait_for_function("document.querySelector('img[alt=\"The answer\"]')?.naturalWidth > 0")
