@@ -1,4 +1,4 @@
-"""What is known about one column."""
+"""The name, role, unit and levels of one column."""
 
 import math
 from collections.abc import Mapping

@@ -18,7 +18,8 @@ from pdl_core.data.own_splits import (
     scaffolds,
     time_values,
 )
-from pdl_core.data.reading.values import label, to_labels, to_numbers
+from pdl_core.data.reading.labels import label, to_labels
+from pdl_core.data.reading.values import to_numbers
 from pdl_core.data.roles import assign_roles, find_target
 from pdl_core.data.schema import Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, settle

@@ -17,7 +17,7 @@ from pdl_core.data.encoder_fitting import (
     number_block,
     statistics,
     training_values,
-    with_what_was_seen,
+    with_levels_and_ranges,
 )
 from pdl_core.data.encoder_state import VERSION, merged, read_state
 from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
@@ -113,9 +113,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
             raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
         schema, values = training_values(as_table(X), schema)
-        schema = with_what_was_seen(schema, values)
+        schema = with_levels_and_ranges(schema, values)
         nominal = (column.name for column in schema.features if KINDS[column.role].one_hot)
-        self._adopt(schema, [frequent_levels(values[name], self.max_levels) for name in nominal])
+        self._set_columns(schema, [frequent_levels(values[name], self.max_levels) for name in nominal])
         rows = self._parse(values, [])
         self.fit_statistics(rows.numbers)
         return rows
@@ -169,7 +169,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def adopt_source(self, source: Schema | None) -> None:
         """Read new rows as ``source`` was read, after a `fit` on its dataset's ``X`` that was not told of it."""
         if source is not None:
-            self._adopt(merged(self.schema_, source), self._levels)
+            self._set_columns(merged(self.schema_, source), self._levels)
 
     def get_state(self) -> dict[str, Any]:
         """The fitted encoder as plain values, for JSON."""
@@ -187,7 +187,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Rebuild a fitted encoder from `get_state`, of this release or an earlier one."""
         max_levels, schema, levels, saved = read_state(state)
         encoder = cls(max_levels)
-        encoder._adopt(schema, levels)
+        encoder._set_columns(schema, levels)
         encoder.fill_, encoder.mean_, encoder.scale_ = saved
         return encoder
 
@@ -196,7 +196,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _adopt(self, schema: Schema, levels: list[list[str]]) -> None:
+    def _set_columns(self, schema: Schema, levels: list[list[str]]) -> None:
         self.schema_, self._levels = schema, levels
         self._nominal = [column for column in schema.features if KINDS[column.role].one_hot]
         self._numeric = [column for column in schema.features if not KINDS[column.role].one_hot]

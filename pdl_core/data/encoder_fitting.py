@@ -1,4 +1,4 @@
-"""What the encoder learns from its training rows."""
+"""The schema, levels and statistics of training rows."""
 
 from collections import Counter
 from dataclasses import replace
@@ -31,7 +31,7 @@ def training_values(table: Any, schema: Schema | None) -> tuple[Schema, pd.DataF
     return replace(schema, labels="none"), values
 
 
-def with_what_was_seen(schema: Schema, values: pd.DataFrame) -> Schema:
+def with_levels_and_ranges(schema: Schema, values: pd.DataFrame) -> Schema:
     """The schema with each feature's levels or range. The ranges are taken in one block, for wide tables."""
     ranged = [j for j, dtype in enumerate(values.dtypes.tolist()) if dtype.kind == "f"]
     block = number_block(values, ranged)

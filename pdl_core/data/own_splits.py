@@ -1,4 +1,4 @@
-"""What a table's own columns say about how its rows may be split: groups, given folds, and times."""
+"""Groups, given folds and times, read from a table's own columns."""
 
 from collections.abc import Sequence
 

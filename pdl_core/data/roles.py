@@ -73,7 +73,7 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
                 column = Column(name, "left out", note=reason)
                 advice = settle(listed("keep", name))
                 notices.append(f"Left out {name!r}, which {reason}; to use it, {advice}.")
-            elif not table.curated and (doubt := _doubt(values, column)):
+            elif not table.curated and (doubt := _caution(values, column)):
                 notices.append(doubt)
         if column.role == "molecule" and name not in declared:
             notices.append(
@@ -126,7 +126,7 @@ def _column_by_type(values: pd.Series) -> Column:
     return Column(name, role_of(values))
 
 
-def _doubt(values: pd.Series, column: Column) -> str | None:
+def _caution(values: pd.Series, column: Column) -> str | None:
     """A notice for a feature that is used as it is, although the user may have meant something else."""
     if (
         column.role == "number"

@@ -1,4 +1,4 @@
-"""What each column of a table means, kept so that new rows can be brought to the same form."""
+"""The columns of a training table, and the conversion of new rows to their types and units."""
 
 import inspect
 import warnings
@@ -12,14 +12,15 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.column import Column
-from pdl_core.data.kinds import KINDS, Reading, role_of
+from pdl_core.data.kinds import KINDS, ReadContext, role_of
 from pdl_core.data.matching import column_names, find_columns, lacking_error
 from pdl_core.data.reading import explained_by, in_file, read_cells, with_types
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.columns import stated_units
+from pdl_core.data.reading.labels import label, to_labels
 from pdl_core.data.reading.table_format import TableFormat, record, recorded
 from pdl_core.data.reading.units import PERCENT
-from pdl_core.data.reading.values import label, to_labels, with_conventions
+from pdl_core.data.reading.values import with_conventions
 from pdl_core.data.spec import ReadOptions, file_spec
 from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
@@ -120,7 +121,7 @@ class Schema:
         schema = replace(cls.of_source(map(Column, roles, roles.values()), table, options), labels=labels)
         # The user made these categories, so each is a level as it stands.
         ready = {name for name in names if roles[name] == "nominal" and before[name] == "category"}
-        return schema, schema._values(table, schema._reading(table), ready)
+        return schema, schema._values(table, schema._context(table), ready)
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Bring a table, typed or as text, to the features' columns and types.
@@ -139,8 +140,8 @@ class Schema:
         if table.columns.tolist() != self._names.tolist():
             table = table.set_axis(self._names_in(table, notices), axis=1)
             table = table.iloc[:, self._places(list(table))]
-        reading = self._reading(table, source)
-        return self._values(table, reading), [*notices, *reading.notices]
+        context = self._context(table, source)
+        return self._values(table, context), [*notices, *context.notices]
 
     def show(self, X: pd.DataFrame) -> pd.DataFrame:
         """Undo `apply`: with dates as dates and ordinals as their levels, these are rows that a model takes."""
@@ -240,8 +241,8 @@ class Schema:
             raise lacking_error(lacking)
         return places
 
-    def _reading(self, table: pd.DataFrame, source: RawTable | None = None) -> Reading:
-        """The source's conventions settle what the new rows leave open, unless another program wrote these."""
+    def _context(self, table: pd.DataFrame, source: RawTable | None = None) -> ReadContext:
+        """The new rows' own decimal mark and date order; where they show none, those of the source."""
         options, units = ReadOptions(), recorded(table).units
         if source is not None:
             options, units = source.options, {**units, **stated_units(source)}
@@ -257,16 +258,16 @@ class Schema:
         options = replace(
             options, decimal=options.decimal or decimal, date_order=options.date_order or self.date_order
         )
-        return Reading(options, units)
+        return ReadContext(options, units)
 
-    def _values(self, table: pd.DataFrame, reading: Reading, ready: Container[str] = ()) -> pd.DataFrame:
+    def _values(self, table: pd.DataFrame, context: ReadContext, ready: Container[str] = ()) -> pd.DataFrame:
         """The values of a table that holds the features in order. Plain numbers pass in one block."""
         columns = zip(self.features, table.columns.tolist(), table.dtypes.tolist(), strict=True)
         plain = [
             j
             for j, (column, name, dtype) in enumerate(columns)
             if column.role == "number" and column.unit != PERCENT and _is_plain(dtype)
-            if name not in reading.units and not reading.options.missing
+            if name not in context.units and not context.options.missing
         ]
         whole = len(plain) == len(self.features)
         block = (table if whole else table.take(plain, axis=1)).to_numpy(np.float64, copy=True)
@@ -278,7 +279,7 @@ class Schema:
             if j not in done:
                 cells = table.iloc[:, j]
                 done[j] = (
-                    cells if column.name in ready else KINDS[column.role].read(cells, column, reading)
+                    cells if column.name in ready else KINDS[column.role].read(cells, column, context)
                 ).array
         return pd.DataFrame(dict(sorted(done.items())), table.index, copy=False).set_axis(self._names, axis=1)
 

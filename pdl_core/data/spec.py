@@ -1,4 +1,4 @@
-"""What a user says about a dataset: its source, the roles of its columns, and how to read it."""
+"""The specification of a dataset: its source, the roles of its columns, and how to read it."""
 
 import codecs
 import math
@@ -246,7 +246,7 @@ def file_spec(path: object, options: Mapping[str, Any]) -> DataSpec:
 
 
 def settle(*options: str | Sequence[str]) -> str:
-    """Word the end of a message about something ambiguous: the options, any one of which settles it.
+    """Advice that ends a message: "add ::a=1 or ::b=2 after the file's name".
 
     A sequence holds options that go together. Each can be pasted into a shell as it stands.
     """

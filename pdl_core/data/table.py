@@ -1,4 +1,4 @@
-"""What a reader or a source hands over: the cells, and what it knows about them."""
+"""A table as a reader or a source returns it, with its metadata."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,7 +40,7 @@ class RawTable:
     units
         What a row of units under the header gives, by column.
     summaries
-        The lines of rows that sum up others, where every row was asked for.
+        The lines of totals and other summary rows that were kept (`ReadHints.every_row`).
     stand_in
         The rows are a substitute for those that were asked for.
     """

@@ -14,14 +14,14 @@ _ATOM = r"\[[^\[\]\s]+\]|Br|Cl|[BCNOPSFIbcnops]"
 _TOKEN = re.compile(rf"(?P<atom>{_ATOM})|(?P<ring>%\d\d|\d)|(?P<bond>[()=#/\\])|[-.:]")
 
 
-def marked(texts: pd.Series) -> pd.Series:
+def molecule_column(texts: pd.Series) -> pd.Series:
     """The texts as categories that are known to be molecules. Other categories are taken to be nominal."""
     categories = pd.Index(sorted(set(texts.dropna()) - {""}), dtype=str, name=_MARK)
     values = pd.Categorical.from_codes(categories.get_indexer(texts), categories)
     return pd.Series(values, texts.index, name=texts.name)
 
 
-def is_marked(values: pd.Series) -> bool:
+def is_molecule_column(values: pd.Series) -> bool:
     return isinstance(values.dtype, pd.CategoricalDtype) and values.cat.categories.name == _MARK
 
 

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from pdl_core.data.kinds.base import Kind, Reading
+from pdl_core.data.kinds.base import Kind, ReadContext
 from pdl_core.data.kinds.date import Date
 from pdl_core.data.kinds.levels import Nominal, Ordinal
 from pdl_core.data.kinds.molecule import Molecule
 from pdl_core.data.kinds.number import Number
 
-__all__ = ["KINDS", "Kind", "Reading", "role_of"]
+__all__ = ["KINDS", "Kind", "ReadContext", "role_of"]
 
 # The first that claims a column gets it. A saved model names its kinds, so a name must keep its meaning.
 KINDS: dict[str, Kind] = {

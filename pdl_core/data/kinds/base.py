@@ -1,4 +1,4 @@
-"""What a kind of column does."""
+"""The base class of the kinds of column."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,13 +12,13 @@ from pdl_core.data.spec import ReadOptions
 
 
 @dataclass(frozen=True)
-class Reading:
-    """One pass over a table.
+class ReadContext:
+    """The options, units and notices of one conversion of a table.
 
     Attributes
     ----------
     options
-        What the user said about the table, and what its cells prove.
+        The user's reading options, completed from the table's cells.
     units
         By the table's column names, the units of numbers that came without their cells.
     notices
@@ -45,7 +45,7 @@ class Kind:
         """Whether a typed column, about which nothing was declared, is of this kind."""
         return False
 
-    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
+    def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
         """Cells, typed or as text, as values: float64 or category. `InputError` for one that does not fit."""
         raise NotImplementedError
 
@@ -54,7 +54,7 @@ class Kind:
         return values
 
     def learn(self, values: pd.Series, column: Column) -> Column:
-        """The column with what a model must remember of its training values."""
+        """The column with the levels of its training values."""
         return column
 
     def names(self, column: Column) -> list[str]:

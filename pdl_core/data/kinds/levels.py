@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.column import Column
-from pdl_core.data.kinds.base import Kind, Reading
+from pdl_core.data.kinds.base import Kind, ReadContext
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.labels import are_distinct, factorize, label_key
 from pdl_core.data.reading.missing import gaps_among_numbers
@@ -25,19 +25,19 @@ class Nominal(Kind):
     def claims(self, values: pd.Series) -> bool:
         return True
 
-    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
+    def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
         """A trained level keeps its meaning, even if it looks like a gap. Other spellings of it become it."""
-        codes, labels = _labels(cells, reading)
+        codes, labels = _labels(cells, context)
         known = set(column.levels)
         if cells.dtype == "category" and known and known.issuperset(cells.array.categories.tolist()):
             return cells
         if new := [text for text in labels if text and text not in known]:
-            plain = _whole(to_text(pd.Series(new, dtype=str), reading.options)).fillna("").tolist()
+            plain = _whole(to_text(pd.Series(new, dtype=str), context.options)).fillna("").tolist()
             found = (
                 {} if column.exact else _matches([text for text in plain if text not in known], column.levels)
             )
             if short := next((text for text in found if len(text) <= _SHORT and text.isalpha()), None):
-                reading.notices.append(f"In {column.name!r}, {short!r} is read as {found[short]!r}.")
+                context.notices.append(f"In {column.name!r}, {short!r} is read as {found[short]!r}.")
             levels = {text: found.get(level, level) for text, level in zip(new, plain, strict=True)}
             labels = [levels.get(text, text) for text in labels]
         used = sorted({labels[code] for code in np.unique(codes)} - {""})
@@ -52,16 +52,16 @@ class Nominal(Kind):
 
 
 class Ordinal(Kind):
-    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
+    def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
         levels = _whole(pd.Series(column.levels, dtype=str)).tolist()
         if len({level.casefold() for level in levels}) < len(levels):
             raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
         ranks = {level: float(rank) for rank, level in enumerate(levels)}
-        codes, labels = _labels(cells, reading)
+        codes, labels = _labels(cells, context)
         texts = _whole(pd.Series(labels, dtype=str))
         found = _matches([text for text in texts if text not in ranks], levels)
         ranked = np.array([ranks.get(found.get(text, text), np.nan) for text in texts])
-        unknown = (np.isnan(ranked) & ~gaps_among_numbers(texts, reading.options).to_numpy())[codes]
+        unknown = (np.isnan(ranked) & ~gaps_among_numbers(texts, context.options).to_numpy())[codes]
         if unknown.any():
             problem = (
                 f"{labels[codes[unknown][0]]!r} is none of its declared levels ({', '.join(column.levels)})"
@@ -73,10 +73,10 @@ class Ordinal(Kind):
         return values.round().map(dict(enumerate(column.levels)))
 
 
-def _labels(cells: pd.Series, reading: Reading) -> tuple[np.ndarray, list[str]]:
+def _labels(cells: pd.Series, context: ReadContext) -> tuple[np.ndarray, list[str]]:
     """`factorize`, with the unit back on levels that were read as numbers."""
     codes, labels = factorize(cells)
-    if unit := reading.units.get(cells.name, "") if cells.dtype.kind in "iuf" else "":
+    if unit := context.units.get(cells.name, "") if cells.dtype.kind in "iuf" else "":
         scale = 100 if unit == PERCENT else 1
         labels = [text and f"{scale * float(text):.12g} {unit}" for text in labels]
     return codes, labels

@@ -7,13 +7,13 @@ import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.data.column import Column
-from pdl_core.data.kinds.base import Kind, Reading
+from pdl_core.data.kinds.base import Kind, ReadContext
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.labels import factorize
 from pdl_core.data.reading.values import to_text
 from pdl_core.errors import InputError
 from pdl_core.molecules import chemistry, fingerprints
-from pdl_core.molecules.recognition import is_marked, looks_like_smiles, marked
+from pdl_core.molecules.recognition import is_molecule_column, looks_like_smiles, molecule_column
 from pdl_core.phrases import count
 
 _SHOWN = 60
@@ -22,12 +22,12 @@ _SHOWN = 60
 class Molecule(Kind):
     def claims(self, values: pd.Series) -> bool:
         if isinstance(values.dtype, pd.CategoricalDtype):
-            return is_marked(values)
+            return is_molecule_column(values)
         return holds_smiles(values) and chemistry.is_installed()
 
-    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
-        _check_rdkit(column, reading)
-        codes, labels = factorize(to_text(cells, reading.options))
+    def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
+        _check_rdkit(column, context)
+        codes, labels = factorize(to_text(cells, context.options))
         problems = {}
         for code, text in enumerate(labels[:-1]):
             try:
@@ -39,7 +39,7 @@ class Molecule(Kind):
             bad = np.isin(codes, list(problems))
             more = f" (and {count(bad.sum() - 1, 'more row')})" if bad.sum() > 1 else ""
             raise CellError.at(cells[bad], problems[codes[bad][0]] + more)
-        return marked(pd.Series(np.array(labels, dtype=object)[codes], cells.index, name=cells.name))
+        return molecule_column(pd.Series(np.array(labels, dtype=object)[codes], cells.index, name=cells.name))
 
     def learn(self, values: pd.Series, column: Column) -> Column:
         return replace(
@@ -67,14 +67,14 @@ def holds_smiles(values: pd.Series) -> bool:
     )
 
 
-def _check_rdkit(column: Column, reading: Reading) -> None:
+def _check_rdkit(column: Column, context: ReadContext) -> None:
     if column.rdkit and not chemistry.is_installed():
         raise InputError(
             f"the model reads {column.name!r} with RDKit {column.rdkit}; {chemistry.INSTALL_ADVICE}"
         )
     installed = chemistry.rdkit_version()
     if column.rdkit not in ("", installed):
-        reading.notices.append(
+        context.notices.append(
             f"The model was fitted with RDKit {column.rdkit}, and {installed} may describe molecules "
             f"differently; for the same predictions, pip install rdkit=={column.rdkit}"
         )

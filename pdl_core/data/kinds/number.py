@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.column import Column
-from pdl_core.data.kinds.base import Kind, Reading
+from pdl_core.data.kinds.base import Kind, ReadContext
 from pdl_core.data.reading import units
 from pdl_core.data.reading.values import read_numbers
 from pdl_core.errors import InputError
@@ -18,20 +18,20 @@ class Number(Kind):
     def claims(self, values: pd.Series) -> bool:
         return values.dtype.kind in "biufm"
 
-    def read(self, cells: pd.Series, column: Column, reading: Reading) -> pd.Series:
-        values, unit = read_numbers(cells, reading.options)
-        unit = unit or reading.units.get(cells.name, "")
+    def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
+        values, unit = read_numbers(cells, context.options)
+        unit = unit or context.units.get(cells.name, "")
         if column.unit is None or unit == column.unit or not values.any():
             return values
         if {unit, column.unit} == {"", units.PERCENT}:
-            return _on_percent_scale(values, column, reading)
-        return _in_unit(values, unit, column, reading) if unit else values
+            return _on_percent_scale(values, column, context)
+        return _in_unit(values, unit, column, context) if unit else values
 
 
-def _in_unit(values: pd.Series, unit: str, column: Column, reading: Reading) -> pd.Series:
+def _in_unit(values: pd.Series, unit: str, column: Column, context: ReadContext) -> pd.Series:
     trained = column.unit or units.in_name(column.name)
     if not trained:
-        reading.notices.append(
+        context.notices.append(
             f"{column.name!r} is in {unit!r}, and had no unit in training; its numbers are taken as they are."
         )
         return values
@@ -41,34 +41,34 @@ def _in_unit(values: pd.Series, unit: str, column: Column, reading: Reading) -> 
             f"column {column.name!r} is in {unit!r}, but the model was trained on {trained!r}; convert it"
         )
     if factor != 1:
-        reading.notices.append(
+        context.notices.append(
             f"Converted {column.name!r} from {unit!r} to {trained!r}, its unit in training."
         )
     return units.scaled(values, factor)
 
 
-def _on_percent_scale(values: pd.Series, column: Column, reading: Reading) -> pd.Series:
+def _on_percent_scale(values: pd.Series, column: Column, context: ReadContext) -> pd.Series:
     """One side has the sign and the other has not, so 80% is either 80 or 0.8. The training range decides."""
     signed = column.unit != units.PERCENT
     other = units.scaled(values, Fraction(100) if signed else Fraction(1, 100))
-    own_misfit, other_misfit = _misfit(values, column), _misfit(other, column)
+    own_excess, other_excess = _excess(values, column), _excess(other, column)
     # Where both fit, the larger numbers are the likelier: the smaller would crowd in the range's first hundredth.
-    chosen = other if other_misfit < own_misfit or (other_misfit == own_misfit and signed) else values
+    chosen = other if other_excess < own_excess or (other_excess == own_excess and signed) else values
     first = np.nanargmax(values.abs().to_numpy())
     if signed:
-        reading.notices.append(
+        context.notices.append(
             f"{column.name!r} had no % sign in training; "
             f"{100 * values.iloc[first]:g}% is read as {chosen.iloc[first]:g}."
         )
-    elif own_misfit or not other_misfit:
-        reading.notices.append(
+    elif own_excess or not other_excess:
+        context.notices.append(
             f"{column.name!r} had a % sign in training; "
             f"{values.iloc[first]:g} is read as {100 * chosen.iloc[first]:g}%."
         )
     return chosen
 
 
-def _misfit(values: pd.Series, column: Column) -> float:
+def _excess(values: pd.Series, column: Column) -> float:
     """By how many orders of magnitude the values lie outside the training range, in all."""
     low, high = column.span or (0.0, 0.0)
     largest = max(-low, high) or 1.0

@@ -14,7 +14,7 @@ from pdl_core.data.reading.body import Mask
 
 MIXABLE = ("sum", "mean", "count")
 """What one row of totals may mix, a statistic for each column."""
-_OUTSIZED = 2.0
+_FAR_OUTSIDE = 2.0
 _FINER = 1.5
 _WRONG_CELL = 1.5
 _ALIKE = 2.5
@@ -55,8 +55,8 @@ class Block:
         with np.errstate(all="ignore"):
             expected = self._expected(row)
             found = {name: self._evidence(name, row, steps, table, expected) for name in self.statistics}
-            outsized = self._outsized(row) & ~expected
-            near_sum = outsized & (self.n > 4) & _same(row, self.statistics["sum"][0], _NEAR)
+            far = self._far_outside(row) & ~expected
+            near_sum = far & (self.n > 4) & _same(row, self.statistics["sum"][0], _NEAR)
         mixed = np.fmax.reduce([found[name] for name in MIXABLE]) / 2
         best = Match(nearly="sum" if 2 * near_sum.sum() > cells.sum() else "")
         for name, own in found.items():
@@ -68,7 +68,7 @@ class Block:
             if name not in MIXABLE and wrong.any():
                 continue
             total = _independent(np.where(cells & ~wrong, evidence, 0), table)
-            is_total = name == "sum" and len(self.values) > 2 and (own[outsized] > _OUTSIZED + 1).any()
+            is_total = name == "sum" and len(self.values) > 2 and (own[far] > _FAR_OUTSIDE + 1).any()
             if wrong.any() and not is_total:
                 if total >= 4 and fits.sum() >= wrong.sum():
                     best = best._replace(nearly=best.nearly or name)
@@ -124,12 +124,14 @@ class Block:
             (np.abs(table - value) <= width / 2).sum(axis=0) - (name in ("median", "minimum", "maximum")), 0
         )
         chance = np.clip(np.maximum(width / scale, repeats / max(len(table), 1)), 1e-8, 1)
-        evidence = -np.log10(chance) + _OUTSIZED * (self._outsized(row) & (repeats == 0) & (chance < 0.1))
+        evidence = -np.log10(chance) + _FAR_OUTSIDE * (
+            self._far_outside(row) & (repeats == 0) & (chance < 0.1)
+        )
         if name in ("minimum", "maximum"):  # they repeat a value, as rows do that reach a limit
             evidence = np.minimum(evidence, np.log10(self.n))
         return np.where(fits, np.where(expected, 0, evidence), np.nan)
 
-    def _outsized(self, row: FloatArray) -> Mask:
+    def _far_outside(self, row: FloatArray) -> Mask:
         span = self.high - self.low
         return np.asarray((row > self.high + span) | (row < self.low - span))
 

@@ -24,7 +24,7 @@ _UNDER_NUMBERS = 3.0
 
 @dataclass(frozen=True)
 class Body:
-    """What the search for summary rows looks at. Of a wide table, only the columns at both edges.
+    """The cells that are searched for summary rows. Of a wide table, only the columns at both edges.
 
     Attributes
     ----------
@@ -62,11 +62,11 @@ class Body:
                 seen |= filled & ~words
             else:
                 text_columns.append(name)
-                label = np.maximum(label, _surprise(_strangers(column, filled), most=2))
-            empty += _surprise(~filled, most=1.3)
+                label = np.maximum(label, _rarity(_unusual_cells(column, filled), most=2))
+            empty += _rarity(~filled, most=1.3)
         values = np.reshape(found, (-1, n_rows)).T
         lines = cells.index.to_numpy()
-        set_apart = _surprise(np.diff(lines, prepend=lines[0]) > 1, most=1.5)
+        set_apart = _rarity(np.diff(lines, prepend=lines[0]) > 1, most=1.5)
         return cls(
             lines,
             values,
@@ -109,7 +109,7 @@ def _steps(values: FloatArray) -> FloatArray:
     return np.asarray(step)
 
 
-def _strangers(column: pd.Series, filled: Mask) -> Mask:
+def _unusual_cells(column: pd.Series, filled: Mask) -> Mask:
     """Cells unlike the others: a new word among levels, or another pattern among ids such as S01."""
     if not filled.any():
         return filled
@@ -122,7 +122,7 @@ def _strangers(column: pd.Series, filled: Mask) -> Mask:
     return others if "9" in usual and others.sum() <= (1 - _MOST) * filled.sum() else np.zeros_like(filled)
 
 
-def _surprise(marked: Mask, most: float) -> FloatArray:
+def _rarity(marked: Mask, most: float) -> FloatArray:
     """The evidence of a mark, from how rare it is. A few marked rows at the end do not make it common."""
     closing = int(np.argmin(marked[::-1]))
     others = marked[: len(marked) - closing] if closing <= MAX_CLOSING_ROWS else marked

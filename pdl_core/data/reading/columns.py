@@ -3,11 +3,12 @@
 import pandas as pd
 
 from pdl_core.data.reading import dates, durations, numbers, units
+from pdl_core.data.reading.labels import to_labels
 from pdl_core.data.reading.table_format import TableFormat, record, recorded
-from pdl_core.data.reading.values import Typed, infer, to_labels, to_text, with_conventions
+from pdl_core.data.reading.values import Typed, infer, to_text, with_conventions
 from pdl_core.data.spec import ReadOptions, find_column, listed, settle
 from pdl_core.data.table import RawTable, explained_by
-from pdl_core.molecules.recognition import marked
+from pdl_core.molecules.recognition import molecule_column
 
 _MOST_NOTICES = 5
 
@@ -30,7 +31,7 @@ def with_types(table: RawTable, options: ReadOptions) -> RawTable:
         }
     )
     for name in molecules:
-        table.frame[name] = marked(to_text(frame[name], table.options))
+        table.frame[name] = molecule_column(to_text(frame[name], table.options))
     stated = {**before.units, **stated_units(table)}
     found = {
         name: one.unit or stated.get(name) for name, one in typed.items() if one.values.dtype.kind in "iuf"
@@ -38,7 +39,7 @@ def with_types(table: RawTable, options: ReadOptions) -> RawTable:
     orders = {name: _date_order(cells[name]) for name, one in typed.items() if one.values.dtype.kind == "M"}
     record(table.frame, TableFormat(table.options, _filled(found), {**before.date_orders, **_filled(orders)}))
 
-    doubts = [doubt for name in typed if (doubt := _doubt(cells[name], typed[name]))]
+    doubts = [doubt for name in typed if (doubt := _caution(cells[name], typed[name]))]
     table.notices += doubts[:_MOST_NOTICES]
     if len(doubts) > _MOST_NOTICES:
         table.notices.append(f"The like holds for {len(doubts) - _MOST_NOTICES:,} more columns.")
@@ -59,7 +60,7 @@ def _date_order(cells: pd.Series) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
-def _doubt(cells: pd.Series, typed: Typed) -> str | None:
+def _caution(cells: pd.Series, typed: Typed) -> str | None:
     """A notice for cells that their writer may have meant otherwise."""
     if (
         cells.dtype.kind != "O"

@@ -27,17 +27,17 @@ _MAX_TITLE_ROWS = 10
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?=[ \t]|$)|([^ \t]+)')
 
 
-def read_delimited(text: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
+def read_delimited(text: bytes, options: ReadOptions, hints: ReadHints) -> RawTable:
     """Read UTF-8 text whose cells are separated by a character or by blanks."""
     if re.match(rb'\s*(<[?!a-zA-Z][^\n,;]*>\s*[<\n]|\[\s*[\[{]|\{\s*")', text[:1000]):
         raise InputError("this is HTML, XML or JSON, not a table; save it as CSV")
     delimiter = "\t" if options.delimiter == "tab" else options.delimiter
     if hint := re.match(rb'"?sep=([ -~\t])"?[,;]*(?=\n)', text):  # Excel's own first line
         delimiter, text = delimiter or hint[1].decode(), text[hint.end() :]
-    delimiter = delimiter or _find_delimiter(text, purpose.expected)
+    delimiter = delimiter or _find_delimiter(text, hints.expected)
     if delimiter != "space":
         check_shape(text.count(delimiter.encode()), 1)
-    return find_table(collect(_split(text, delimiter)), replace(options, delimiter=delimiter), purpose)
+    return find_table(collect(_split(text, delimiter)), replace(options, delimiter=delimiter), hints)
 
 
 def _lines(text: bytes) -> Iterable[str]:
@@ -80,7 +80,7 @@ def _holds_rows(cells: list[str], delimiter: str) -> bool:
     )
 
 
-class _Fit(NamedTuple):
+class _DelimiterScore(NamedTuple):
     """How well a delimiter splits the first rows. The sum is its score.
 
     Attributes
@@ -98,7 +98,7 @@ class _Fit(NamedTuple):
     values: float = 0
 
 
-def _fit(text: bytes, delimiter: str) -> _Fit:
+def _score(text: bytes, delimiter: str) -> _DelimiterScore:
     rows: dict[int, Sequence[str]] = {}
     with suppress(InputError):  # reading with the chosen delimiter reports it
         rows.update(
@@ -106,12 +106,12 @@ def _fit(text: bytes, delimiter: str) -> _Fit:
         )
     widths = list(map(len, rows.values()))
     if max(widths, default=0) < 2:
-        return _Fit()
+        return _DelimiterScore()
     width, count = Counter(n for n in reversed(widths) if n > 1).most_common(1)[0]
     titles = min(_MAX_TITLE_ROWS, widths.index(width)) if count > 1 else 0
     even = count / (len(rows) - titles)
     if even < 0.5 and widths[-1] != width:
-        return _Fit()
+        return _DelimiterScore()
     blanks = missing_words(ReadOptions())
     usual = {
         line: [cell for cell in map(str.strip, cells[:50]) if cell.lower() not in blanks]
@@ -123,16 +123,16 @@ def _fit(text: bytes, delimiter: str) -> _Fit:
     }
     header = next((line for line in usual if in_values[line]), 0) - 1 in usual
     length = sum(len(cell) for line, cells in usual.items() if in_values[line] for cell in cells)
-    return _Fit(even, header, sum(in_values.values()) / max(1, length))
+    return _DelimiterScore(even, header, sum(in_values.values()) / max(1, length))
 
 
 def _find_delimiter(text: bytes, expected: Sequence[str]) -> str:
     lines = [line.strip().strip('"') for line in islice(_lines(text), _SAMPLE_ROWS) if line.strip()]
     if lines and (lines[0] in expected or _is_one_column(lines)):
         return _NO_DELIMITER
-    fits = {delimiter: _fit(text, delimiter) for delimiter in _DELIMITERS}
+    fits = {delimiter: _score(text, delimiter) for delimiter in _DELIMITERS}
     best = max(fits, key=lambda delimiter: sum(fits[delimiter]))
-    fit, blanks = fits[best], _fit(text, "space")
+    fit, blanks = fits[best], _score(text, "space")
     # Blanks also occur inside cells, so a better score alone is not enough for them.
     uneven = fit.even < min(0.8, blanks.even)
     decimal_commas = best == "," and blanks.values > 0.95

@@ -24,17 +24,15 @@ def read_cells(
     return table
 
 
-def parse_cells(content: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
+def parse_cells(content: bytes, options: ReadOptions, hints: ReadHints) -> RawTable:
     """The cells of a file's content, which decides the format."""
     if content.startswith(WORKBOOK_SIGNATURES):
-        return read_workbook(content, options, purpose)
+        return read_workbook(content, options, hints)
     if content.startswith(PARQUET_SIGNATURE) and b"\0" in content:
         return _skipping(read_parquet(content, options))
     text, notices = as_utf8(content, options.encoding)
     with explained_by(notices):
-        table = (
-            _skipping(read_arff(text, options)) if is_arff(text) else read_delimited(text, options, purpose)
-        )
+        table = _skipping(read_arff(text, options)) if is_arff(text) else read_delimited(text, options, hints)
     table.notices[:0] = notices
     return table
 

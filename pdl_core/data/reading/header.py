@@ -37,7 +37,7 @@ def is_rule(cells: list[str]) -> bool:
     return all(_RULE.fullmatch(cell) for cell in cells if cell)
 
 
-def _has_twins(cells: list[str]) -> bool:
+def _has_duplicates(cells: list[str]) -> bool:
     filled = list(filter(None, cells))
     return len(set(filled)) < len(filled)
 
@@ -135,7 +135,7 @@ class TopRows:
         with_target = [row for row in full[-3:] if self._names_target(row)]
         if with_target and with_target[-1] != last and ":" not in self.rows[with_target[-1]][0]:
             return with_target[-1]
-        if _has_twins(self.rows[last]) and not _has_twins(self.rows[upper]) and not is_key:
+        if _has_duplicates(self.rows[last]) and not _has_duplicates(self.rows[upper]) and not is_key:
             return upper
         if not self.adjoins(upper):
             if self._is_surely_units(last, upper):

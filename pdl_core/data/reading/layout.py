@@ -22,7 +22,7 @@ from pdl_core.phrases import count, listing
 
 @dataclass(frozen=True)
 class ReadHints:
-    """What is known of a table before it is read.
+    """Hints for finding a table in a file.
 
     Attributes
     ----------
@@ -37,7 +37,7 @@ class ReadHints:
 
 
 def find_table(
-    grid: CellGrid, options: ReadOptions, purpose: ReadHints, totals: Collection[int] = ()
+    grid: CellGrid, options: ReadOptions, hints: ReadHints, totals: Collection[int] = ()
 ) -> RawTable:
     """Name the columns, and keep the rows of data. ``totals`` are lines that the file declares as such."""
     grid = _without(grid, options.skipped(grid.cells.index))
@@ -48,11 +48,11 @@ def find_table(
         grid = _without_columns(grid, side_boxes(grid), table.notices)
     top = TopRows(grid, options, table.notices)
     with explained_by(table.notices):
-        header = read_header(top, purpose.expected)
+        header = read_header(top, hints.expected)
         body = _without_comments(CellGrid(*(part.iloc[header.start :] for part in grid)), header.names, top)
         if options.finds_extras and not body.cells.empty:
             body = _without_columns(body, unnamed_notes(body, header.names, top), table.notices)
-            body = _without_closing_rows(body, top, table, purpose, totals)
+            body = _without_closing_rows(body, top, table, hints, totals)
         if body.cells.empty:
             raise InputError("the table has a header and no rows")
         _name_columns(table, body, header, top)
@@ -120,14 +120,14 @@ def _could_be_record(comment: list[str], top: TopRows) -> bool:
 
 
 def _without_closing_rows(
-    body: CellGrid, top: TopRows, table: RawTable, purpose: ReadHints, totals: Collection[int]
+    body: CellGrid, top: TopRows, table: RawTable, hints: ReadHints, totals: Collection[int]
 ) -> CellGrid:
     """Drop the summaries, and then the notes that are left at the end."""
     summaries = {line: "declared by the workbook" for line in totals if line in body.cells.index[1:]}
     found, doubts = find_summaries(Body.of(_without(body, summaries).cells, top.options))
     summaries = dict(sorted((summaries | found).items()))
     notes = closing_notes(_without(body, summaries), top)
-    if summaries and purpose.every_row:
+    if summaries and hints.every_row:
         table.summaries = tuple(summaries)
         table.notices.append(f"Kept {_numbered('row', summaries)}, which may only sum up other rows.")
     elif summaries:
@@ -136,12 +136,12 @@ def _without_closing_rows(
     if notes:
         table.notices.append(_skipped(notes, "a note" if len(notes) == 1 else "notes"))
     for line, what in doubts.items():
-        if line not in notes and not purpose.every_row:
+        if line not in notes and not hints.every_row:
             table.notices.append(
                 f"Row {line} is used, although it resembles the {what} of the rows above; if it is no data, "
                 f"{settle(f'skip={line}')}."
             )
-    return _without(body, notes if purpose.every_row else [*summaries, *notes])
+    return _without(body, notes if hints.every_row else [*summaries, *notes])
 
 
 def _skipped(lines: Collection[int], what: str) -> str:

@@ -28,7 +28,7 @@ def gaps_among_numbers(labels: pd.Series, options: ReadOptions) -> pd.Series:
 
 
 def gaps_among_text(labels: pd.Series, options: ReadOptions) -> pd.Series:
-    """Which cells of a column of categories are missing. A level's company can show that it is one."""
+    """Which cells of a column of categories are missing. Beside "EU", "NA" is a level and no gap."""
     lower = labels.str.lower()
     gaps = lower.isin(missing_words(options, among_text=True)) | labels.str.fullmatch(_ERROR)
     if not gaps.any():

@@ -39,7 +39,7 @@ _BARE = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
 _NUMBER = re.compile(f"[(+−–-]?(?:{_CURRENCY} ?)?[(−–]?{_BARE}-?{_SHORT_UNIT}?[)]?")
 _TEXT_MARKS = r"^'|^=\"|\"$"  # how spreadsheets mark a number as text
 _RAISED = "([0-9])([⁺⁻⁰¹²³⁴-⁹])"
-_DRESS = (
+_NOTATIONS = (
     (_TEXT_MARKS, ""),
     ("[−–]", "-"),
     ("∞", "inf"),
@@ -49,7 +49,7 @@ _DRESS = (
     (f"^({_CURRENCY}) ?-$", r"\1 0"),  # the accountant's zero
     (f"^- ?({_CURRENCY})$", r"\1 0"),
 )
-_ASIDES = (
+_QUALIFIERS = (
     (_LIMIT, ""),
     (rf"^\((.+?){PLUS_MINUS}{_DIGITS}\)", r"\1"),  # (1.8 ± 0.1) mg
     (f"([0-9]){PLUS_MINUS}{_DIGITS}", r"\1"),  # 1.8 ± 0.1 mg
@@ -81,13 +81,13 @@ def is_quantity(text: str) -> bool:
     if is_number(text) or re.fullmatch(durations.COMPOUND, text):
         return True
     bare = _normal(text)
-    for pattern, replacement in (*_DRESS, *_ASIDES):
+    for pattern, replacement in (*_NOTATIONS, *_QUALIFIERS):
         bare = re.sub(pattern, replacement, bare)
     parts = re.fullmatch(_PARTS, bare)
     return is_number(bare) or bool(parts and is_number(parts[3]) and _is_unit(parts[4] or ""))
 
 
-class Numerals(NamedTuple):
+class NumberCells(NamedTuple):
     """A column's non-missing cells without their units, and which decimal marks each one can have.
 
     ``unit`` is the unit of most cells. ``units`` holds each cell's, or is None if all are plain numbers.
@@ -116,13 +116,13 @@ class Numerals(NamedTuple):
         return {mark for mark, proof in proofs.items() if (proof & measured).any()}
 
 
-def scan(texts: pd.Series) -> Numerals:
+def scan(texts: pd.Series) -> NumberCells:
     """Find the numbers among a column's non-missing cells."""
     with_point, with_comma = texts.str.fullmatch(_WITH_POINT), texts.str.fullmatch(_WITH_COMMA)
     if (with_point | with_comma).all() or not texts.str.contains(f"[0-9０-９]|{_CURRENCY}").any():
-        return Numerals(texts, texts, None, with_point, with_comma)
+        return NumberCells(texts, texts, None, with_point, with_comma)
     bare = _all_normal(texts)
-    for pattern, replacement in (*_DRESS, *(_ASIDES if bare.str.contains("[<>≤≥±+]").any() else ())):
+    for pattern, replacement in (*_NOTATIONS, *(_QUALIFIERS if bare.str.contains("[<>≤≥±+]").any() else ())):
         bare = bare.str.replace(pattern, replacement, regex=True)
     written = bare.str.replace(_PARTS, r"\2\4", regex=True).where(bare.str.fullmatch(_PARTS), "")
     bare = bare.str.replace(_PARTS, r"\1\3\5", regex=True)
@@ -133,7 +133,7 @@ def scan(texts: pd.Series) -> Numerals:
     zeros = (written == "") & bare.str.fullmatch("0(?:[.,]0+)?")  # Nothing needs no unit.
     unit, alike = _shared_unit(written[fits & ~zeros])
     fits &= written.isin(alike) | zeros
-    return Numerals(texts, bare, written, with_point & fits, with_comma & fits, unit)
+    return NumberCells(texts, bare, written, with_point & fits, with_comma & fits, unit)
 
 
 def _is_unit(suffix: str) -> bool:
@@ -152,7 +152,7 @@ def _shared_unit(written: pd.Series) -> tuple[str, list[str]]:
     return usual, [unit for unit in found if units.ratio(unit, usual)]
 
 
-def parse(numerals: Numerals, options: ReadOptions) -> np.ndarray:
+def parse(numerals: NumberCells, options: ReadOptions) -> np.ndarray:
     """The values of cells that are all numbers: int64 if they are written as whole numbers, else float64.
 
     They are in the column's ``unit``, except that 5% is 0.05.
@@ -162,7 +162,7 @@ def parse(numerals: Numerals, options: ReadOptions) -> np.ndarray:
     return _in_one_unit(_values(numerals, options), numerals)
 
 
-def _values(numerals: Numerals, options: ReadOptions) -> np.ndarray:
+def _values(numerals: NumberCells, options: ReadOptions) -> np.ndarray:
     thousands = "," if _decimal_mark(numerals, options) == "." else "."
     digits = numerals.bare.str.replace(f"[{thousands}{_GAPS}]", "", regex=True).str.replace(",", ".")
     values = plain_numbers(digits)
@@ -170,7 +170,7 @@ def _values(numerals: Numerals, options: ReadOptions) -> np.ndarray:
     return values
 
 
-def _with_limits(numerals: Numerals, limits: np.ndarray, options: ReadOptions) -> np.ndarray:
+def _with_limits(numerals: NumberCells, limits: np.ndarray, options: ReadOptions) -> np.ndarray:
     """Limits are typed by hand beside an instrument's numbers, so they may have a decimal mark of their own."""
     values = np.empty(len(limits))
     for rows in (limits, ~limits):
@@ -180,7 +180,7 @@ def _with_limits(numerals: Numerals, limits: np.ndarray, options: ReadOptions) -
     return _in_one_unit(values, numerals)
 
 
-def _in_one_unit(values: np.ndarray, numerals: Numerals) -> np.ndarray:
+def _in_one_unit(values: np.ndarray, numerals: NumberCells) -> np.ndarray:
     if numerals.units is None:
         return values
     for unit in numerals.units.unique():
@@ -208,7 +208,7 @@ def could_be_thousands(texts: pd.Series) -> bool:
     return bool(texts.str.fullmatch(_WITH_COMMA).all() and texts.str.contains(".", regex=False).any())
 
 
-def _decimal_mark(numerals: Numerals, options: ReadOptions) -> str:
+def _decimal_mark(numerals: NumberCells, options: ReadOptions) -> str:
     """The column's own cells decide. Where they cannot, the option or the rest of the file does."""
     texts, bare, _, with_point, with_comma, _ = numerals
     marks = numerals.marks()

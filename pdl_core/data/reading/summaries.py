@@ -58,7 +58,7 @@ def _above_their_rows(body: Body) -> dict[int, str]:
 
 
 def _below_their_rows(body: Body) -> Summaries:
-    """Subtotals that follow each other down the table vouch for each other; any other row stands alone."""
+    """A chain of subtotals needs less evidence for each than a single summary row does."""
     search = _Search(body, _IN_A_CHAIN)
     if search.runs and not search.is_convincing:
         search = _Search(body, _WITHIN)

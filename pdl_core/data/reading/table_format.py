@@ -1,4 +1,4 @@
-"""How a typed table's cells were written: its record travels in ``DataFrame.attrs``.
+"""The units and conventions of a typed table, stored in ``DataFrame.attrs``.
 
 80 kg and 80 g are both read as 80, so the units must reach a model beside the numbers. pandas carries ``attrs``
 through selections, and also through arithmetic. A unit therefore comes with the magnitudes that it was seen
@@ -27,15 +27,15 @@ class TableFormat(NamedTuple):
     date_orders: Mapping[str, Any]
 
 
-def record(frame: pd.DataFrame, written: TableFormat, *, any_size: bool = False) -> pd.DataFrame:
+def record(frame: pd.DataFrame, form: TableFormat, *, any_size: bool = False) -> pd.DataFrame:
     """Attach the record to ``frame``. With ``any_size`` the units hold whatever the values become."""
     units = {
         name: [unit, *((0, np.finfo(float).max) if any_size else _magnitudes(frame[name]))]
-        for name, unit in written.units.items()
+        for name, unit in form.units.items()
     }
-    options = {option: getattr(written.options, option) for option in _CONVENTIONS}
-    options["missing"] = list(map(str, written.options.missing))
-    content = {"version": _VERSION, "options": options, "units": units, "date_orders": written.date_orders}
+    options = {option: getattr(form.options, option) for option in _CONVENTIONS}
+    options["missing"] = list(map(str, form.options.missing))
+    content = {"version": _VERSION, "options": options, "units": units, "date_orders": form.date_orders}
     # As text, because pandas copies attrs deeply at every step, and writes them to Parquet as JSON.
     frame.attrs[_KEY] = json.dumps(content)
     return frame

@@ -10,22 +10,8 @@ import pandas as pd
 from pdl_core.data.reading import dates, durations, numbers, units
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.labels import label, to_labels
-from pdl_core.data.reading.missing import gaps_among_numbers, gaps_among_text, missing_words
+from pdl_core.data.reading.missing import gaps_among_numbers, gaps_among_text
 from pdl_core.data.spec import ReadOptions, listed, settle
-
-__all__ = [
-    "Typed",
-    "infer",
-    "infer_type",
-    "label",
-    "missing_words",
-    "read_numbers",
-    "to_days",
-    "to_labels",
-    "to_numbers",
-    "to_text",
-    "with_conventions",
-]
 
 _TRUTH = {"true": 1, "false": 0}
 _FEW_LEVELS = 8  # So few of 5mg, 10mg and placebo are categories, not numbers with a mistake among them.
@@ -71,13 +57,8 @@ def to_days(column: pd.Series, options: ReadOptions) -> pd.Series:
     )
 
 
-def infer_type(column: pd.Series, options: ReadOptions) -> pd.Series:
-    """Numbers, dates or text, whichever the cells hold. Numbers or dates with a stray word are an error."""
-    return infer(column, options).values
-
-
 def infer(column: pd.Series, options: ReadOptions) -> Typed:
-    """`infer_type`, with the unit."""
+    """Numbers, dates or text, whichever the cells hold. Numbers or dates with a stray word are an error."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.CategoricalDtype):
         return Typed(column)
     found = _as_numbers(column, options, required=False)
@@ -186,7 +167,7 @@ def _parse(texts: pd.Series, options: ReadOptions, required: bool) -> tuple[np.n
     return numbers.parse(numerals, options), numerals.unit
 
 
-def _could_be_numbers(numerals: numbers.Numerals, options: ReadOptions) -> bool:
+def _could_be_numbers(numerals: numbers.NumberCells, options: ReadOptions) -> bool:
     """Whether a column is meant as numbers: all of it, or so much that the other cells are mistakes."""
     texts, fits = numerals.texts, numerals.valid
     if not fits.any():

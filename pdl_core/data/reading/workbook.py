@@ -14,9 +14,10 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from pdl_core.data.reading.content import check_shape
 from pdl_core.data.reading.grid import collect
 from pdl_core.data.reading.header import is_value
+from pdl_core.data.reading.labels import label
 from pdl_core.data.reading.layout import ReadHints, find_table
 from pdl_core.data.reading.numbers import is_number
-from pdl_core.data.reading.values import label, to_text
+from pdl_core.data.reading.values import to_text
 from pdl_core.data.spec import ReadOptions, find_column, name_key, settle
 from pdl_core.data.table import RawTable, explained_by
 from pdl_core.errors import InputError
@@ -26,7 +27,7 @@ _SAMPLE_ROWS = 60
 _ENOUGH_ROWS = 10
 
 
-def read_workbook(content: bytes, options: ReadOptions, purpose: ReadHints) -> RawTable:
+def read_workbook(content: bytes, options: ReadOptions, hints: ReadHints) -> RawTable:
     """Read the named sheet of an xlsx, xls or ods file, or else the first that holds the table."""
     try:
         ends = {}
@@ -35,7 +36,7 @@ def read_workbook(content: bytes, options: ReadOptions, purpose: ReadHints) -> R
             _check_extent(archive)
             ends = _totals_rows(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_tables=bool(ends))
-        sheet, others = _choose_sheet(book, options, purpose.expected)
+        sheet, others = _choose_sheet(book, options, hints.expected)
         totals = [line for name, line in ends.items() if book.get_table_by_name(name).sheet == sheet.name]
     except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError) as error:
         raise InputError(
@@ -45,12 +46,12 @@ def read_workbook(content: bytes, options: ReadOptions, purpose: ReadHints) -> R
     notices = [f"Read the sheet {sheet.name!r}; for another, {advice}."] if others else []
     rows = _cells(sheet)
     has_commas = any(isinstance(v, str) and "," in v and is_number(v) for row in rows for v in row)
-    show = _unmistakable if has_commas else _shown
+    show = _zero_padded if has_commas else _shown
     with explained_by(notices):
         grid = collect((line, list(map(show, row))) for line, row in enumerate(rows, 1))
-        table = find_table(grid, options, purpose, totals)
+        table = find_table(grid, options, hints, totals)
     table.notices += notices
-    if not purpose.expected:  # else the types are known
+    if not hints.expected:  # else the types are known
         _keep_codes(table)
     return table
 
@@ -66,12 +67,12 @@ def _choose_sheet(
         raise InputError(
             "the workbook is empty" if options.sheet is None else f"the sheet {options.sheet!r} is empty"
         )
-    chosen = max(sheets, key=lambda sheet: _promise(sheet, expected, options.named_target))
+    chosen = max(sheets, key=lambda sheet: _sheet_rank(sheet, expected, options.named_target))
     wide = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
     return chosen, [sheet.name for sheet in wide if sheet is not chosen]
 
 
-def _promise(sheet: CalamineSheet, expected: Sequence[str], target: str | None) -> tuple[int, ...]:
+def _sheet_rank(sheet: CalamineSheet, expected: Sequence[str], target: str | None) -> tuple[int, ...]:
     """Ranks the sheets. A cover sheet lacks the names, or a column of values, or has only keys and values."""
     rows = [list(map(_shown, row[:_SAMPLE_ROWS])) for row in sheet.to_python(nrows=_SAMPLE_ROWS)]
     keys = [set(map(name_key, row)) for row in rows]
@@ -108,7 +109,7 @@ def _shown(value: Any) -> str:
     return "-" * (value < timedelta()) + clock
 
 
-def _unmistakable(value: Any) -> str:
+def _zero_padded(value: Any) -> str:
     """A stored 1.234 as 1.2340, which text with decimal commas beside it cannot turn into a thousand."""
     text = _shown(value)
     return text + "0" if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", text) else text

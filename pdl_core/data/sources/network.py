@@ -1,4 +1,4 @@
-"""Downloading: bounded retries, a memory of servers that are down, and files that appear whole or not at all."""
+"""Downloading: bounded retries, a list of servers that are down, and files that appear whole or not at all."""
 
 import os
 import re
@@ -17,8 +17,8 @@ T = TypeVar("T")
 RETRY_WAITS = (0.5, 2.0)
 DOWN_SECONDS = 300
 DEADLINE_SECONDS = 1800
-# Evidence that a whole server is down: it is taken for down at two strikes in a row.
-_STRIKES = {"unreachable": 2, "timeout": 1, "broken": 0}
+# Evidence that a whole server is down: it is taken for down at two points in a row.
+_OUTAGE_POINTS = {"unreachable": 2, "timeout": 1, "broken": 0}
 
 
 class DownloadError(InputError):
@@ -29,13 +29,13 @@ class DownloadError(InputError):
         self.kind = kind
 
 
-class _Trouble(NamedTuple):
-    strikes: int
+class _Outage(NamedTuple):
+    points: int
     until: float
     message: str
 
 
-_troubles: dict[str, _Trouble] = {}
+_outages: dict[str, _Outage] = {}
 
 
 def timeout_seconds() -> float:
@@ -61,13 +61,13 @@ def with_retries(server: str, attempt: Callable[[], T]) -> T:
     """Call ``attempt`` up to three times; once if the server failed last time; never while it is down."""
     if os.environ.get("PDLAB_OFFLINE", "").lower() not in ("", "0", "false"):
         raise DownloadError("it is not in the cache, and PDLAB_OFFLINE forbids downloads")
-    trouble = _troubles.get(server)
-    if trouble is not None and time.monotonic() > trouble.until:
-        trouble = None
-    if trouble is not None and trouble.strikes >= 2:
-        raise DownloadError(f"it is not in the cache and was not requested, since {trouble.message}")
-    waits = [] if trouble else list(RETRY_WAITS)
-    _troubles.pop(server, None)
+    outage = _outages.get(server)
+    if outage is not None and time.monotonic() > outage.until:
+        outage = None
+    if outage is not None and outage.points >= 2:
+        raise DownloadError(f"it is not in the cache and was not requested, since {outage.message}")
+    waits = [] if outage else list(RETRY_WAITS)
+    _outages.pop(server, None)
     while True:
         try:
             return attempt()
@@ -77,8 +77,8 @@ def with_retries(server: str, attempt: Callable[[], T]) -> T:
                 if waits:
                     time.sleep(waits.pop(0))
                     continue
-                strikes = (trouble.strikes if trouble else 0) + _STRIKES[error.kind]
-                _troubles[server] = _Trouble(strikes, time.monotonic() + DOWN_SECONDS, message)
+                points = (outage.points if outage else 0) + _OUTAGE_POINTS[error.kind]
+                _outages[server] = _Outage(points, time.monotonic() + DOWN_SECONDS, message)
             raise DownloadError(message, error.kind) from None
 
 

@@ -19,7 +19,7 @@ def server(monkeypatch, offline):
     monkeypatch.setenv("PDLAB_OPENML_SERVER", loopback.api)
     monkeypatch.setenv("PDLAB_PMLB_SERVER", loopback.url)
     monkeypatch.setattr(network, "RETRY_WAITS", (0, 0))
-    monkeypatch.setattr(network, "_troubles", {})
+    monkeypatch.setattr(network, "_outages", {})
     yield loopback
     loopback.stop()
 
