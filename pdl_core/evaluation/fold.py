@@ -6,20 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import clone
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import Dataset, TableEncoder
-from pdl_core.errors import error_line
+from pdl_core.evaluation.estimators import build_estimator
 from pdl_core.evaluation.grid import search_grid
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import interval_scores
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_core.evaluation.scoring import AnchorPredictions, FoldScorer, score_each
+from pdl_core.evaluation.scoring import AnchorPredictions, FoldScorer
 from pdl_core.evaluation.splits import Split, Splitter
-from pdl_core.pairwise import PairwiseDifferenceRegressor
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.one_pass import CrossFit, run_once
 from pdl_core.pairwise.weights.crossed import InnerPredictions
@@ -68,21 +66,21 @@ def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
     for methods in by_fit.values():
         kind = methods[0]
         try:
-            training = _Training(dataset, task, split, kind)
+            training = _FoldFit(dataset, task, split, kind)
             if kind.pairs and not kind.local:
                 predictions = _fit_pairs(training, kind)
-                result.methods |= score_each(methods, predictions.score)
+                predictions.score_into(result, methods)
                 if task.keep_per_anchor and kind.reweighs:
                     result.kept[kind.cross_fitted] = predictions
             else:
                 result.methods[kind.name] = _fit_local(training) if kind.local else _fit_plain(training)
         except Exception as error:
-            result.methods |= {method.name: MethodResult(error=error_line(error)) for method in methods}
+            result.record_failure([method.name for method in methods], error)
     result.seconds = time.perf_counter() - started
     return result
 
 
-class _Training:
+class _FoldFit:
     """The encoder, the target's scale and the tuned estimator: all from the training rows alone."""
 
     def __init__(self, dataset: Dataset, task: FoldTask, split: Split, kind: Method) -> None:
@@ -96,10 +94,17 @@ class _Training:
         self.spread = float(y.std()) or 1.0
         self.centre, self.scale = (float(y.mean()), self.spread) if entry.standardise_target else (0.0, 1.0)
         self.y = self.target(self.rows)
-        self.estimator = task.model.build(task.seed)
-        started = time.perf_counter()
-        chosen = self._search_grid(kind) if task.model.grid else {}
-        self.grader = FoldScorer(
+        # The methods that share this fit differ only in their weightings, which are applied afterwards.
+        unweighted = Method(kind.name, kind.pairs, local=kind.local)
+        self.estimator, grid = build_estimator(
+            task.model, unweighted, task.seed, engine=task.engine, max_pairs=task.max_pairs
+        )
+        started, chosen = time.perf_counter(), {}
+        if grid:
+            best = search_grid(self.estimator, grid, self.X, self.y, self.groups, task.seed)
+            self.estimator.set_params(**best)
+            chosen = {name.removeprefix("estimator__" * kind.pairs): value for name, value in best.items()}
+        self.scorer = FoldScorer(
             target=dataset.y,
             train_rows=self.rows,
             test_rows=split.test,
@@ -116,30 +121,8 @@ class _Training:
     def target(self, rows: IntArray) -> FloatArray:
         return (self.dataset.y[rows] - self.centre) / self.scale
 
-    def pair_regressor(self, local: bool) -> PairwiseDifferenceRegressor:
-        task = self.task
-        return PairwiseDifferenceRegressor(
-            clone(self.estimator),
-            engine=task.engine,
-            max_pairs=task.max_pairs,
-            random_state=task.seed,
-            pairs="local" if local else "all",
-            pair_features=task.model.pair_function,
-        )
 
-    def _search_grid(self, kind: Method) -> dict[str, Any]:
-        """Set the grid's best parameters, by cross-validated MAE of the plain or the pair model."""
-        searched, prefix = clone(self.estimator), ""
-        if kind.pairs:
-            searched, prefix = self.pair_regressor(kind.local), "estimator__"
-        grid = {prefix + name: values for name, values in self.task.model.grid.items()}
-        best = search_grid(searched, grid, self.X, self.y, self.groups, self.task.seed)
-        chosen = {name.removeprefix(prefix): value for name, value in best.items()}
-        self.estimator.set_params(**chosen)
-        return chosen
-
-
-def _fit_plain(training: _Training) -> MethodResult:
+def _fit_plain(training: _FoldFit) -> MethodResult:
     estimator, test = training.estimator, training.split.test
     options = {"groups": training.groups} if training.task.model.entry.takes_raw_table else {}
     X_test = training.features(test)
@@ -151,9 +134,9 @@ def _fit_plain(training: _Training) -> MethodResult:
     notes = (
         [f"left out {count(n_wild, 'training row')} with what looks like a typing error"] if n_wild else []
     )
-    result = training.grader.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
+    result = training.scorer.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
     if hasattr(estimator, "predict_interval"):
-        interval = training.grader.unscale(estimator.predict_interval(X_test, coverage=INTERVAL_COVERAGE))
+        interval = training.scorer.unscale(estimator.predict_interval(X_test, coverage=INTERVAL_COVERAGE))
         result.scores |= interval_scores(interval, training.dataset.y[test])
         result.arrays |= {"lower": interval[:, 0], "upper": interval[:, 1]}
     if hasattr(estimator, "feature_scales_") and training.encoder is not None:
@@ -162,25 +145,28 @@ def _fit_plain(training: _Training) -> MethodResult:
     return result
 
 
-def _fit_local(training: _Training) -> MethodResult:
-    model, X_test = training.pair_regressor(local=True), training.features(training.split.test)
+def _fit_local(training: _FoldFit) -> MethodResult:
+    model, X_test = training.estimator, training.features(training.split.test)
     started = time.perf_counter()
     model.fit(training.X, training.y, training.groups)
     fitted = time.perf_counter()
     predicted = model.predict(X_test)
     notes = _engine_notes(model.fallback_reason_)
-    result = training.grader.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
+    result = training.scorer.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
     result.engine = model.engine_
     return result
 
 
-def _fit_pairs(training: _Training, kind: Method) -> AnchorPredictions:
+def _fit_pairs(training: _FoldFit, kind: Method) -> AnchorPredictions:
     task, X, y, test = training.task, training.X, training.y, training.split.test
     # The queries do not depend on which methods are asked for, so neither does any score.
     validation = training.split.validation[: 0 if kind.full else None]
     queries = training.features(np.concatenate([test, validation]))
     learner = Learner.choose(
-        training.estimator, task.engine, np.vstack([X, queries]), pair_features=task.model.pair_function
+        training.estimator.estimator,
+        task.engine,
+        np.vstack([X, queries]),
+        pair_features=task.model.pair_function,
     )
     seed = draw_seed(task.seed)
     shared = run_once(learner, X, y, queries, task.max_pairs, seed)
@@ -195,7 +181,7 @@ def _fit_pairs(training: _Training, kind: Method) -> AnchorPredictions:
     if shared.n_pairs < len(y) ** 2:
         notes.append("trained on a sample of the pairs (max_pairs)")
     return AnchorPredictions(
-        grader=training.grader,
+        grader=training.scorer,
         queries=queries[: len(test)],
         on_test=on_test,
         held_out=InnerPredictions(

@@ -1,12 +1,12 @@
 """What a fold gives back."""
 
+import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from pdl_core.arrays import FloatArray
-
-if TYPE_CHECKING:
-    from pdl_core.evaluation.scoring import AnchorPredictions
+from pdl_core.errors import error_line
 
 ALGORITHM_VERSION = 1
 """Part of every result's key. Raise it when the same inputs would give other scores."""
@@ -51,5 +51,12 @@ class FoldResult:
     """``test_rows`` and their ``truth``."""
     seconds: float = 0.0
     """Time spent computing it."""
-    kept: "dict[bool, AnchorPredictions]" = field(default_factory=dict)
-    """Where the task asks for them: by whether they are cross-fitted."""
+    kept: dict[bool, Any] = field(default_factory=dict)
+    """Each fit's `AnchorPredictions`, by whether it is cross-fitted, if the task asks for them."""
+    tracebacks: dict[str, str] = field(default_factory=dict)
+    """For each method that raised. They are logged, and not stored."""
+
+    def record_failure(self, methods: Iterable[str], error: Exception) -> None:
+        for name in methods:
+            self.methods[name] = MethodResult(error=error_line(error))
+            self.tracebacks[name] = "".join(traceback.format_exception(error))

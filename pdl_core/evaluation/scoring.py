@@ -2,14 +2,13 @@
 
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.errors import error_line
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import error_scores, weight_scores
 from pdl_core.evaluation.results import FoldResult, MethodResult
@@ -84,6 +83,14 @@ class AnchorPredictions:
         result.engine = self.engine
         return result
 
+    def score_into(self, result: FoldResult, methods: Sequence[Method]) -> None:
+        """A method that raises is recorded with its reason; the others go on."""
+        for method in methods:
+            try:
+                result.methods[method.name] = self.score(method)
+            except Exception as error:
+                result.record_failure([method.name], error)
+
     def _weights(self, method: Method) -> Weights:
         function, inner, n_anchors = method.function, self.held_out, self.on_test.shape[1]
         if function is None:
@@ -100,17 +107,6 @@ class AnchorPredictions:
         return weigh(function, evidence, method.params)
 
 
-def score_each(methods: Sequence[Method], score: Callable[[Method], MethodResult]) -> dict[str, MethodResult]:
-    """A method that raises is recorded with its reason; the others go on."""
-    results = {}
-    for method in methods:
-        try:
-            results[method.name] = score(method)
-        except Exception as error:
-            results[method.name] = MethodResult(error=error_line(error))
-    return results
-
-
 @dataclass(frozen=True)
 class RescoreTask:
     """The task of scoring methods from the predictions that their fit left."""
@@ -121,7 +117,8 @@ class RescoreTask:
     def evaluate(self, kept: AnchorPredictions) -> FoldResult:
         started = time.perf_counter()
         self.code.activate()
-        results = score_each(self.methods, kept.score)
         rows = kept.grader.test_rows
-        arrays = {"test_rows": rows.astype(float), "truth": kept.grader.target[rows]}
-        return FoldResult(results, arrays, time.perf_counter() - started)
+        result = FoldResult({}, {"test_rows": rows.astype(float), "truth": kept.grader.target[rows]})
+        kept.score_into(result, self.methods)
+        result.seconds = time.perf_counter() - started
+        return result
