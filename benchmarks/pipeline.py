@@ -21,7 +21,7 @@ from pdl_core.data import DataSpec, expand, load
 from pdl_core.evaluation.fold import evaluate_fold
 from pdl_flows.environment import set_defaults
 from pdl_tasks.home import Home
-from pdl_tasks.plan import make_plan
+from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.mirror import Mirror
 
@@ -83,7 +83,7 @@ def grid(n_datasets: int = 231) -> None:
     )
     n_folds = n_datasets * 7 * 25
     plan = make_plan(load_config(result.config), Experiment(Home.at(FOLDER / "loop"), "loop"))
-    sample = [(load(work.spec, FOLDER), job.task) for work in plan.work[:20] for job in work.jobs]
+    sample = [(load(folds.spec, FOLDER), job.task) for folds in plan.pending[:20] for job in folds.jobs]
     started = time.perf_counter()
     for dataset, task in sample:
         evaluate_fold(dataset, task)

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 
 from pdl_flows.environment import DEFAULTS
-from pdl_flows.servers import free_port
+from pdl_flows.services.servers import free_port
 from pdl_tasks.processes import GuardedProcess
 
 HERE = Path(__file__).resolve().parent

@@ -29,7 +29,7 @@ def test_prefect_knows_every_setting_that_we_change():
     from prefect.settings import Settings
     from prefect.settings.legacy import _get_valid_setting_names
 
-    from pdl_flows.servers import _DEPLOYMENT_SERVICES
+    from pdl_flows.services.servers import _DEPLOYMENT_SERVICES
 
     names = set(
         re.findall(r'"(PREFECT_(?!LOGGING_HANDLERS)[A-Z_]+)"', SOURCE)

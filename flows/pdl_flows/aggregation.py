@@ -1,24 +1,23 @@
-"""The aggregation flow."""
+"""The aggregation flow, which is what ``pdlab report`` runs: the last step of a run, by itself."""
 
 from typing import Any
 
-from prefect import flow, task
-from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
+from prefect import flow
 
-from pdl_flows.prefect_api import in_background, unless_lost
+from pdl_flows.environment import set_up_logging
+from pdl_flows.services.prefect_api import call, name_flow_run, publish
+from pdl_tasks.aggregate import aggregate
 from pdl_tasks.home import Home
+from pdl_tasks.log import errors_without_secrets
 from pdl_tasks.reporting import Outcome, report_experiment
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.publish import track_summary
-
-_report = task(name="statistics-and-report", cache_policy=NO_CACHE)(report_experiment)
-_track = task(name="log-summary", cache_policy=NO_CACHE)(track_summary)
+from pdl_tasks.tracking.mirror import Mirror
 
 
-@flow(name="pdlab-aggregation", flow_run_name="{name}", persist_result=False)
+@flow(name="pdlab-aggregation", persist_result=False)
+@errors_without_secrets()
 def aggregation_flow(name: str, home: str | None = None, analysis: dict[str, Any] | None = None) -> Outcome:
-    """Compute an experiment's statistics from its store; write the report, and log both to MLflow.
+    """Compute an experiment's statistics from its store; write the report, and catch MLflow up.
 
     Args:
         name: The experiment.
@@ -26,12 +25,16 @@ def aggregation_flow(name: str, home: str | None = None, analysis: dict[str, Any
         analysis: Keys that replace those in the config's analysis section.
     """
     experiment = Experiment(Home.at(home), name)
-    outcome = _track(experiment, _report(experiment, analysis or {}))
-    create_markdown_artifact(outcome.markdown, key="pdlab-summary", description="Ranks and verdict")
+    manifest = experiment.manifest()
+    set_up_logging(experiment.home)
+    name_flow_run(name)
+    try:
+        lock = experiment.running_lock().acquire(blocking=False)
+    except TimeoutError:  # a run is writing to MLflow
+        return report_experiment(experiment, analysis or {})
+    with lock:
+        mirror = Mirror(experiment, manifest)
+        mirror.add(manifest.units)
+        outcome = call(aggregate, experiment, experiment.export(), analysis or {}, mirror)
+    publish(experiment, outcome)
     return outcome
-
-
-def aggregate_as_flow(experiment: Experiment, analysis: dict[str, Any] | None = None) -> Outcome:
-    """``aggregation_flow``, or ``PrefectLostError`` in place of a wait for a server that is gone."""
-    home = str(experiment.home.root)
-    return unless_lost(in_background(lambda: aggregation_flow(experiment.name, home, analysis)))

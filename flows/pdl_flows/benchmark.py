@@ -1,4 +1,4 @@
-"""The benchmark flow: a Prefect task per dataset x model, whose folds run on Dask.
+"""The benchmark flow, which is what ``pdlab run`` runs: plan, evaluate, aggregate.
 
 Examples
 --------
@@ -13,32 +13,22 @@ two: ...
 """
 
 import contextlib
-from collections.abc import Callable
-from concurrent.futures import wait
-from contextvars import ContextVar
-from typing import Any
 
-from prefect import flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, Failed, State
+from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from pdl_conf import load_config
-from pdl_flows.aggregation import aggregate_as_flow
-from pdl_flows.prefect_api import PrefectLostError, in_background, unless_lost
-from pdl_flows.running import MAX_UNITS_AT_ONCE, Run, open_run
-from pdl_flows.terminal import notice
-from pdl_tasks.history import read_history
+from pdl_flows.services.prefect_api import call, call_each, name_flow_run, publish
+from pdl_flows.services.runs import cluster_for, dispatching, exclusive_run, finishing, recording
+from pdl_flows.terminal import FoldProgress
+from pdl_tasks.aggregate import aggregate
+from pdl_tasks.errors import EvaluationError
+from pdl_tasks.evaluate import evaluate, rescore
 from pdl_tasks.home import Home
-from pdl_tasks.plan import PendingFolds
-from pdl_tasks.processes import skip_exit_hooks
+from pdl_tasks.log import errors_without_secrets, log
+from pdl_tasks.plan import plan
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
-
-STOP_SECONDS = 5
-"""How long a run that is stopped waits for Prefect to record that."""
-_begun: ContextVar[Run] = ContextVar("begun")
-"""The run that the command has planned and begun, while the server started."""
 
 
 class FoldsFailedError(Exception):
@@ -49,11 +39,8 @@ class FoldsFailedError(Exception):
         self.outcome = outcome
 
 
-@flow(
-    name="pdlab-benchmark",
-    task_runner=ThreadPoolTaskRunner(max_workers=MAX_UNITS_AT_ONCE),
-    persist_result=False,
-)
+@flow(name="pdlab-benchmark", task_runner=ThreadPoolTaskRunner(max_workers=256), persist_result=False)
+@errors_without_secrets()
 def benchmark_flow(
     config: str | None = None,
     home: str | None = None,
@@ -71,7 +58,7 @@ def benchmark_flow(
     """Compute what the experiment's store lacks, then aggregate. An empty parameter leaves the config's value.
 
     Args:
-        config: A preset, or the path of a YAML config.
+        config: A preset, or the path of a YAML config. Its content, which may hold secrets, stays out of Prefect.
         home: The folder for results and caches.
         data: Data sources, in place of the config's.
         target: The target column of files.
@@ -84,83 +71,25 @@ def benchmark_flow(
         scheduler: The address of a Dask scheduler.
         name: The experiment's name.
     """
-    # The flow takes the config's path and not its content, which Prefect would store, credentials and all.
-    if run := _begun.get(None):
-        outcome = _complete(run)
-    else:
-        checked = load_config(
-            config,
-            data=data,
-            target=target,
-            models=models,
-            methods=methods,
-            folds=folds,
-            repeats=repeats,
-            seed=seed,
-            workers=workers,
-            scheduler=scheduler,
-            name=name,
-        )
-        with open_run(checked, Experiment(Home.at(home).create(), checked.name)) as run:
-            run.begin()
-            outcome = _complete(run)
-            for line in read_history(run.experiment).warning():
-                notice(line)
+    settings = load_config(**{key: value for key, value in locals().items() if key != "home"})
+    experiment = Experiment(Home.at(home), settings.name)
+    with exclusive_run(settings, experiment), contextlib.ExitStack() as cluster:
+        name_flow_run(experiment.name)
+        planned = call(plan, settings, experiment)
+        if planned.rescoring:
+            with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
+                call(rescore, settings, experiment, planned, progress.advance)
+        client = cluster.enter_context(cluster_for(settings, planned))  # if this fails, the last plan stays
+        with recording(experiment, planned) as mirror:
+            if client:
+                with cluster, dispatching(client, settings, experiment, planned, mirror) as dispatcher:
+                    call_each(evaluate, dispatcher.in_turn(planned.pending), dispatcher)
+                    call_each(evaluate, dispatcher.lost_folds(), dispatcher)
+            with finishing(settings, experiment, planned, mirror) as tables:
+                outcome = call(aggregate, experiment, tables, {}, mirror)
+    for line in outcome.warning:
+        log.warning(line)
+    publish(experiment, outcome)
     if outcome.failures:
         raise FoldsFailedError(outcome)
     return outcome
-
-
-def complete_as_flow(run: Run, parameters: dict[str, Any]) -> Outcome:
-    """Complete a run that has begun. This thread stays out of Prefect, so it heeds signals and can take over."""
-    _begun.set(run)
-    flow_run = in_background(lambda: benchmark_flow(**parameters))
-    try:
-        with contextlib.suppress(FoldsFailedError):
-            try:
-                unless_lost(flow_run, busy=lambda: run.is_completing, lost=lambda: run.prefect_lost)
-            except PrefectLostError as error:
-                _give_up(run, error)
-        return run.complete()
-    except KeyboardInterrupt:
-        run.stop()
-        if not wait([flow_run], STOP_SECONDS).done:
-            skip_exit_hooks()
-        raise
-
-
-def _complete(run: Run) -> Outcome:
-    log = get_run_logger()
-    for text in run.plan.notices:
-        log.warning("%s", text)
-    log.info("%s", run.headline)
-    return run.complete(_submit, lambda: _aggregate(run))
-
-
-def _submit(work: PendingFolds, compute: Callable[[], int]) -> Callable[[], None]:
-    # Prefect copies and inspects a task's arguments, so this one closes over its work.
-    @task(name="dataset-x-model", task_run_name=_title(work), cache_policy=NO_CACHE)
-    def run_unit() -> State[None]:
-        failed = compute()
-        return Failed(message=f"{failed} of {len(work.jobs)} folds failed") if failed else Completed()
-
-    return run_unit.submit().wait
-
-
-def _aggregate(run: Run) -> Outcome | None:
-    try:
-        return aggregate_as_flow(run.experiment)
-    except PrefectLostError as error:
-        _give_up(run, error)
-        return None
-
-
-def _give_up(run: Run, error: PrefectLostError) -> None:
-    if not run.prefect_lost:
-        run.prefect_lost = True
-        notice(f"{error}; the results and the report do not need it")
-
-
-def _title(work: PendingFolds) -> str:
-    """Prefect reads a run's name as a format string."""
-    return f"{work.unit.dataset} x {work.unit.model}".replace("{", "{{").replace("}", "}}")

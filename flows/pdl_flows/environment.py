@@ -4,7 +4,9 @@ import logging
 import os
 from logging.handlers import RotatingFileHandler
 
+from pdl_flows.terminal import RENDERER
 from pdl_tasks.home import Home
+from pdl_tasks.log import log
 from pdl_tasks.redaction import redact
 
 DEFAULTS = {
@@ -22,8 +24,9 @@ DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # pdlab tries again by itself, from the store, so MLflow's client need not wait for minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 LOGGERS = (
     *("pdl_core", "pdl_tasks", "pdl_flows", "py.warnings"),
@@ -42,8 +45,8 @@ class _RedactingFormatter(logging.Formatter):
         return redact(super().format(record))
 
 
-def log_to_file(home: Home) -> None:
-    """Send the libraries' warnings to ``logs/pdlab.log`` instead of the terminal."""
+def set_up_logging(home: Home) -> None:
+    """Print the run's log, and send the libraries' warnings and the folds' errors to ``logs/pdlab.log``."""
     handler = RotatingFileHandler(
         home.create().logs / "pdlab.log", maxBytes=10_000_000, backupCount=1, delay=True
     )
@@ -58,3 +61,6 @@ def log_to_file(home: Home) -> None:
     for name in LOGGERS:
         logging.getLogger(name).handlers = [handler]
         logging.getLogger(name).propagate = False
+    others = [old for old in log.handlers if old is not RENDERER and not isinstance(old, RotatingFileHandler)]
+    log.handlers = [RENDERER, handler, *others]
+    log.propagate = False

@@ -1,10 +1,15 @@
-"""Messages and the progress bar."""
+"""Printing messages, the run's log and the progress bar."""
 
+import logging
 import threading
 import time
+from collections.abc import Sequence
+from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+from pdl_tasks.log import log
 
 # Markup is off, so that a name such as "[red]" in a user's table is printed as it is.
 console = Console(markup=False, emoji=False, highlight=False)
@@ -21,6 +26,16 @@ def notice(text: str) -> None:
 
 def say(text: str = "") -> None:
     console.print(text, soft_wrap=True)
+
+
+class _Renderer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name == log.name:
+            (notice if record.levelno >= logging.WARNING else say)(record.getMessage())
+
+
+RENDERER = _Renderer()
+"""Prints the run's log: its warnings to standard error, the rest to standard output."""
 
 
 def duration(seconds: float) -> str:
@@ -54,7 +69,11 @@ class FoldProgress:
         )
         self._task = self._bar.add_task(f"0/{n_folds} folds", total=estimated_seconds)
 
-    def __enter__(self) -> "FoldProgress":
+    @classmethod
+    def of(cls, jobs: Sequence[Any]) -> Self:
+        return cls(len(jobs), sum(job.seconds for job in jobs))
+
+    def __enter__(self) -> Self:
         if console.is_terminal:
             self._bar.start()
         return self
@@ -70,7 +89,7 @@ class FoldProgress:
             self._cost += estimated_seconds
             now = time.monotonic()
             elapsed, last = now - self._started, self._done == self._n_folds
-            left = elapsed * (self._total - self._cost) / self._cost
+            left = elapsed * (self._total - self._cost) / (self._cost or 1)
             settled = self._cost > SETTLED_SHARE * self._total or elapsed > SETTLED_SECONDS
             parts = [
                 f"{self._done}/{self._n_folds} folds",
@@ -81,4 +100,4 @@ class FoldProgress:
             self._bar.update(self._task, completed=self._total if last else self._cost, description=line)
             if not console.is_terminal and (last or now - self._logged > LOG_EVERY_SECONDS):
                 self._logged = now
-                say(line)
+                log.info(line)

@@ -1,4 +1,4 @@
-"""The error for a run that cannot go on."""
+"""The errors of a run."""
 
 from typing import Self
 
@@ -9,3 +9,7 @@ class RunAbortedError(Exception):
     @classmethod
     def resumable(cls, reason: str) -> Self:
         return cls(f"{reason}; finished folds are kept, so run again to go on")
+
+
+class EvaluationError(Exception):
+    """Some folds of a task failed. The store has their reasons, and the run goes on."""

@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive their parent."""
+"""Child processes and threads that cannot outlive their parent."""
 
 import contextlib
 import gc
@@ -7,15 +7,32 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextvars import copy_context
+from typing import Any, NoReturn, TypeVar
 
+T = TypeVar("T")
 _hooks_would_hang = threading.Event()
 
 
 def python_module(module: str, *arguments: str) -> list[str]:
     """The command that runs ``module``. ``-P`` keeps a file in the working folder from shadowing a library."""
     return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def in_background(function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+    """Call ``function`` in a thread that logs to the caller's Prefect run, and that nothing waits for at exit."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments, **keywords))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return future
 
 
 def collect_garbage_rarely() -> None:

@@ -16,7 +16,7 @@ import pytest
 import yaml
 
 from pdl_flows.environment import DEFAULTS
-from pdl_flows.servers import prefect_server
+from pdl_flows.services.servers import prefect_server
 from pdl_tasks.home import Home
 from pdl_tasks.processes import GuardedProcess
 
@@ -156,7 +156,7 @@ class User:
 
     def prefect_process(self):
         """The server that pdlab started for itself."""
-        (server,) = (p for p in self.processes() if "pdl_flows.prefect_process" in p.cmdline())
+        (server,) = (p for p in self.processes() if "pdl_flows.services.prefect_process" in p.cmdline())
         return server
 
     def mlflow_runs(self, name="exp", uri=None):

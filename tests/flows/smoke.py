@@ -47,7 +47,7 @@ def test_a_run_reaches_the_report_and_mlflow(user, table, monkeypatch):
 
     ui = user.start("ui", "--port", 0)
     address = ui.stdout.readline().split()[2]
-    assert "viewStateShareKey" in ui.stdout.readline()
+    assert "/#/experiments/1/runs/" in ui.stdout.readline()
     assert user.answers(address) and user.answers(f"{address}/api/2.0/mlflow/experiments/get?experiment_id=1")
     ui.send_signal(signal.SIGTERM)
     user.finish(ui)

@@ -23,7 +23,7 @@ def test_a_killed_run_resumes_to_the_same_scores(user, prefect_url):
     user.release()
     user.env["PREFECT_API_URL"] = prefect_url
     resumed = user.start("run", "exp.yaml")
-    assert "to run" in resumed.stdout.readline()
+    assert any("to run" in line for line in resumed.stdout)
     with_home_taken = user.start("run", "exp.yaml", "--name", "whole", "--workers", "2")
     user.finish(resumed)
     user.finish(with_home_taken)

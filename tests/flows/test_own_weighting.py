@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.stats import wilcoxon
 
-from pdl_flows.servers import free_port
+from pdl_flows.services.servers import free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("own-weighting")]
 ROOT = Path(__file__).parents[2]
@@ -63,7 +63,7 @@ def test_workers_without_the_file_follow_an_edit(served_user):
         tracking={"enabled": False},
     )
     run = user.start("run", "exp.yaml", "--scheduler", address)
-    assert "6 to run" in run.stdout.readline()
+    assert any("6 to run" in line for line in run.stdout)
     ideas.unlink()  # before there is a worker, so that none can have read it
     servers.append(
         user.serve("dask", "worker", address, "--nthreads", 1, "--no-nanny", *LOOPBACK, cwd="worker")

@@ -5,7 +5,7 @@ import urllib.request
 
 import pytest
 
-from pdl_flows.servers import free_port
+from pdl_flows.services.servers import free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("faults")]
 NO_MLFLOW = {"enabled": False}
@@ -83,4 +83,7 @@ def test_a_profile_names_the_server_and_its_ui(user, prefect_url):
         assert json.load(n) == 1
 
     use_profile(gone := f"http://127.0.0.1:{free_port()}/api")
-    assert f"{gone}, which does not answer" in user.pdlab("run", "exp.yaml")[1]
+    assert (
+        f"Going on without Prefect: cannot reach the Prefect server at {gone}"
+        in user.pdlab("run", "exp.yaml")[1]
+    )

@@ -3,6 +3,7 @@ from pdl_flows import terminal
 
 def test_the_time_left_waits_until_start_up_no_longer_dominates(monkeypatch, capsys):
     monkeypatch.setattr(terminal, "LOG_EVERY_SECONDS", -1)
+    monkeypatch.setattr(terminal.log, "handlers", [terminal.RENDERER])
     with terminal.FoldProgress(3, estimated_seconds=100) as progress:
         progress.advance(1, ok=True)
         progress.advance(49, ok=False)

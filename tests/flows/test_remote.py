@@ -12,9 +12,10 @@ from distributed import Client, LocalCluster
 
 from pdl_conf.schema import ClusterConfig
 from pdl_core.errors import InputError
-from pdl_flows.cluster import connect, watching_workers
-from pdl_flows.servers import free_port
-from pdl_tasks.execution import shelf
+from pdl_flows.services.cluster import connect, watching_workers
+from pdl_flows.services.servers import free_port
+from pdl_tasks.execution import dataset_cache
+from pdl_tasks.log import log
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("remote")]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -138,31 +139,33 @@ def test_a_frozen_scheduler_is_announced_and_then_given_up(served_user):
     assert list(user.results()["status"]) == ["ok", "ok"]
 
 
-def test_a_cluster_without_workers_is_announced_and_then_given_up(monkeypatch, capsys):
-    monkeypatch.setattr("pdl_flows.cluster.QUIET_SECONDS", 0.1)
+def test_a_cluster_without_workers_is_announced_and_then_given_up(monkeypatch, caplog):
+    monkeypatch.setattr("pdl_flows.services.cluster.QUIET_SECONDS", 0.1)
+    monkeypatch.setattr(log, "handlers", [caplog.handler])
+    monkeypatch.setattr(log, "propagate", False)
     options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with LocalCluster(n_workers=0, **options) as cluster:
         config = ClusterConfig(scheduler=cluster.scheduler_address, wait_seconds=1)
         with pytest.raises(InputError, match="no Dask worker joined within 1 s"), connect(config):
             pass
-        assert capsys.readouterr().err == "Waiting for a Dask worker\n"
+        assert "Waiting for a Dask worker" in caplog.messages
 
         reasons = queue.SimpleQueue()
         with cluster.get_client() as client, watching_workers(client, config, reasons.put):
             assert "no Dask worker came back within 1 s" in reasons.get(timeout=60)
-        assert capsys.readouterr().err == "No Dask worker is left; waiting for one\n"
+        assert caplog.messages.count("No Dask worker is left; waiting for one") == 1
 
 
-def test_the_shelf_serves_workers_and_is_cleared_when_its_client_leaves():
+def test_the_dataset_cache_serves_workers_and_is_cleared_when_its_client_leaves():
     options = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     content = np.random.default_rng(0).bytes(3_000_000)
     with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as watcher:
         with Client(cluster) as client:
-            kept, dropped = shelf.put(client, content), shelf.put(client, b"other")
-            shelf.drop(client, dropped)
-            assert client.submit(shelf.fetch, kept).result() == content
-            assert list(cluster.scheduler.plugins[shelf.DatasetCache.name].items) == [kept]
+            kept, dropped = dataset_cache.put(client, content), dataset_cache.put(client, b"other")
+            dataset_cache.drop(client, dropped)
+            assert client.submit(dataset_cache.fetch, kept).result() == content
+            assert list(cluster.scheduler.plugins[dataset_cache.DatasetCache.name].items) == [kept]
         deadline = time.monotonic() + 60
-        while cluster.scheduler.plugins[shelf.DatasetCache.name].items:
+        while cluster.scheduler.plugins[dataset_cache.DatasetCache.name].items:
             assert time.monotonic() < deadline
             watcher.nthreads()

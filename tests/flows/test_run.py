@@ -6,7 +6,7 @@ import sqlite3
 import pandas as pd
 import pytest
 
-from pdl_flows.servers import free_port
+from pdl_flows.services.servers import free_port
 
 
 def test_a_run_with_nothing_configured_from_plan_to_a_read_only_home(user):
@@ -41,8 +41,8 @@ def test_a_run_with_nothing_configured_from_plan_to_a_read_only_home(user):
     assert ranks.to_dict() == pytest.approx(expected.to_dict())
     assert len(user.mlflow_runs(name)[1]) == 8
     with sqlite3.connect(user.home / "prefect" / "prefect.db") as prefect:
-        assert prefect.execute("select state_name from flow_run").fetchall() == 2 * [("Completed",)]
-        assert prefect.execute("select key from artifact").fetchall() == [("pdlab-summary",)]
+        assert prefect.execute("select state_name from flow_run").fetchall() == [("Completed",)]
+        assert set(prefect.execute("select key from artifact")) == {("pdlab-summary",), ("pdlab-mlflow",)}
 
     shutil.rmtree(user.home / "prefect")
     assert "12 done, 0 to run" in user.pdlab("run", *flags)[0]
@@ -62,7 +62,7 @@ def test_ui_serves_a_runs_experiment_until_it_is_stopped(served_user):
     user.pdlab("run", "exp.yaml")
     ui = user.start("ui", "--port", port)
     assert f"http://127.0.0.1:{port}" in ui.stdout.readline()
-    assert "/#/experiments/1/runs?" in ui.stdout.readline()
+    assert "/#/experiments/1/runs/" in ui.stdout.readline()
     assert user.answers(f"http://127.0.0.1:{port}/api/2.0/mlflow/experiments/get?experiment_id=1")
     ui.send_signal(signal.SIGTERM)
     user.finish(ui)
@@ -76,6 +76,7 @@ def test_ui_serves_a_runs_experiment_until_it_is_stopped(served_user):
         (["run", "--data", "absent.csv"], "absent.csv"),
         (["run", "--data", "a.csv", "--target", "price"], "price"),
         (["run", "--data", "a.csv", "--folds", "50"], "too few rows"),
+        (["run", "--data", "a.csv", "--target", "u", "--target=v"], "both 'u' and 'v'"),
         (["run", "--folds", "many"], "--folds"),
         (["status", "nothing"], "no experiment 'nothing'"),
         (["report", "--table", "a.csv"], "--out"),

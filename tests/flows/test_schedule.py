@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pdl_flows.servers import free_port
+from pdl_flows.services.servers import free_port
 
 pytestmark = pytest.mark.servers
 

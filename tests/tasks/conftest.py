@@ -7,9 +7,9 @@ from pdl_conf import load_config
 from pdl_core.data import load
 from pdl_core.evaluation.fold import evaluate_fold
 from pdl_tasks.execution.outcomes import store_outcome
-from pdl_tasks.execution.rescoring import rescore
+from pdl_tasks.execution.rescoring import rescore_folds
 from pdl_tasks.home import Home
-from pdl_tasks.plan import make_plan
+from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.store import Experiment
 
 
@@ -39,11 +39,11 @@ class Lab:
         plan, experiment = self.plan(**changes), self.experiment(changes.get("name", "lab"))
         plan.begin(experiment)
         if plan.rescoring:
-            rescore(experiment, plan, fold_timeout=60, workers=1)
-        for work in plan.work:
-            for job in work.jobs[:first_folds]:
-                result = evaluate_fold(load(work.spec, self.home.data_cache), job.task)
-                store_outcome(experiment, work.unit, job.task, result)
+            rescore_folds(experiment, plan, 60, 1, lambda *_: None)
+        for folds in plan.pending:
+            for job in folds.jobs[:first_folds]:
+                result = evaluate_fold(load(folds.spec, self.home.data_cache), job.task)
+                store_outcome(experiment, folds.dataset_model, job.task, result)
         return plan
 
 

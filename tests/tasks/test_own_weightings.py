@@ -11,7 +11,7 @@ import yaml
 
 from pdl_conf import load_config
 from pdl_core.errors import InputError
-from pdl_tasks.plan import make_plan
+from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.store.anchors import AnchorStore
 
 MINE = """\

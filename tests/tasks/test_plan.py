@@ -8,9 +8,9 @@ from pdl_core.errors import InputError
 
 def missing(plan):
     return sorted(
-        (work.unit.dataset, work.unit.model, method.name)
-        for work in plan.work
-        for job in work.jobs
+        (folds.dataset_model.dataset, folds.dataset_model.model, method.name)
+        for folds in plan.pending
+        for job in folds.jobs
         for method in job.task.methods
     )
 
@@ -92,7 +92,7 @@ def test_copies_of_a_table_are_one_family(lab):
 
 
 def test_a_fold_that_two_copies_share_counts_its_time_once(lab):
-    unit, folds = lab.run().work[0].unit, lab.experiment().folds
+    unit, folds = lab.run().pending[0].dataset_model, lab.experiment().folds
     stored = folds.read(unit, 0, 0)
     folds.add(unit, 0, 0, stored)
     assert folds.read(unit, 0, 0).seconds == stored.seconds > 0

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from pdl_conf import load_config
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_tasks.execution.rescoring import rescore
-from pdl_tasks.plan import make_plan
+from pdl_tasks.execution.rescoring import rescore_folds
+from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.reporting import best_arm, report_together
 from pdl_tasks.store.folds import FoldStore
 from pdl_tasks.store.manifest import DatasetModel, MethodSpec
@@ -102,7 +102,7 @@ def test_the_record_and_kept_predictions_of_store_2_give_its_results_again(lab):
     config = load_config(sample / "config.yaml")
     assert make_plan(config, experiment).n_due == 0
     shutil.rmtree(experiment.folds.folder)
-    rescore(experiment, make_plan(config, experiment), fold_timeout=60, workers=1)
+    rescore_folds(experiment, make_plan(config, experiment), 60, 1, lambda *_: None)
     then = pd.read_parquet(sample / "results.parquet").query("method != 'plain'")
     np.testing.assert_allclose(experiment.export().results["mae"], then["mae"], rtol=1e-6)
 

@@ -13,10 +13,10 @@ import typer
 from pdl_core import __version__
 from pdl_core.errors import InputError
 from pdl_flows.cli import data, decide, model, report, run, schedule, status, ui
-from pdl_flows.cli.second_target import tell_of_second_target
 from pdl_flows.environment import set_defaults
-from pdl_flows.terminal import error_console, say
+from pdl_flows.terminal import RENDERER, error_console, say
 from pdl_tasks.errors import RunAbortedError
+from pdl_tasks.log import log
 from pdl_tasks.processes import collect_garbage_rarely, leave
 from pdl_tasks.redaction import redact
 
@@ -54,6 +54,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):  # An ASCII locale cannot show R², or a name with an accent.
             stream.reconfigure(errors="replace")
     set_defaults()
+    log.addHandler(RENDERER)
     collect_garbage_rarely()
     atexit.register(gc.freeze)  # or the interpreter spends a second or two collecting on its way out
     stopped_by: list[int] = []
@@ -65,7 +66,6 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     try:
-        tell_of_second_target(sys.argv[1:])
         exit_status = app(standalone_mode=False)
     except InputError as error:
         _fail(str(error), 2)

@@ -13,7 +13,7 @@ from pdl_core.data.sources import SOURCES, SUITES, find_members, load_table
 from pdl_core.data.spec import with_inline_options
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.options import HomeOption
+from pdl_flows.cli.options import HomeOption, one_target
 from pdl_flows.terminal import console, notice
 from pdl_tasks.home import Home
 
@@ -27,7 +27,7 @@ app = typer.Typer(help="List, fetch and inspect datasets.", no_args_is_help=True
 _SOURCE_HELP = (
     "A file, folder, openml:ID, pmlb:NAME, feynman:NAME or suite:NAME; or a preset or config, for its data."
 )
-TargetOption = Annotated[str | None, typer.Option("--target", help="The column to predict.")]
+TargetOption = Annotated[list[str] | None, typer.Option("--target", help="The column to predict.")]
 
 
 @app.command("list")
@@ -67,7 +67,12 @@ def fetch(
 ) -> None:
     """Download datasets into the cache, and check that they load. Exit status 1 if some do not."""
     cache = Home.at(home).data_cache
-    specs = [one for source in sources for spec in _specs(source, target) for one in expand(spec, cache)]
+    specs = [
+        one
+        for source in sources
+        for spec in _specs(source, one_target(target))
+        for one in expand(spec, cache)
+    ]
 
     def report(spec: DataSpec) -> None:
         dataset = load(spec, cache)
@@ -88,7 +93,7 @@ def show(
 ) -> None:
     """Show each column's type and role as a run would understand them."""
     cache = Home.at(home).data_cache
-    specs = [one for spec in _specs(source, target) for one in expand(spec, cache)]
+    specs = [one for spec in _specs(source, one_target(target)) for one in expand(spec, cache)]
     raise typer.Exit(1 if _for_each(specs, lambda spec: _show_one(spec, cache)) else 0)
 
 

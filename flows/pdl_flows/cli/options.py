@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pdl_core.errors import InputError
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
@@ -23,6 +24,19 @@ HomeOption = Annotated[
 
 def option(flag: str, metavar: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def one_target(targets: list[str] | None) -> str | None:
+    """The value of ``--target``, which is declared as a list so that a second one does not pass unseen."""
+    if not targets:
+        return None
+    first, *others = dict.fromkeys(targets)
+    if others:
+        raise InputError(
+            f"--target names both {first!r} and {others[0]!r}, and a model predicts one column. "
+            "Give one; to keep the other out of the features, add ::drop=COLUMN to the table's name"
+        )
+    return first
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,7 @@ class RunArguments:
             "Options may follow, as in sales.csv::drop=note.",
         ),
     ] = None
-    target: Annotated[str | None, option("--target", "COLUMN", "The column to predict.")] = None
+    target: Annotated[list[str] | None, option("--target", "COLUMN", "The column to predict.")] = None
     models: Annotated[
         list[str] | None,
         option("--model", "NAME", "Such as ExtraTrees, DNNR or package.module:Class; repeatable."),
@@ -65,7 +79,7 @@ class RunArguments:
     def load(self) -> "tuple[Config, Experiment]":
         from pdl_conf import load_config
 
-        config = load_config(**{key: value for key, value in asdict(self).items() if key != "home"})
+        config = load_config(**{key: value for key, value in self.flow_parameters().items() if key != "home"})
 
         from pdl_tasks.store import Experiment
 
@@ -77,13 +91,13 @@ class RunArguments:
         """Refuse bad input before anything starts."""
         config, experiment = self.load()
 
-        from pdl_tasks.plan import check_user_files
+        from pdl_tasks.planning.datasets import check_user_files
 
         check_user_files(config, experiment)
         return config, experiment
 
     def flow_parameters(self) -> dict[str, Any]:
-        return asdict(self) | {"home": str(Home.at(self.home).root)}
+        return asdict(self) | {"target": one_target(self.target), "home": str(Home.at(self.home).root)}
 
 
 def with_run_arguments(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,12 +1,10 @@
 """``pdlab report``."""
 
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from filelock import Timeout
 
 from pdl_core.errors import InputError
 from pdl_flows.cli.options import HomeOption
@@ -70,31 +68,11 @@ def report(
 
 
 def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Outcome":
-    """Rewrite the experiment's own report, and catch MLflow up unless a run is writing to it."""
-    from pdl_flows.environment import log_to_file
-    from pdl_flows.prefect_api import is_configured, prefect_api
-    from pdl_tasks.reporting import report_experiment
-    from pdl_tasks.tracking.mirror import Mirror
-    from pdl_tasks.tracking.publish import track_summary
+    from pdl_flows.aggregation import aggregation_flow
+    from pdl_flows.services.prefect_api import run_flow
 
-    manifest = experiment.manifest()
+    experiment.manifest()  # refuses an unknown name
     if not experiment.writable:
         raise InputError(f"{experiment.folder} is read-only: give --out DIR")
-    log_to_file(experiment.home)
-    try:
-        held = experiment.running_lock().acquire(blocking=False)
-    except Timeout:
-        return report_experiment(experiment, overrides)
-    with held:
-        mirror = Mirror(experiment, manifest)
-        mirror.add(manifest.units)
-        tracking_error = mirror.finish()
-        if is_configured():
-            with prefect_api(experiment.home) as wait_for_api:
-                from pdl_flows.aggregation import aggregate_as_flow
-
-                wait_for_api()
-                outcome = aggregate_as_flow(experiment, overrides)
-        else:  # a server would take longer to start than most reports do
-            outcome = track_summary(experiment, report_experiment(experiment, overrides))
-    return replace(outcome, tracking_error=tracking_error or outcome.tracking_error)
+    parameters = {"name": experiment.name, "home": str(experiment.home.root), "analysis": overrides}
+    return run_flow(aggregation_flow, parameters, experiment.home, start_server=False)

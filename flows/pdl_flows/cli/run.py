@@ -1,8 +1,8 @@
 """``pdlab run`` and ``pdlab plan``."""
 
-import importlib
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from contextlib import nullcontext
+from dataclasses import replace
 
 import typer
 
@@ -10,11 +10,6 @@ from pdl_core.phrases import count
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
 from pdl_flows.terminal import console, duration, gigabytes, notice, say
-from pdl_tasks.errors import RunAbortedError
-
-if TYPE_CHECKING:
-    from pdl_flows.running import Run
-    from pdl_tasks.reporting import Outcome
 
 STARTUP_SECONDS = 17
 """Servers, imports and the report."""
@@ -27,48 +22,33 @@ def run(arguments: RunArguments) -> None:
     """Run an experiment and write its report. Running again computes only what is missing."""
     config, experiment = arguments.load()
 
-    from pdl_flows.running import check_services, open_run
-    from pdl_tasks.plan import check_user_files
+    from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
+    from pdl_flows.services.prefect_api import is_configured, run_flow
+    from pdl_flows.services.runs import alerting, check_services
+    from pdl_tasks.planning.datasets import check_user_files
+    from pdl_tasks.planning.plan import make_plan
 
-    if not experiment.folder.exists() and not config.alerts.notify:  # then bad input leaves no trace
-        check_user_files(config, experiment)
-        check_services(config, experiment)
+    is_new = not experiment.folder.exists()
     try:
-        with open_run(config, experiment) as opened:
-            outcome = _complete(opened, arguments)
+        # Bad input is refused before a server starts, and leaves no trace of a new experiment.
+        with alerting(config, experiment) if config.alerts.notify or not is_new else nullcontext():
+            check_services(config, experiment)
+            if is_new:
+                check_user_files(config, experiment)
+            # With no fold to fit, a server would take longer to start than all the rest.
+            start_server = is_new or is_configured() or make_plan(config, experiment).needs_fitting
+        outcome = run_flow(
+            benchmark_flow, arguments.flow_parameters(), experiment.home, start_server=start_server
+        )
+    except FoldsFailedError as error:
+        outcome = error.outcome
     except KeyboardInterrupt:
         notice("Stopped. Finished folds are kept: run the same command to go on.")
         raise
-    print_outcome(outcome)
+    print_outcome(replace(outcome, warning=[]))  # the flow has logged the warnings
     if config.tracking.enabled and not outcome.tracking_error:
         say("MLflow: pdlab ui" + (f" --home {arguments.home}" if arguments.home else ""))
     raise typer.Exit(1 if outcome.failures else 0)
-
-
-def _complete(opened: "Run", arguments: RunArguments) -> "Outcome":
-    """With no fold to fit, a server would take longer to start than all the rest."""
-    from pdl_flows.prefect_api import is_configured, prefect_api
-
-    if not opened.plan.needs_fitting and not is_configured():
-        opened.begin()
-        if not opened.plan.needs_fitting:
-            return opened.complete()
-    with prefect_api(opened.experiment.home) as wait_for_api:
-        ui = wait_for_api() if is_configured() else None
-        opened.begin()
-
-        from pdl_flows.benchmark import complete_as_flow
-
-        if ui:
-            say(f"Prefect UI: {ui}")
-        else:
-            importlib.import_module("pdl_tasks.report.page")  # there is time for it now
-            try:
-                wait_for_api()
-            except RunAbortedError as error:
-                notice(f"Going on without Prefect: {error}")
-                return opened.complete()
-        return complete_as_flow(opened, arguments.flow_parameters())
 
 
 @with_run_arguments
@@ -76,26 +56,26 @@ def plan(arguments: RunArguments) -> None:
     """Show what run would do, with estimated time and memory. Fits nothing."""
     config, experiment = arguments.check()
 
-    from pdl_flows.cluster import expected_workers, local_memory
-    from pdl_tasks.plan import PendingFolds, make_plan
+    from pdl_flows.services.cluster import expected_workers, local_memory
+    from pdl_tasks.planning.plan import PendingFolds, make_plan
 
     planned = make_plan(config, experiment)
     for text in planned.notices:
         notice(text)
     by_model: dict[str, list[PendingFolds]] = defaultdict(list)
-    for work in planned.work:
-        by_model[work.unit.model].append(work)
+    for folds in planned.pending:
+        by_model[folds.dataset_model.model].append(folds)
     table = new_table(["Model"], ["Methods", "Folds", "Done", "To run", "Core time", "Memory"])
     core_seconds = longest = 0.0
-    for model, works in sorted(by_model.items()):
-        jobs = [job for work in works for job in work.jobs + work.rescoring]
-        spent, estimate = sum(w.spent_seconds for w in works), sum(w.spent_estimate for w in works)
+    for model, group in sorted(by_model.items()):
+        jobs = [job for folds in group for job in folds.jobs + folds.rescoring]
+        spent, estimate = sum(f.spent_seconds for f in group), sum(f.spent_estimate for f in group)
         correction = spent / estimate if spent > MEASURED_ENOUGH_SECONDS else 1
         seconds = correction * sum(job.seconds for job in jobs)
         core_seconds += seconds
         longest = max([longest, *(correction * job.seconds for job in jobs)])
-        n_folds, n_due = sum(work.n_folds for work in works), sum(work.n_due for work in works)
-        counts = (len(works[0].unit.methods), n_folds, n_folds - n_due, n_due)
+        n_folds, n_due = sum(folds.n_folds for folds in group), sum(folds.n_due for folds in group)
+        counts = (len(group[0].dataset_model.methods), n_folds, n_folds - n_due, n_due)
         memory = gigabytes(max(job.bytes for job in jobs)) if jobs else "-"
         table.add_row(model, *(f"{n:,}" for n in counts), duration(seconds), memory)
 

@@ -11,13 +11,13 @@ import typer
 
 from pdl_core.errors import InputError
 from pdl_flows.cli.options import RunArguments, with_run_arguments
-from pdl_flows.cli.ui import PREFECT_PORT
+from pdl_flows.services.servers import PREFECT_PORT
 from pdl_flows.terminal import say
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.processes import GuardedProcess, python_module
 
 if TYPE_CHECKING:
-    from pdl_flows.servers import Server
+    from pdl_flows.services.servers import Server
     from pdl_tasks.store import Experiment
 
 UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -40,8 +40,8 @@ def schedule(
     _check_cron(cron, timezone)
     config, experiment = arguments.check()
 
-    from pdl_flows.prefect_api import prefect_api
-    from pdl_flows.running import alerting, check_services
+    from pdl_flows.services.prefect_api import prefect_api, ui_url
+    from pdl_flows.services.runs import alerting, check_services
 
     check_services(config, experiment)
     job = {
@@ -54,16 +54,15 @@ def schedule(
     with (
         contextlib.suppress(KeyboardInterrupt),
         alerting(config, experiment) if config.alerts.notify else contextlib.nullcontext(),
-        prefect_api(experiment.home, port, with_ui=True) as wait_for_api,
+        prefect_api(experiment.home, port, with_ui=True) as server,
     ):
-        url = wait_for_api()
         runner = GuardedProcess(
             python_module("pdl_flows.schedule", json.dumps(job)), env=os.environ | {"PYTHONSAFEPATH": "1"}
         )
         try:
             when = f"by cron {cron!r}" if cron else f"every {seconds:g} s"
-            say(f"Serving {experiment.name} {when}. Prefect UI: {url} (Ctrl-C stops it)")
-            _watch(runner, wait_for_api.server, experiment)
+            say(f"Serving {experiment.name} {when}. Prefect UI: {ui_url()} (Ctrl-C stops it)")
+            _watch(runner, server, experiment)
         finally:
             runner.stop(grace_seconds=4)
 

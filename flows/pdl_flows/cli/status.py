@@ -38,9 +38,9 @@ def status(
     results = collect(manifest, experiment.folds).results
     counts = results.groupby(["model", "status"]).size()
     table = new_table(["Model"], ["Planned", "Ok", "Failed", "Skipped", "To run"])
-    for model in sorted({unit.model for unit in manifest.units}):
-        units = [unit for unit in manifest.units if unit.model == model]
-        planned = sum(len(manifest.splits_of(unit.dataset)) * len(unit.methods) for unit in units)
+    for model in sorted({entry.model for entry in manifest.units}):
+        entries = [entry for entry in manifest.units if entry.model == model]
+        planned = sum(len(manifest.splits_of(entry.dataset)) * len(entry.methods) for entry in entries)
         found = [counts.get((model, state), 0) for state in ("ok", "failed", "skipped")]
         table.add_row(model, *(f"{count:,}" for count in (planned, *found, planned - sum(found))))
     is_running, is_whole = experiment.is_running(), len(results) == manifest.n_rows

@@ -28,6 +28,8 @@ THREAD_LIMITS = (
 )
 POLL_SECONDS = 0.2
 STARTUP_SECONDS = 600
+OUTPUT_BYTES = 20_000
+"""How much of the end of a fold's prints and warnings is kept."""
 
 
 @dataclass(frozen=True)
@@ -39,45 +41,62 @@ class Failure:
 
 
 class FoldProcess:
-    """It imports ``task_module`` before any time limit starts."""
+    """A child that evaluates pickled tasks in turn. It imports ``task_module`` before any time limit starts."""
 
     def __init__(self, task_module: str, is_cancelled: Callable[[], bool]) -> None:
         self._is_cancelled = is_cancelled
         self._connection, theirs = Pipe()
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115  # lives as long as the process
-        search_path = os.pathsep.join(filter(None, sys.path))
+        self._printed = tempfile.TemporaryFile()  # noqa: SIM115  # lives as long as the process
+        python = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "PYTHONUNBUFFERED": "1"}
         with theirs:
             self._child = GuardedProcess(
                 python_module("pdl_tasks.execution.fold_process", str(theirs.fileno()), task_module),
                 pass_fds=[theirs.fileno()],
-                env=os.environ | dict.fromkeys(THREAD_LIMITS, "1") | {"PYTHONPATH": search_path},
-                stdout=subprocess.DEVNULL,
-                stderr=self._errors,
+                env=os.environ | dict.fromkeys(THREAD_LIMITS, "1") | python,
+                stdout=self._printed,
+                stderr=self._printed,
             )
         self._ready = False
+        self.output = ""
+        """What the last task printed, with its warnings."""
 
     @property
     def alive(self) -> bool:
         return self._child.process.poll() is None
 
     def compute(self, data: bytes, task: bytes, seconds: float | None, memory: float) -> bytes | Failure:
+        """The pickled result of ``task.evaluate(data)``. After a failure, the process is ended."""
+        outcome = self._exchange(data, task, seconds, memory)
+        self.output = self._read_output()
+        if isinstance(outcome, Failure):
+            self.close()
+        return outcome
+
+    def _exchange(self, data: bytes, task: bytes, seconds: float | None, memory: float) -> bytes | Failure:
         try:
             if not self._ready:
                 if failure := self._wait(STARTUP_SECONDS, memory):
                     return failure
                 self._ready = bool(self._connection.recv_bytes())
-            self._errors.seek(0)
-            self._errors.truncate()
+            self._printed.seek(0)
+            self._printed.truncate()
             self._connection.send_bytes(data)
             self._connection.send_bytes(task)
             return self._wait(seconds, memory) or self._connection.recv_bytes()
         except (EOFError, OSError, psutil.NoSuchProcess):
             return self._cause_of_death()
 
-    def stop(self) -> None:
+    def _read_output(self) -> str:
+        start = self._printed.seek(max(0, self._printed.seek(0, os.SEEK_END) - OUTPUT_BYTES))
+        text = self._printed.read().decode(errors="replace").strip()
+        return (
+            "...\n" + text.partition("\n")[2] if start else text
+        )  # part of a secret would not be recognised
+
+    def close(self) -> None:
         self._child.stop()
         self._connection.close()
-        self._errors.close()
+        self._printed.close()
 
     def _wait(self, seconds: float | None, memory: float) -> Failure | None:
         started = time.monotonic()
@@ -102,7 +121,6 @@ class FoldProcess:
         how = f"exited with status {status}"
         if status < 0:
             how = f"was killed by signal {-status} ({signal.strsignal(-status)})"
-        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 300))
-        last_words = self._errors.read().decode(errors="replace").strip().splitlines()[-1:]
+        last_line = [line for line in self._read_output().splitlines()[-1:] if len(line) < 300]
         from_outside = -status in (signal.SIGKILL, signal.SIGTERM)
-        return Failure(": ".join([f"the worker process died: it {how}", *last_words]), transient=from_outside)
+        return Failure(": ".join([f"the worker process died: it {how}", *last_line]), transient=from_outside)

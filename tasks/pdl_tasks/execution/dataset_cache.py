@@ -16,9 +16,9 @@ _fetching = threading.Lock()
 
 
 class DatasetCache(SchedulerPlugin):
-    """Keeps what a client puts on it until that client takes it off, or is gone."""
+    """Keeps each pickled dataset until the client that sent it drops it, or is gone."""
 
-    name = "pdlab-shelf"
+    name = "pdlab-datasets"
     idempotent = True
 
     def __init__(self) -> None:

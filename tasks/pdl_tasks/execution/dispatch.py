@@ -4,91 +4,110 @@ import contextlib
 import pickle
 import queue
 import threading
+import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
 from distributed import Client, Future, KilledWorker
 
+from pdl_conf import Config
 from pdl_core.data import load
 from pdl_core.errors import error_line
 from pdl_core.evaluation.results import FoldResult
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution import dataset_cache
 from pdl_tasks.execution.child import Failure
-from pdl_tasks.execution.outcomes import store_outcome
-from pdl_tasks.execution.worker import Limits, run_fold, stop_idle_processes
-from pdl_tasks.plan import FoldJob, PendingFolds, Plan
+from pdl_tasks.execution.outcomes import OnFold, store_outcome
+from pdl_tasks.execution.worker import FoldOptions, run_fold, stop_idle_processes
+from pdl_tasks.log import log
+from pdl_tasks.planning.plan import FoldJob, PendingFolds, Plan
 from pdl_tasks.redaction import redact
-from pdl_tasks.store import Experiment
+from pdl_tasks.store import DatasetModel, Experiment
 
 WHOLE_WORKER = 2**62
 """A memory estimate that makes a fold run alone."""
 
 
 class Dispatcher:
-    """Shared by the threads that each run one dataset x model."""
+    """Sends a plan's folds to Dask. The Prefect tasks share it, each from its own thread."""
 
     def __init__(
         self,
         client: Client,
+        config: Config,
         experiment: Experiment,
         plan: Plan,
-        fold_timeout: float | None,
-        on_fold: Callable[[FoldJob, bool], None],
+        on_fold: OnFold,
+        on_stored: Callable[[list[DatasetModel]], None],
     ) -> None:
-        self._client, self._experiment, self._plan = client, experiment, plan
-        self._fold_timeout, self._on_fold = fold_timeout, on_fold
-        self._run = client.id
+        self._client, self._config, self._experiment, self._plan = client, config, experiment, plan
+        self._on_fold, self._on_stored = on_fold, on_stored
         self._stopped = threading.Event()
         self._changed = threading.Condition()
         self._outstanding = 0
         self._sending = threading.Lock()
         self._datasets: dict[str, str] = {}
-        self._readers = Counter(self._fingerprint(work) for work in plan.work if work.jobs)
-        self._rank = {id(work): rank for rank, work in enumerate(plan.work)}
+        self._folds_left = Counter(self._fingerprint(folds) for folds in plan.pending for _ in folds.jobs)
+        self._rank = {folds.title: rank for rank, folds in enumerate(plan.pending)}
+        self._lost: list[PendingFolds] = []
         self.error: RunAbortedError | None = None
-        self.to_retry: list[tuple[PendingFolds, FoldJob]] = []
-        """Folds whose worker was lost."""
+        """Why the run cannot go on."""
 
-    def reserve(self, work: PendingFolds, room: Callable[[], int]) -> bool:
-        """Wait until fewer than ``room()`` folds are outstanding. False when the run has stopped."""
-        while not self._stopped.is_set():
-            limit = room()
-            with self._changed:
-                if self._outstanding < limit:
-                    self._outstanding += len(work.jobs)
-                    return True
+    def in_turn(self, batches: Iterable[PendingFolds]) -> Iterator[PendingFolds]:
+        """Yield each batch when the cluster is short of folds: no worker waits, and an adaptive cluster grows."""
+        cluster = self._config.cluster
+        expected = cluster.adapt.maximum if cluster.adapt else cluster.workers or 1
+        threads, asked = 0, -float("inf")
+        for folds in (folds for folds in batches if folds.jobs):
+            if time.monotonic() - asked > 5:  # workers come and go
+                asked = time.monotonic()
+                with contextlib.suppress(Exception):  # the tasks report a lost scheduler
+                    threads = sum(self._client.nthreads(callback_timeout=10).values())
+            if self._reserve(folds, 30 + 3 * max(threads, expected)):
+                yield folds
+
+    def lost_folds(self) -> Iterator[PendingFolds]:
+        """Yield each fold that lost its worker, to run alone: one that kills its worker then takes no other."""
+        if self._lost and not self._stopped.is_set():
+            log.warning(f"{len(self._lost)} folds lost their worker; trying each again, alone")
+        yield from (folds for folds in list(self._lost) if self._reserve(folds, 1))
+
+    def _reserve(self, folds: PendingFolds, limit: int) -> bool:
+        """Wait until fewer than ``limit`` folds are outstanding. False when the run has stopped."""
+        with self._changed:
+            while self._outstanding >= limit and not self._stopped.is_set():
                 self._changed.wait(0.5)
-        return False
+            self._outstanding += len(folds.jobs)
+        return not self._stopped.is_set()
 
-    def run(self, work: PendingFolds) -> int:
-        """Compute and store the reserved folds of ``work``; return how many of them failed."""
-        failed = 0
-        for job, outcome in self._compute(work, work.jobs, alone=False):
-            if isinstance(outcome, Failure) and outcome.transient:
-                self.to_retry.append((work, job))
-            ok = self._store(work, job, outcome)
-            failed += not ok
-            with self._changed:
-                self._outstanding -= 1
-                self._changed.notify()
-            self._on_fold(job, ok)
-        with self._sending:
-            self._readers[self._fingerprint(work)] -= 1
-            last_reader = not self._readers[self._fingerprint(work)] and not self._stopped.is_set()
-            if last_reader and (key := self._datasets.pop(self._fingerprint(work), None)):
-                with contextlib.suppress(OSError):
-                    dataset_cache.drop(self._client, key)
-        return failed
-
-    def retry(self, work: PendingFolds, job: FoldJob) -> None:
-        """Try a lost fold again, alone, so that a fold which kills its worker takes no other with it."""
-        for _, outcome in self._compute(work, [job], alone=True):
-            self._store(work, job, outcome)
+    def run(self, folds: PendingFolds) -> list[str | None]:
+        """Compute and store ``folds.jobs``. Gives the error, or ``None``, of each that ended before the run did."""
+        errors = []
+        try:
+            for job, outcome, output in self._compute(folds):
+                errors.append(store_outcome(self._experiment, folds.dataset_model, job.task, outcome, output))
+                if isinstance(outcome, Failure) and outcome.transient:
+                    self._lost.append(replace(folds, jobs=[replace(job, bytes=WHOLE_WORKER)]))
+                if job.bytes != WHOLE_WORKER:  # or it was counted at its first try
+                    self._on_fold(job.seconds, not errors[-1])
+                with self._changed:
+                    self._outstanding -= 1
+                    self._changed.notify()
+        except Exception as error:
+            unwritten = isinstance(error, OSError) and self._is_connected()
+            self.abort(
+                f"cannot write to {self._experiment.folder}: {error}" if unwritten else error_line(error)
+            )
+            raise
+        self._on_stored([folds.dataset_model])
+        self._release_dataset(folds)
+        return errors
 
     def abort(self, reason: str) -> None:
+        """Give up on the folds that have not ended, and set ``error``."""
         if not self._stopped.is_set():
             self.error = RunAbortedError.resumable(redact(reason))
             self._stopped.set()
@@ -100,40 +119,51 @@ class Dispatcher:
             with contextlib.suppress(OSError):
                 self._client.run(stop_idle_processes, on_error="ignore", callback_timeout=2)
 
-    def _fingerprint(self, work: PendingFolds) -> str:
-        return str(self._plan.manifest.datasets[work.unit.dataset].fingerprint)
+    def _fingerprint(self, folds: PendingFolds) -> str:
+        return str(self._plan.manifest.datasets[folds.dataset_model.dataset].fingerprint)
 
-    def _send_dataset(self, work: PendingFolds) -> str:
-        """Put a dataset on the scheduler's shelf, once."""
-        fingerprint = self._fingerprint(work)
+    def _send_dataset(self, folds: PendingFolds) -> str:
+        """Put a dataset in the scheduler's cache, once, and give its key."""
+        fingerprint = self._fingerprint(folds)
         with self._sending:
             if fingerprint not in self._datasets:
-                dataset = load(work.spec, self._experiment.home.data_cache)
+                dataset = load(folds.spec, self._experiment.home.data_cache)
                 if dataset.fingerprint != fingerprint:
                     raise ValueError(f"{dataset.name} changed while the experiment ran; run it again")
                 self._datasets[fingerprint] = dataset_cache.put(self._client, pickle.dumps(dataset))
             return self._datasets[fingerprint]
 
-    def _compute(
-        self, work: PendingFolds, jobs: list[FoldJob], alone: bool
-    ) -> Iterator[tuple[FoldJob, FoldResult | Failure]]:
-        """Yield each job's outcome as it ends, until all have or the run stops."""
+    def _release_dataset(self, folds: PendingFolds) -> None:
+        """Drop a dataset from the scheduler after its last fold."""
+        fingerprint = self._fingerprint(folds)
+        with self._sending, contextlib.suppress(OSError):
+            self._folds_left[fingerprint] -= len(folds.jobs)
+            unused = self._folds_left[fingerprint] <= 0 and not self._stopped.is_set()
+            if unused and (key := self._datasets.pop(fingerprint, None)):
+                dataset_cache.drop(self._client, key)
+
+    def _compute(self, folds: PendingFolds) -> Iterator[tuple[FoldJob, FoldResult | Failure, str]]:
+        """Yield each job with its outcome and its output as it ends, until all have or the run stops."""
+        jobs, token = folds.jobs, uuid.uuid4().hex[:8]
         try:
-            dataset = self._send_dataset(work)
+            dataset = self._send_dataset(folds)
         except Exception as error:
             if self._is_connected():
-                yield from ((job, Failure(error_line(error))) for job in jobs)
+                yield from ((job, Failure(error_line(error)), "") for job in jobs)
             return
-        keys = [f"fold-{uuid.uuid4().hex}" for _ in jobs]
+        keys = [
+            f"{folds.title}-repeat{job.task.repeat}-fold{job.task.fold}-{token}{n}"
+            for n, job in enumerate(jobs)
+        ]
         waiting = dict(zip(keys, jobs, strict=True))
         ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
         futures = self._client.map(
             run_fold,
             [dataset] * len(jobs),
             [pickle.dumps(job.task) for job in jobs],
-            [Limits(self._run, self._fold_timeout, WHOLE_WORKER if alone else job.bytes) for job in jobs],
+            [FoldOptions(self._client.id, self._config.fold_timeout, job.bytes) for job in jobs],
             key=keys,
-            priority=-self._rank[id(work)],
+            priority=-self._rank[folds.title],
         )
         for future in futures:
             future.add_done_callback(ended.put)
@@ -144,35 +174,27 @@ class Dispatcher:
                     outcome = self._outcome(future)
                     if outcome is not None:
                         future.release()  # or a worker that dies would have it computed again
-                        yield waiting.pop(str(future.key)), outcome
+                        yield waiting.pop(str(future.key)), *outcome
                     elif self._is_connected():
                         future.add_done_callback(ended.put)
         finally:
             for future in futures:
                 future.release()
 
-    def _outcome(self, future: Future) -> FoldResult | Failure | None:
+    def _outcome(self, future: Future) -> tuple[FoldResult | Failure, str] | None:
         """``None`` while the result is being computed again, after its worker was lost."""
         try:
-            outcome = future.result(timeout=1)
+            outcome, output = future.result(timeout=1)
         except KilledWorker:
-            return Failure("its Dask worker died each time that it ran (KilledWorker)", transient=True)
+            return Failure("its Dask worker died each time that it ran (KilledWorker)", transient=True), ""
         except TimeoutError:
             return None
         except (Exception, CancelledError) as error:
             transient = isinstance(error, OSError | CancelledError)
-            return Failure(error_line(error), transient) if self._is_connected() else None
-        return outcome if isinstance(outcome, Failure) else pickle.loads(outcome)
+            return (Failure(error_line(error), transient), "") if self._is_connected() else None
+        return outcome if isinstance(outcome, Failure) else pickle.loads(outcome), output
 
     def _is_connected(self) -> bool:
         if self._client.status != "running":
             self.abort("the connection to the Dask scheduler was lost")
         return self._client.status == "running"
-
-    def _store(self, work: PendingFolds, job: FoldJob, outcome: FoldResult | Failure) -> bool:
-        """Write the fold; say whether every method succeeded."""
-        try:
-            return store_outcome(self._experiment, work.unit, job.task, outcome)
-        except OSError as error:
-            self.abort(f"cannot write to {self._experiment.folder}: {error.strerror}")
-            return False

@@ -16,12 +16,12 @@ def serve(connection: Connection, task_module: str) -> None:
     importlib.import_module(task_module)
     gc.freeze()
     gc.set_threshold(700)  # a fold's few cycles may hold large arrays
-    warnings.simplefilter("ignore")
     connection.send_bytes(b"ready")
     while True:
         data = pickle.loads(connection.recv_bytes())
         task = pickle.loads(connection.recv_bytes())
-        connection.send_bytes(pickle.dumps(task.evaluate(data)))
+        with warnings.catch_warnings():  # each fold shows its warnings, though an earlier one had the same
+            connection.send_bytes(pickle.dumps(task.evaluate(data)))
 
 
 if __name__ == "__main__":

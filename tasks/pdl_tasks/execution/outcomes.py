@@ -1,23 +1,55 @@
-"""Writing what came back for a fold to the store."""
+"""Writing what came back for a fold to the store and to the log."""
+
+import re
+from collections.abc import Callable, Sequence
 
 from pdl_core.evaluation.fold import FoldTask
 from pdl_core.evaluation.results import FoldResult, MethodResult
+from pdl_core.user_code.places import is_library_file, place
+from pdl_tasks.errors import EvaluationError
 from pdl_tasks.execution.child import Failure
+from pdl_tasks.log import fold_log
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import DatasetModel, Experiment
 from pdl_tasks.store.anchors import AnchorStore
 
+OnFold = Callable[[float, bool], None]
+"""Is told of each finished fold: its estimated seconds, and whether it succeeded."""
+
 
 def store_outcome(
-    experiment: Experiment, unit: DatasetModel, task: FoldTask, outcome: FoldResult | Failure
-) -> bool:
-    """Say whether every method succeeded."""
+    experiment: Experiment,
+    entry: DatasetModel,
+    task: FoldTask,
+    outcome: FoldResult | Failure,
+    output: str = "",
+) -> str | None:
+    """Store a fold, and log its ``output`` and its errors. Returns the first error as a line, if there is one."""
     if isinstance(outcome, Failure):
         outcome = FoldResult({method.name: MethodResult(error=outcome.reason) for method in task.methods})
-    errors = [result for result in outcome.methods.values() if result.error]
-    for result in errors:
-        result.error = redact(str(result.error))
+    fold = f"{entry.dataset} x {entry.model}, repeat {task.repeat}, fold {task.fold}"
+    if output:
+        fold_log.info(f"{fold} printed:\n{output}")
+    errors: dict[str, str] = {}  # methods that share a fit share its traceback
+    for name, result in outcome.methods.items():
+        if result.error:
+            result.error, trace = redact(result.error), outcome.tracebacks.get(name, "")
+            errors.setdefault(trace or result.error, f"{fold}, {name}: {result.error}{_users_line(trace)}")
+    for details, line in errors.items():
+        fold_log.error(line if details in line else f"{line}\n{details}")
     # The predictions first: a fold that counts as done would never be asked for them again.
-    AnchorStore(experiment.folder).add(unit, task.repeat, task.fold, outcome.kept)
-    experiment.folds.add(unit, task.repeat, task.fold, outcome)
-    return not errors
+    AnchorStore(experiment.folder).add(entry, task.repeat, task.fold, outcome.kept)
+    experiment.folds.add(entry, task.repeat, task.fold, outcome)
+    return next(iter(errors.values()), None)
+
+
+def raise_failures(errors: Sequence[str | None]) -> None:
+    """Given each fold's error or ``None``, raise ``EvaluationError`` with the first error."""
+    if failed := [error for error in errors if error]:
+        raise EvaluationError(f"{len(failed)} of {len(errors)} folds failed. {failed[0]}")
+
+
+def _users_line(trace: str) -> str:
+    frames = re.findall(r'^  File "(.+)", line (\d+)', trace, re.MULTILINE)
+    own = [place(file, int(line)) for file, line in frames if not is_library_file(file)]
+    return f" ({own[-1]})" if own else ""

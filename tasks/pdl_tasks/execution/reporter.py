@@ -1,7 +1,9 @@
-"""The report from a process of its own, so that it does not share an interpreter with MLflow's logging."""
+"""Writing the report in a child process, so that it does not share an interpreter with MLflow's logging."""
 
+import contextlib
 import pickle
 from dataclasses import dataclass
+from typing import Any
 
 from pdl_tasks.execution.child import Failure, FoldProcess
 from pdl_tasks.reporting import Outcome, report_experiment
@@ -10,24 +12,17 @@ from pdl_tasks.store.tables import Tables
 
 
 @dataclass(frozen=True)
-class _Report:
+class _ReportTask:
     experiment: Experiment
+    analysis: dict[str, Any]
 
     def evaluate(self, tables: Tables) -> Outcome:
-        return report_experiment(self.experiment, {}, tables=tables)
+        return report_experiment(self.experiment, self.analysis, tables=tables)
 
 
-class Reporter:
-    """Make it early: it imports its libraries in the background."""
-
-    def __init__(self, experiment: Experiment) -> None:
-        self._task = _Report(experiment)
-        self._process = FoldProcess("pdl_tasks.report.page", is_cancelled=lambda: False)
-
-    def report(self, tables: Tables) -> Outcome:
-        outcome = self._process.compute(pickle.dumps(tables), pickle.dumps(self._task), None, float("inf"))
-        # Done here, a report that fails raises its own error.
-        return self._task.evaluate(tables) if isinstance(outcome, Failure) else pickle.loads(outcome)
-
-    def close(self) -> None:
-        self._process.stop()
+def report_in_child(experiment: Experiment, analysis: dict[str, Any], tables: Tables) -> Outcome | None:
+    """``None`` if that fails: done in this process, the report then raises its own error."""
+    task = _ReportTask(Experiment(experiment.home, experiment.name), analysis)  # without its cached folds
+    with contextlib.closing(FoldProcess(__name__, is_cancelled=lambda: False)) as process:
+        outcome = process.compute(pickle.dumps(tables), pickle.dumps(task), None, float("inf"))
+    return None if isinstance(outcome, Failure) else pickle.loads(outcome)

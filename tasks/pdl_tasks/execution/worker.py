@@ -18,9 +18,11 @@ from pdl_tasks.execution.child import Failure, FoldProcess
 
 
 @dataclass(frozen=True)
-class Limits:
+class FoldOptions:
+    """What a worker must know of a fold without unpickling it."""
+
     run: str
-    """Names the run."""
+    """Identifies the run."""
     seconds: float | None
     bytes: int
     """The fold's estimated memory."""
@@ -59,22 +61,20 @@ _idle: queue.SimpleQueue[tuple[str, FoldProcess]] = queue.SimpleQueue()
 """Each with the run that it served."""
 
 
-def run_fold(dataset_key: str, task: bytes, limits: Limits) -> bytes | Failure:
-    """A pickled ``FoldResult`` from a pickled ``Dataset`` on the shelf and a pickled ``FoldTask``."""
-    if limits.version != __version__:
-        return Failure(f"this worker has pdlab {__version__}, and the run has {limits.version}")
+def run_fold(dataset_key: str, task: bytes, options: FoldOptions) -> tuple[bytes | Failure, str]:
+    """Evaluate a pickled ``FoldTask`` on a cached dataset. Gives the pickled ``FoldResult``, and what it printed."""
+    if options.version != __version__:
+        return Failure(f"this worker has pdlab {__version__}, and the run has {options.version}"), ""
     memory = get_worker().memory_manager.memory_limit or float("inf")
-    with _gate.admit(limits.bytes, memory):
+    with _gate.admit(options.bytes, memory):
         if _is_cancelled():
-            return Failure("the run was stopped", transient=True)
+            return Failure("the run was stopped", transient=True), ""
         dataset = dataset_cache.fetch(dataset_key)
-        process = _take_process(limits.run)
-        outcome = process.compute(dataset, task, limits.seconds, memory)
-        if isinstance(outcome, Failure):
-            process.stop()
-        else:
-            _idle.put((limits.run, process))
-        return outcome
+        process = _take_process(options.run)
+        outcome, output = process.compute(dataset, task, options.seconds, memory), process.output
+        if process.alive:
+            _idle.put((options.run, process))
+        return outcome, output
 
 
 def _take_process(run: str) -> FoldProcess:
@@ -84,18 +84,8 @@ def _take_process(run: str) -> FoldProcess:
             served, process = _idle.get_nowait()
             if process.alive and served == run:
                 return process
-            process.stop()
-    return _new_process()
-
-
-def _new_process() -> FoldProcess:
+            process.close()
     return FoldProcess("pdl_core.evaluation.fold", _is_cancelled)
-
-
-def start_idle_processes(run: str, n_processes: int) -> None:
-    """Have children do their imports before the first folds come."""
-    for _ in range(n_processes):
-        _idle.put((run, _new_process()))
 
 
 def _is_cancelled() -> bool:
@@ -109,4 +99,4 @@ def stop_idle_processes() -> None:
     dataset_cache.forget_fetched()
     with contextlib.suppress(queue.Empty):
         while True:
-            _idle.get_nowait()[1].stop()
+            _idle.get_nowait()[1].close()

@@ -28,25 +28,25 @@ class AnchorStore:
     def __init__(self, experiment_folder: Path) -> None:
         self.folder = experiment_folder / "anchors"
 
-    def path(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> Path:
-        return self.folder / f"{unit.key}-{unit.methods[method].fit}" / f"{repeat}-{fold}.zip"
+    def path(self, entry: DatasetModel, method: str, repeat: int, fold: int) -> Path:
+        return self.folder / f"{entry.key}-{entry.methods[method].fit}" / f"{repeat}-{fold}.zip"
 
-    def has(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> bool:
-        return unit.methods[method].fit is not None and self.path(unit, method, repeat, fold).exists()
+    def has(self, entry: DatasetModel, method: str, repeat: int, fold: int) -> bool:
+        return entry.methods[method].fit is not None and self.path(entry, method, repeat, fold).exists()
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.folder.glob("*/*.zip"))
 
-    def add(self, unit: DatasetModel, repeat: int, fold: int, kept: dict[bool, AnchorPredictions]) -> None:
+    def add(self, entry: DatasetModel, repeat: int, fold: int, kept: dict[bool, AnchorPredictions]) -> None:
         for cross_fitted, predictions in kept.items():
             method = next(
-                name for name, v in unit.methods.items() if v.fit and v.cross_fitted == cross_fitted
+                name for name, v in entry.methods.items() if v.fit and v.cross_fitted == cross_fitted
             )
-            _write(self.path(unit, method, repeat, fold), predictions)
+            _write(self.path(entry, method, repeat, fold), predictions)
 
-    def read(self, unit: DatasetModel, method: str, repeat: int, fold: int) -> AnchorPredictions | None:
+    def read(self, entry: DatasetModel, method: str, repeat: int, fold: int) -> AnchorPredictions | None:
         """``None`` for a file that is missing or damaged, or that a later release wrote."""
-        path = self.path(unit, method, repeat, fold)
+        path = self.path(entry, method, repeat, fold)
         try:
             return _read(path)
         except DAMAGE as error:

@@ -1,7 +1,7 @@
 """One file per fold, so that a damaged or half-written file costs that fold alone.
 
 A fold file is a ZIP archive, whose checksums reveal damage. ``fold.json`` holds the format version and,
-under each variant's key, its scores and the (start, length) of its arrays in ``values.f8``, a run of
+under each method's key, its scores and the (start, length) of its arrays in ``values.f8``, a run of
 little-endian doubles.
 """
 
@@ -34,21 +34,23 @@ class FoldStore:
         self._remembered: dict[Path, tuple[tuple[int, int, int], FoldResult]] = {}
         self._remembered_bytes = 0
 
-    def read(self, unit: DatasetModel, repeat: int, fold: int) -> FoldResult:
-        """What is stored for the unit's methods, by name. A missing or damaged file holds nothing."""
-        if unit.key is None:
+    def read(self, entry: DatasetModel, repeat: int, fold: int) -> FoldResult:
+        """What is stored for the entry's methods, by name. A missing or damaged file holds nothing."""
+        if entry.key is None:
             return FoldResult({})
-        stored = self._read_once(self._path(unit, repeat, fold))
-        methods = {name: stored.methods[v.key] for name, v in unit.methods.items() if v.key in stored.methods}
+        stored = self._read_once(self._path(entry, repeat, fold))
+        methods = {
+            name: stored.methods[v.key] for name, v in entry.methods.items() if v.key in stored.methods
+        }
         return FoldResult(methods, stored.arrays, stored.seconds)
 
-    def add(self, unit: DatasetModel, repeat: int, fold: int, result: FoldResult) -> None:
+    def add(self, entry: DatasetModel, repeat: int, fold: int, result: FoldResult) -> None:
         """Store ``result`` beside what other methods left in this fold."""
-        path = self._path(unit, repeat, fold)
+        path = self._path(entry, repeat, fold)
         with _merging:  # two datasets with the same content share their files
             stored = _read(path)
             done = {key for key, method in stored.methods.items() if not method.error}
-            by_key = {unit.methods[name].key: method for name, method in result.methods.items()}
+            by_key = {entry.methods[name].key: method for name, method in result.methods.items()}
             if new := {key: method for key, method in by_key.items() if key not in done}:
                 seconds = stored.seconds + result.seconds
                 _write(path, FoldResult(stored.methods | new, result.arrays or stored.arrays, seconds))
@@ -68,8 +70,8 @@ class FoldStore:
             self._remembered_bytes += status.st_size
         return stored
 
-    def _path(self, unit: DatasetModel, repeat: int, fold: int) -> Path:
-        return self.folder / str(unit.key) / f"{repeat}-{fold}.zip"
+    def _path(self, entry: DatasetModel, repeat: int, fold: int) -> Path:
+        return self.folder / str(entry.key) / f"{repeat}-{fold}.zip"
 
 
 def _write(path: Path, result: FoldResult) -> None:

@@ -68,7 +68,7 @@ class MethodSpec(BaseModel):
 
 
 class DatasetModel(BaseModel):
-    """One dataset x model."""
+    """One dataset x model: an entry of the manifest."""
 
     dataset: str
     model: str
@@ -99,12 +99,12 @@ class Manifest(BaseModel):
         if self.format_version == 1:
             for record in self.datasets.values():
                 record.stand_in = "stand-in" in record.source
-            methods = {name: find_method(name) for name in {n for unit in self.units for n in unit.methods}}
-            for name, variant in (item for unit in self.units for item in unit.methods.items()):
+            methods = {name: find_method(name) for name in {n for entry in self.units for n in entry.methods}}
+            for name, spec in (item for entry in self.units for item in entry.methods.items()):
                 method = methods[name]
-                variant.pairs, variant.full, variant.use = method.pairs, method.full, method.use
+                spec.pairs, spec.full, spec.use = method.pairs, method.full, method.use
                 defaults = {key: str(value) for key, value in method.effective_params.items()}
-                variant.params = defaults | variant.params
+                spec.params = defaults | spec.params
         return self
 
     @property
@@ -117,14 +117,14 @@ class Manifest(BaseModel):
 
     @property
     def n_rows(self) -> int:
-        return sum(len(self.splits_of(unit.dataset)) * len(unit.methods) for unit in self.units)
+        return sum(len(self.splits_of(entry.dataset)) * len(entry.methods) for entry in self.units)
 
     def methods(self) -> dict[str, Method]:
-        """What kind of method each name is. The parameters are in the units."""
-        variants = {name: variant for unit in self.units for name, variant in unit.methods.items()}
+        """What kind of method each name is. The parameters are in the entries."""
+        specs = {name: spec for entry in self.units for name, spec in entry.methods.items()}
         return {
             name: Method(name, v.pairs, v.full, v.weighting, local=v.local, use=v.use)
-            for name, v in variants.items()
+            for name, v in specs.items()
         }
 
 

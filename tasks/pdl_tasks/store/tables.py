@@ -39,16 +39,18 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
     """Read what the store holds of the manifest. Folds that have not run yet have no rows."""
     parts = [RESULT_SCHEMA.empty_table()]
     weights = defaultdict(list)
-    for unit in sorted(manifest.units, key=lambda unit: (unit.dataset, unit.model)):
+    for entry in sorted(manifest.units, key=lambda entry: (entry.dataset, entry.model)):
         rows = []
-        for repeat, fold in manifest.splits_of(unit.dataset):
-            if unit.key is None:
-                unusable = MethodResult(error=manifest.datasets[unit.dataset].error)
-                rows += [_row(unit, name, repeat, fold, unusable) for name in unit.methods]
-            for name, result in folds.read(unit, repeat, fold).methods.items():
-                rows.append(_row(unit, name, repeat, fold, result))
-                if (repeat, fold) == (0, 0) and unit.methods[name].weighting and "weights" in result.arrays:
-                    weights[unit.model, name].append(result.arrays["weights"] * len(result.arrays["weights"]))
+        for repeat, fold in manifest.splits_of(entry.dataset):
+            if entry.key is None:
+                unusable = MethodResult(error=manifest.datasets[entry.dataset].error)
+                rows += [_row(entry, name, repeat, fold, unusable) for name in entry.methods]
+            for name, result in folds.read(entry, repeat, fold).methods.items():
+                rows.append(_row(entry, name, repeat, fold, result))
+                if (repeat, fold) == (0, 0) and entry.methods[name].weighting and "weights" in result.arrays:
+                    weights[entry.model, name].append(
+                        result.arrays["weights"] * len(result.arrays["weights"])
+                    )
         rows.sort(key=lambda row: row["method"])
         parts.append(pa.Table.from_pylist(rows, schema=RESULT_SCHEMA))
     datasets = pd.DataFrame(
@@ -66,14 +68,14 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
     )
 
 
-def _row(unit: DatasetModel, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
+def _row(entry: DatasetModel, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
     return {
-        "dataset": unit.dataset,
-        "model": unit.model,
+        "dataset": entry.dataset,
+        "model": entry.model,
         "method": method,
         "repeat": repeat,
         "fold": fold,
-        "status": "skipped" if unit.key is None else "failed" if result.error else "ok",
+        "status": "skipped" if entry.key is None else "failed" if result.error else "ok",
         "error": result.error,
         "engine": result.engine,
         "note": result.note,

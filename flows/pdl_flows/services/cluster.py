@@ -5,7 +5,6 @@ import logging
 import os
 import pkgutil
 import threading
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -19,9 +18,9 @@ from distributed.system import MEMORY_LIMIT
 from pdl_conf.schema import ClusterConfig
 from pdl_core import __version__
 from pdl_core.errors import InputError, error_line
-from pdl_flows.servers import HOST
-from pdl_flows.terminal import notice
-from pdl_tasks.execution.worker import start_idle_processes
+from pdl_flows.services.servers import HOST
+from pdl_tasks.log import log
+from pdl_tasks.processes import in_background
 from pdl_tasks.redaction import redact, with_variables
 
 logger = logging.getLogger(__name__)
@@ -31,7 +30,7 @@ QUIET_SECONDS = 4
 """How long to be without a worker before saying so."""
 _VERSION = "pdl_core:__version__"
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
-# A local cluster shares its cores with the folds, and has no dashboard to show what Dask would sample.
+# A local cluster shares its cores with the folds, so Dask samples its own state rarely.
 _FEW_WAKE_UPS = {
     "distributed.admin.system-monitor.gil.enabled": False,
     "distributed.admin.system-monitor.interval": "5s",
@@ -70,7 +69,7 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
     """A client of a cluster whose workers have this pdlab. A cluster that this starts, it also stops."""
     with contextlib.ExitStack() as stack:
         where = f"scheduler {config.scheduler}" if config.scheduler else config.type or "the local cluster"
-        slow_start = threading.Timer(QUIET_SECONDS, notice, [f"Waiting for {where} to start"])
+        slow_start = threading.Timer(QUIET_SECONDS, log.warning, [f"Waiting for {where} to start"])
         try:
             if config.type:  # some classes return only when their machines are up
                 slow_start.start()
@@ -89,13 +88,9 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
         first_task = client.submit(int, pure=False)
         _wait_for_worker(first_task, config.wait_seconds)
         _check_versions(client)
+        if not (config.scheduler or config.type):
+            log.info(f"Dask dashboard: {client.dashboard_link}")
         yield client
-
-
-def warm_up(client: Client, config: ClusterConfig, n_folds: int) -> None:
-    """Start a local cluster's fold processes, while Prefect's server is still starting."""
-    if not (config.scheduler or config.type):
-        client.run(start_idle_processes, client.id, min(n_folds, config.workers or CPU_COUNT))
 
 
 @contextlib.contextmanager
@@ -115,9 +110,9 @@ def watching_workers(client: Client, config: ClusterConfig, abort: Callable[[str
             except Exception:  # the dispatcher reports a lost scheduler
                 continue
             if checks_without == 2:
-                notice("No Dask worker is left; waiting for one")
+                log.warning("No Dask worker is left; waiting for one")
             if checks_unanswered == 1:
-                notice("The Dask scheduler does not answer; waiting for it")
+                log.warning("The Dask scheduler does not answer; waiting for it")
             if (checks_without - 1) * QUIET_SECONDS >= config.wait_seconds:
                 abort(f"no Dask worker came back {limit}")
             if checks_unanswered * (QUIET_SECONDS + ANSWER_SECONDS) >= config.wait_seconds:
@@ -126,27 +121,11 @@ def watching_workers(client: Client, config: ClusterConfig, abort: Callable[[str
                 return
 
     if config.scheduler or config.type:  # the local cluster replaces its worker by itself
-        threading.Thread(target=watch, name="worker-watch", daemon=True).start()
+        in_background(watch)
     try:
         yield
     finally:
         over.set()
-
-
-class Room:
-    """How many folds to keep on the cluster: enough that no worker waits, and that an adaptive one grows."""
-
-    def __init__(self, client: Client, config: ClusterConfig) -> None:
-        self._client = client
-        self._least = expected_workers(config) or 1
-        self._threads, self._asked = 0, -float("inf")
-
-    def __call__(self) -> int:
-        if time.monotonic() - self._asked > 5:  # workers come and go
-            self._asked = time.monotonic()
-            with contextlib.suppress(Exception):  # the dispatcher reports a lost scheduler
-                self._threads = sum(self._client.nthreads(callback_timeout=ANSWER_SECONDS).values())
-        return 30 + 3 * max(self._threads, self._least)
 
 
 def _start(config: ClusterConfig) -> Any:
@@ -161,7 +140,6 @@ def _start(config: ClusterConfig) -> Any:
                 processes=True,
                 host=HOST,
                 dashboard_address=f"{HOST}:0",
-                scheduler_kwargs={"dashboard": False},
                 silence_logs=logging.CRITICAL,
                 preload=[_IGNORE_CTRL_C],
             )
@@ -210,7 +188,7 @@ def _wait_for_worker(first_task: Future, wait_seconds: float) -> None:
     try:
         first_task.result(timeout=min(QUIET_SECONDS, wait_seconds))
     except TimeoutError:
-        notice("Waiting for a Dask worker")
+        log.warning("Waiting for a Dask worker")
         try:
             first_task.result(timeout=max(0.1, wait_seconds - QUIET_SECONDS))
         except TimeoutError:

@@ -17,14 +17,14 @@ from pdl_tasks.store import DatasetModel, DatasetRecord
 from pdl_tasks.store.manifest import MethodSpec
 
 
-def variants_of(model: ModelConfig, config: Config) -> dict[str, MethodSpec]:
-    return {method.name: _variant(method, model, config) for method in config.methods_of(model)}
+def method_specs(model: ModelConfig, config: Config) -> dict[str, MethodSpec]:
+    return {method.name: _method_spec(method, model, config) for method in config.methods_of(model)}
 
 
-def unit_of(
+def dataset_model_of(
     record: DatasetRecord,
     model: ModelConfig,
-    variants: dict[str, MethodSpec],
+    specs: dict[str, MethodSpec],
     splitter: Splitter,
     config: Config,
 ) -> DatasetModel:
@@ -45,13 +45,13 @@ def unit_of(
         model=model.title,
         key=key if record.fingerprint else None,
         params=redact_params(params | {f"grid.{name}": values for name, values in model.grid.items()}),
-        methods=variants,
+        methods=specs,
         source=source,
         revision=entry.revision,
     )
 
 
-def _variant(method: Method, model: ModelConfig, config: Config) -> MethodSpec:
+def _method_spec(method: Method, model: ModelConfig, config: Config) -> MethodSpec:
     fit: dict[str, Any] = {}
     fit_source = None
     if method.pairs:

@@ -31,17 +31,17 @@ def _goes_on(old: DatasetRecord, new: DatasetRecord) -> bool:
 def why_again(
     earlier: Manifest, manifest: Manifest, due: Iterable[tuple[DatasetModel, Counter[str]]]
 ) -> list[str]:
-    """A line for each cause, given each unit's number of folds to do by method. New arms need no line."""
-    old_units = {(unit.dataset, unit.model): unit for unit in earlier.units if unit.key}
+    """A line for each cause, given each dataset x model's number of folds to do by method. New arms need no line."""
+    before = {(old.dataset, old.model): old for old in earlier.units if old.key}
     causes: dict[str, Counter[str]] = defaultdict(Counter)
-    for unit, folds in due:
-        if (old := old_units.get((unit.dataset, unit.model))) is None:
+    for new, folds in due:
+        if (old := before.get((new.dataset, new.model))) is None:
             continue
         for method in sorted(folds.keys() & old.methods.keys()):
-            if old.key != unit.key:
-                what, why = _unit_change(earlier, manifest, old, unit)
-            elif old.methods[method].key != unit.methods[method].key:
-                what, why = method, _method_change(old, unit, method)
+            if old.key != new.key:
+                what, why = _model_change(earlier, manifest, old, new)
+            elif old.methods[method].key != new.methods[method].key:
+                what, why = method, _method_change(old, new, method)
             else:
                 continue
             causes[why][what] += folds[method]
@@ -54,7 +54,7 @@ def why_again(
 _RELEASE = "this release of pdlab gives other scores"
 
 
-def _unit_change(
+def _model_change(
     earlier: Manifest, manifest: Manifest, old: DatasetModel, new: DatasetModel
 ) -> tuple[str, str]:
     if earlier.datasets[old.dataset].fingerprint != manifest.datasets[new.dataset].fingerprint:

@@ -17,6 +17,7 @@ from pdl_tasks.processes import GuardedProcess, python_module
 from pdl_tasks.tracking import tracking_uri
 
 HOST = "127.0.0.1"
+PREFECT_PORT = 4200
 STARTUP_SECONDS = 300
 # Each polls the database, which takes time from the folds.
 _DEPLOYMENT_SERVICES = (
@@ -95,7 +96,7 @@ class Server:
 def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Server:
     """Start a Prefect server on the home's database. Only one with a UI also schedules runs."""
     port = free_port(port)
-    command = python_module("pdl_flows.prefect_process", HOST, str(port))
+    command = python_module("pdl_flows.services.prefect_process", HOST, str(port))
     env = {
         "PREFECT_HOME": str(home.prefect),
         "PREFECT_API_URL": f"http://{HOST}:{port}/api",
