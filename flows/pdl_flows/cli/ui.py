@@ -13,8 +13,6 @@ from pdl_flows.terminal import say
 from pdl_tasks.home import Home
 from pdl_tasks.redaction import without_login
 
-PREFECT_PORT = 4200
-
 
 def ui(
     name: Annotated[str | None, typer.Argument(help="The experiment (default: the latest).")] = None,
@@ -24,7 +22,7 @@ def ui(
     home: HomeOption = None,
 ) -> None:
     """Open the MLflow UI on an experiment's answer."""
-    from pdl_flows.servers import mlflow_server, prefect_server
+    from pdl_flows.services.servers import PREFECT_PORT, mlflow_server, prefect_server
     from pdl_tasks.store import Experiment
     from pdl_tasks.tracking.connection import open_client, tracking_uri, uses_own_store
     from pdl_tasks.tracking.publish import UI_PORT, mlflow_link

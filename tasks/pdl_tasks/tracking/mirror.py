@@ -4,12 +4,14 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Iterable
+from contextvars import copy_context
 
+from pdl_tasks.log import log
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.tracking.connection import MlflowExperiment
 from pdl_tasks.tracking.run_index import RunIndex
 from pdl_tasks.tracking.runs import planned_runs, result_runs
-from pdl_tasks.tracking.trouble import reason, tell
+from pdl_tasks.tracking.trouble import reason
 
 logger = logging.getLogger(__name__)
 PAUSE_SECONDS = (2, 60)
@@ -28,7 +30,9 @@ class Mirror:
         self._stopped = False
         self._index: RunIndex | None = None
         self._error: str | None = None
-        self._thread = threading.Thread(target=self._serve, name="mlflow-mirror", daemon=True)
+        self._thread = threading.Thread(
+            target=copy_context().run, args=[self._serve], name="mlflow-mirror", daemon=True
+        )
         if manifest.tracking["enabled"]:
             self._thread.start()
 
@@ -81,7 +85,7 @@ class Mirror:
         self._error = reason(error)
         logger.warning("MLflow is behind the store: %s", self._error, exc_info=first)
         if first and not self._finishing.is_set():
-            tell(f"{self._error}. The run goes on, and keeps trying.")
+            log.warning(f"{self._error}. The run goes on, and keeps trying.")
 
     def _drain(self) -> None:
         if self._index is None:

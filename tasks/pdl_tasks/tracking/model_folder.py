@@ -3,8 +3,9 @@
 import json
 import shutil
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import mlflow.pyfunc
 import pandas as pd
@@ -17,24 +18,34 @@ from pdl_core.data import Schema
 from pdl_tasks.tracking.requirements import WHEEL, pinned, write_wheel
 from pdl_tasks.tracking.served import DEFAULT_PARAMS, MODEL_FILE, TRUST_FILE
 
-if TYPE_CHECKING:
-    from pdl_tasks.tracking.pyfunc import Logging
-
 _LOADER = "pdl_tasks.tracking.pyfunc"
 
 
-def write_model_folder(folder: Path, logging: "Logging", schema: Schema, *, name_inputs: bool) -> None:
+class ModelParts(Protocol):
+    """What goes into the folder: see `pdl_tasks.tracking.pyfunc.Logging`."""
+
+    @property
+    def path(self) -> Path: ...
+    @property
+    def trust(self) -> Sequence[str]: ...
+    @property
+    def example(self) -> pd.DataFrame | None: ...
+    @property
+    def sources(self) -> Mapping[str, str]: ...
+
+
+def write_model_folder(folder: Path, parts: ModelParts, schema: Schema, *, name_inputs: bool) -> None:
     """``folder`` does not exist yet, and its parent is free for scratch files."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # MLflow advises on type hints and examples.
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module=_LOADER,
-            data_path=str(_write_data(folder.with_name("trusted"), logging)),
-            code_paths=_write_sources(folder.with_name("code"), logging) or None,
+            data_path=str(_write_data(folder.with_name("trusted"), parts)),
+            code_paths=_write_sources(folder.with_name("code"), parts) or None,
             signature=signature(schema, name_inputs),
-            input_example=None if logging.example is None else _as_json(logging.example),
-            pip_requirements=[WHEEL, *pinned(logging.trust, schema)],
+            input_example=None if parts.example is None else _as_json(parts.example),
+            pip_requirements=[WHEEL, *pinned(parts.trust, schema)],
         )
     write_wheel(folder)
 
@@ -64,18 +75,18 @@ def _as_json(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records)
 
 
-def _write_data(folder: Path, logging: "Logging") -> Path:
-    if not logging.trust:
-        return logging.path
+def _write_data(folder: Path, parts: ModelParts) -> Path:
+    if not parts.trust:
+        return parts.path
     folder.mkdir()
-    shutil.copyfile(logging.path, folder / MODEL_FILE)
-    (folder / TRUST_FILE).write_text(json.dumps(list(logging.trust)), encoding="utf-8")
+    shutil.copyfile(parts.path, folder / MODEL_FILE)
+    (folder / TRUST_FILE).write_text(json.dumps(list(parts.trust)), encoding="utf-8")
     return folder
 
 
-def _write_sources(folder: Path, logging: "Logging") -> list[str]:
+def _write_sources(folder: Path, parts: ModelParts) -> list[str]:
     """The user's modules, if the model needs any of them."""
-    for path, source in logging.sources.items() if logging.trust else ():
+    for path, source in parts.sources.items() if parts.trust else ():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(source, encoding="utf-8")
     return sorted(map(str, folder.glob("*")))

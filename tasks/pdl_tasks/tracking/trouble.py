@@ -1,11 +1,12 @@
 """What the user is told when MLflow refuses, fails or stalls."""
 
 import contextlib
-import sys
 import threading
 from collections.abc import Iterator
+from contextvars import copy_context
 
 from pdl_core.errors import InputError, error_line
+from pdl_tasks.log import log
 from pdl_tasks.redaction import redact
 
 STALL_SECONDS = 10
@@ -23,11 +24,6 @@ def reason(error: BaseException) -> str:
     return reason(cause) if cause else redact(error_line(error))[:300]
 
 
-def tell(text: str) -> None:
-    """Write a line to standard error, above the progress bar if there is one."""
-    print(redact(text), file=sys.stderr, flush=True)
-
-
 @contextlib.contextmanager
 def explained(uri: str) -> Iterator[None]:
     """Turn whatever MLflow's client raises in the block into a ``TrackingError`` of one line."""
@@ -41,9 +37,9 @@ def explained(uri: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def watched(uri: str) -> Iterator[None]:
-    """``explained``, and a line on standard error if the block, a few requests, is slow to end."""
+    """``explained``, and a warning if the block, a few requests, is slow to end."""
     line = f"MLflow at {uri} has not answered for {STALL_SECONDS} s. Results are kept without it."
-    timer = threading.Timer(STALL_SECONDS, tell, [line])
+    timer = threading.Timer(STALL_SECONDS, copy_context().run, [log.warning, line])
     timer.daemon = True
     timer.start()
     try:

@@ -9,7 +9,7 @@ from pdl_core.data import load
 from pdl_core.evaluation.fold import evaluate_fold
 from pdl_tasks.history import read_history, record_run
 from pdl_tasks.home import Home
-from pdl_tasks.plan import make_plan
+from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking import open_experiment
 from pdl_tasks.tracking.publish import mlflow_link, track_summary
@@ -120,7 +120,7 @@ def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_we
     config = load_config(client.download_artifacts(report.info.run_id, "config.yaml", str(elsewhere)))
     again = Experiment(Home(elsewhere / "home").create(), config.name)
     scores = defaultdict(list)
-    for work in make_plan(config, again).work:
+    for work in make_plan(config, again).pending:
         for job in work.jobs:
             for method, result in evaluate_fold(
                 load(work.spec, again.home.data_cache), job.task

@@ -56,14 +56,14 @@ def test_a_refusal_is_one_line(lab, server, reply, words):
     assert words in line and "\n" not in line and "hunter2" not in line
 
 
-def test_a_stall_is_told_while_it_lasts_and_the_report_is_still_written(lab, server, monkeypatch, capsys):
+def test_a_stall_is_told_while_it_lasts_and_the_report_is_still_written(lab, server, monkeypatch, caplog):
     assert trouble.STALL_SECONDS < 15
     monkeypatch.setattr(trouble, "STALL_SECONDS", 0.2)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     server.reply = None
     lab.run(methods=["plain"])
     assert "timed out" in lab.catch_up()
-    told = capsys.readouterr().err
+    told = " ".join(record.getMessage() for record in caplog.records if record.name == "pdlab")
     assert "has not answered for" in told and "hunter2" not in told
     outcome = lab.summarise()
     assert "timed out" in outcome.tracking_error and outcome.page.exists()

@@ -34,14 +34,14 @@ def plant_scores(lab):
         "pdr": 1,
         "pdr-OrderedVoting": 0.92,
     }
-    for work in plan.work:
-        level = rng.uniform(1, 1.1) * (1 if work.unit.model == "GradientBoosting" else 1.5)
+    for work in plan.pending:
+        level = rng.uniform(1, 1.1) * (1 if work.dataset_model.model == "GradientBoosting" else 1.5)
         for job in work.jobs:
             results = {}
             for method, factor in factors.items():
                 costs = {"n_train": 14, "n_anchors": rng.integers(3, 15), "fit_seconds": rng.uniform(1, 2)}
                 results[method] = MethodResult({"mae": level * factor, "nmae": level * factor / 20} | costs)
-            experiment.folds.add(work.unit, job.task.repeat, job.task.fold, FoldResult(results))
+            experiment.folds.add(work.dataset_model, job.task.repeat, job.task.fold, FoldResult(results))
 
 
 @contextlib.contextmanager
