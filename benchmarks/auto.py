@@ -1,4 +1,4 @@
-"""How far Auto can be trusted on real tables, and what it costs. published.py has its rivals."""
+"""How far Auto and ConformalRegressor can be trusted on real tables, and what it costs."""
 
 import re
 import subprocess
@@ -22,8 +22,16 @@ from common import (
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor
 
-from pdl_core import AutoDifferenceRegressor, DNNRegressor, save_model
+from pdl_core import (
+    AutoDifferenceRegressor,
+    ConformalRegressor,
+    DNNRegressor,
+    PairwiseDifferenceRegressor,
+    save_model,
+)
 from pdl_core.arrays import FloatArray
 from pdl_core.data import Dataset, DataSpec, load
 
@@ -69,6 +77,28 @@ def covered_when_shifted(data: Dataset) -> float:
     return covered(model.predict_table(data.X[top]), data.y[top])
 
 
+def when_wrapped(data: Dataset) -> Scores:
+    """Train on up to 150 rows. The text column with the fewest levels then gets a new one."""
+    train, test = split(len(data.y))
+    X, y, scores = data.X.iloc[test[:500]], data.y[test[:500]], {}
+    levels = X.select_dtypes(exclude="number").nunique().nsmallest(1).index
+    pairs = PairwiseDifferenceRegressor(ExtraTreesRegressor(5))
+    for name, estimator in {
+        "Ridge": Ridge(),
+        "KNN": KNeighborsRegressor(),
+        "DNNR": DNNRegressor(),
+        "PDR": pairs,
+    }.items():
+        model = ConformalRegressor(estimator, 0).fit(data.X.iloc[train[:150]], data.y[train[:150]])
+        scores[f"covered, {name}"] = covered(table := model.predict_table(X), y)
+        for column in levels:
+            new = model.predict_table(X.assign(**{column: "never seen"}), flags=True)
+            scores[f"new level flagged, {name}"] = new["flag"].str.contains("never saw").mean()
+            widths = [(one["upper"] - one["lower"]).mean() for one in (new, table)]
+            scores[f"new level's width over the usual, {name}"] = widths[0] / widths[1]
+    return scores
+
+
 def with_typos(seed: int) -> Scores:
     """The median error on clean rows with one wild cell among 100 rows of Friedman-1, over that without."""
     X, y = make_friedman1(600, 5, noise=0.3, random_state=seed)
@@ -103,6 +133,11 @@ def on_real_tables(data: Path, score: Callable[[Dataset], Any], results: Path | 
 def trust(data: Path = DATA, results: Gather = None) -> None:
     """Coverage, flags and differences, on one random split of each real table."""
     show(pd.DataFrame(on_real_tables(data, on_random_split, results)))
+
+
+def wrapped(data: Path = DATA, results: Gather = None) -> None:
+    """Coverage and unseen levels for Ridge, KNN, DNNR and PDR in ConformalRegressor, on each real table."""
+    show(pd.DataFrame(on_real_tables(data, when_wrapped, results)).sort_index(axis=1))
 
 
 def shift(data: Path = DATA, results: Gather = None) -> None:
@@ -162,4 +197,4 @@ def large(data: Path = DATA, threads: int = 2) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # Unusual rows are what this feeds it.
-    run_part(__doc__, trust, shift, typos, large, wide)
+    run_part(__doc__, trust, wrapped, shift, typos, large, wide)

@@ -1,4 +1,5 @@
 from .auto import AutoDifferenceRegressor as AutoDifferenceRegressor
+from .conformal import ConformalRegressor as ConformalRegressor
 from .data import read_table as read_table
 from .dnnr import DNNRegressor as DNNRegressor
 from .errors import InputError as InputError

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pdl_core import load_model
-from pdl_core.arm import for_tables
+from pdl_core.conformal import for_tables
 from pdl_core.data import InputNotice
 from pdl_flows.cli.model import fit
 from pdl_tasks.home import Home

@@ -1,126 +1,112 @@
-"""The members' weights and the calibrations, all learned from out-of-fold predictions."""
+"""The members' weights, learned from out-of-fold predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.cross_validation import Fold, Progress, Task
-from pdl_core.auto.differences import Differences, Side
-from pdl_core.auto.ensemble import LEAST_SIGNS, Ensemble
-from pdl_core.auto.inputs import Layout
-from pdl_core.auto.intervals import Calibration, in_parts
-from pdl_core.auto.reach import TrainingRange
+from pdl_core.auto.ensemble import LEAST_SIGNS, Ensemble, MemberPredictions
+from pdl_core.auto.members import PROCESSES, WHOLE_TABLE, LinearMember
+from pdl_core.conformal.calibration import in_parts
+from pdl_core.conformal.estimate import Target
+from pdl_core.conformal.point_model import FitData, ModelOutput
+from pdl_core.conformal.training import Layout, TrainingRows
 from pdl_core.pairwise.weights.interior_point import solve_convex
-from pdl_core.saving.state import State, nest, part, shares
-
-_BLOCK_ROWS = 4096
-
-
-class Blended(NamedTuple):
-    """What the blend says about n rows, on the standardised target."""
-
-    middle: FloatArray  # (n,)
-    expected_error: FloatArray  # (n,)
-    members: FloatArray  # (n, n_members)
-    distance: FloatArray  # (n,): to the pair member's anchors, on average
-    capped: FloatArray  # (n,): the weight of the members that were capped
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Predictions of training rows by members and weights that never saw them."""
-
-    rows: IntArray  # (m,)
-    blended: FloatArray  # (m,)
-    expected_error: FloatArray  # (m,)
-    rivals: Mapping[str, FloatArray]  # each (m,): the members, then the baselines
-    anchor_scores: FloatArray  # (n, 2): how often each row was an anchor, and its summed absolute error
+from pdl_core.saving.state import State, floats, shares
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A fitted blend, on standardised features and a standardised target."""
+    """Auto's `PointModel`: a weighted mean of members, whose disagreement shows a row's difficulty."""
 
-    panel: Ensemble
+    ensemble: Ensemble
     weights: FloatArray  # (n_members,)
-    calibration: Calibration
-    reach: TrainingRange | None  # Files of version 1 have neither of these.
-    differences: Differences | None
+    anchor_scores: FloatArray  # (n, 2): how often each row given was an anchor, and its MAE there
+
+    least_signs: ClassVar[FloatArray] = LEAST_SIGNS
 
     @classmethod
-    def fit(cls, task: Task, panel: Ensemble, folds: list[Fold]) -> tuple[Self, HeldOut]:
-        y, rows = task.y, np.concatenate([fold.held for fold in folds])
-        predictions, truth = np.concatenate([fold.opinions.predictions for fold in folds]), y[rows]
+    def fit(
+        cls, data: FitData, ensemble: Ensemble, folds: list[MemberPredictions]
+    ) -> tuple[Self, ModelOutput]:
+        """The blend, and its output for the held-out rows."""
+        predictions, truth = np.concatenate([fold.predictions for fold in folds]), data.y[data.held]
         # The weights are cross-fitted too, or the errors would flatter the blend and its intervals.
-        blended = np.empty(len(rows))
-        for own in in_parts(len(rows)):
+        blended = np.empty(len(truth))
+        for own in in_parts(len(truth)):
             blended[own] = predictions[own] @ blend_weights(predictions[~own], truth[~own])
-        fold_of = np.repeat(np.arange(len(folds)), [len(fold.held) for fold in folds])
-        signs = np.concatenate(
-            [fold.opinions.signs_of_doubt(blended[fold_of == at], y) for at, fold in enumerate(folds)]
+        blend = cls(ensemble, blend_weights(predictions, truth), _anchor_scores(data, folds))
+        return blend, ModelOutput.join(
+            blend._output(fold, blended[data.fold_of == at], data.target) for at, fold in enumerate(folds)
         )
-        calibration = Calibration.fit(signs, np.abs(blended - truth), LEAST_SIGNS)
-        expected = calibration.expected_error(signs)
 
-        X = panel.inputs.dense(task.X)
-        distances = np.concatenate([fold.opinions.anchors.distances.mean(axis=1) for fold in folds])
-        reach = TrainingRange.fit(X[:, : task.layout.n_numbers], y, distances, panel.inputs.columns)
-        side = Side(X[rows], blended, expected, predictions)
-        differences = Differences.fit(side, truth, fold_of, panel.inputs.columns, task.seed)
+    @property
+    def columns(self) -> IntArray | None:
+        return self.ensemble.inputs.columns
 
-        rivals = dict(zip(panel.members, predictions.T, strict=True))
-        for name, centre in (("mean", np.mean), ("median", np.median)):
-            rivals[name] = np.array([centre(y[fold.train]) for fold in folds])[fold_of]
-        blend = cls(panel, blend_weights(predictions, truth), calibration, reach, differences)
-        return blend, HeldOut(rows, blended, expected, rivals, _anchor_scores(folds, y))
+    @property
+    def member_names(self) -> list[str]:
+        return list(self.ensemble.members)
 
-    def predict(self, X: FloatArray, progress: Progress | None = None) -> Blended:
-        blocks = []
-        for block in gen_batches(len(X), _BLOCK_ROWS):
-            blocks.append(self._predict_block(X[block]))
-            if progress:
-                progress(block.stop, len(X))
-        return Blended(*map(np.concatenate, zip(*blocks, strict=True)))
+    def predict(self, X: FloatArray, target: Target) -> ModelOutput:
+        members = self.ensemble.predict(X)
+        return self._output(members, members.predictions @ self.weights, target)
 
-    def _predict_block(self, X: FloatArray) -> Blended:
-        opinions = self.panel.ask(X)
-        middle = opinions.predictions @ self.weights
-        expected = self.calibration.expected_error(opinions.signs_of_doubt(middle, self.panel.y))
-        if self.reach:
-            expected = self.reach.widen(expected, X)
-        distance, capped = opinions.anchors.distances.mean(axis=1), opinions.capped @ self.weights
-        return Blended(middle, expected, opinions.predictions, distance, capped)
+    def dense(self, X: FloatArray) -> FloatArray:
+        return self.ensemble.inputs.dense(X)
 
-    def get_state(self) -> State:
-        state = {"weights": self.weights, **self.panel.get_state()}
-        for name in ("calibration", "reach", "differences"):
-            if piece := getattr(self, name):
-                state |= nest(name, piece.get_state())
-        return state
+    def ranker(self, X: FloatArray, scores: FloatArray) -> Callable[[FloatArray], FloatArray]:
+        """The blend's fullest Gaussian process, fitted to ``scores``."""
+        ensemble, name = self.ensemble, self.ensemble.first_of(PROCESSES)
+        process = type(ensemble.members[name]).fit(ensemble.read_by(name, X), scores, 0)
+        return lambda rows: process.predict(ensemble.read_by(name, rows))
+
+    def linear_effects(self, X: FloatArray, shuffled: FloatArray) -> FloatArray:
+        """Each column's effect if every member that reads the whole table moved as the linear one does."""
+        share = self.weights[[name in WHOLE_TABLE for name in self.member_names]].sum()
+        slopes = cast(LinearMember, self.ensemble.members["linear"]).coefficients[:-1]
+        return share * np.abs(slopes * (self.dense(shuffled) - self.dense(X))).mean(axis=0)
+
+    def get_state(self) -> tuple[dict[str, Any], State]:
+        arrays = {"weights": self.weights, "anchor_scores": self.anchor_scores, **self.ensemble.get_state()}
+        return {"members": self.member_names}, arrays
 
     @classmethod
-    def from_state(cls, state: State, panel: Ensemble, layout: Layout, *, first_version: bool) -> Self:
+    def from_state(cls, header: Mapping[str, Any], state: State, layout: Layout) -> Self:
+        training, (centre, scale) = TrainingRows.from_state(header, state, layout), state["target"]
+        y, names = (training.y[training.kept] - centre) / scale, header["members"]
+        anchor_scores = floats(state, "anchor_scores", len(training.y), 2, low=0)
         return cls(
-            panel,
-            shares(state, "weights", len(panel.members)),
-            Calibration.from_state(part("calibration", state), len(LEAST_SIGNS)),
-            None if first_version else TrainingRange.from_state(part("reach", state), layout.n_numbers),
-            None if first_version else Differences.from_state(part("differences", state), layout.width),
+            Ensemble.from_state(state, names, layout, y), shares(state, "weights", len(names)), anchor_scores
+        )
+
+    def _output(self, members: MemberPredictions, middle: FloatArray, target: Target) -> ModelOutput:
+        signs, distance = (
+            members.signs_of_difficulty(middle, self.ensemble.y),
+            members.anchors.distances.mean(axis=1),
+        )
+        return ModelOutput(
+            target.restore(middle),
+            middle,
+            signs,
+            members.predictions,
+            distance,
+            members.capped @ self.weights,
         )
 
 
-def _anchor_scores(folds: list[Fold], y: FloatArray) -> FloatArray:
-    scores = np.zeros((len(y), 2))
-    for fold in folds:
-        _, nearest, predictions = fold.opinions.anchors
-        anchors, errors = fold.train[nearest].ravel(), np.abs(predictions - y[fold.held, None]).ravel()
-        scores[:, 0] += np.bincount(anchors, minlength=len(y))
-        scores[:, 1] += np.bincount(anchors, errors, minlength=len(y))
-    return scores
+def _anchor_scores(data: FitData, folds: list[MemberPredictions]) -> FloatArray:
+    given = np.flatnonzero(data.training.kept)
+    uses, errors = np.zeros((2, len(data.training.y)))
+    for (train, held), fold in zip(data.splits, folds, strict=True):
+        anchors = given[train[fold.anchors.rows]].ravel()
+        uses += np.bincount(anchors, minlength=len(uses))
+        errors += np.bincount(
+            anchors, np.abs(fold.anchors.predictions - data.y[held, None]).ravel(), len(uses)
+        )
+    return np.column_stack([uses, data.target.scale * errors / np.maximum(uses, 1)])
 
 
 def blend_weights(predictions: FloatArray, y: FloatArray) -> FloatArray:

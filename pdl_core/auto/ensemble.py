@@ -1,4 +1,4 @@
-"""The members fitted to one set of rows, and what they say about others."""
+"""The members fitted to one set of rows, and their predictions of others."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ from typing import Self, cast
 import numpy as np
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.inputs import Inputs, Layout
+from pdl_core.auto.inputs import Inputs
 from pdl_core.auto.members import MEMBERS, PAIRS, Member
 from pdl_core.auto.pairs import Anchors, PairsMember
+from pdl_core.conformal.training import Layout
 from pdl_core.saving.state import State, nest, part
 
 Answer = tuple[FloatArray, Anchors | None]
@@ -22,8 +23,8 @@ def answer(name: str, member: Member, X: FloatArray) -> Answer:
 
 
 @dataclass(frozen=True)
-class Opinions:
-    """What the members say about n rows."""
+class MemberPredictions:
+    """Each member's standardised predictions of n rows."""
 
     predictions: FloatArray  # (n, n_members)
     capped: np.ndarray  # (n, n_members): whether the member had gone further
@@ -38,7 +39,7 @@ class Opinions:
         anchors = next(anchors for _, anchors in answers if anchors)
         return cls(predictions, np.abs(predictions - free) > 1e-6, anchors)
 
-    def signs_of_doubt(self, blended: FloatArray, y: FloatArray) -> FloatArray:
+    def signs_of_difficulty(self, blended: FloatArray, y: FloatArray) -> FloatArray:
         """Non-negative columns that tend to grow with the error of ``blended``, given the training ``y``."""
         return np.column_stack(
             [
@@ -64,10 +65,10 @@ class Ensemble:
     members: Mapping[str, Member]
     y: FloatArray
 
-    def ask(self, X: FloatArray) -> Opinions:
+    def predict(self, X: FloatArray) -> MemberPredictions:
         X = self.inputs.apply(X)
         answers = [answer(name, one, self.inputs.read_by(name, X)) for name, one in self.members.items()]
-        return Opinions.gather(answers, self.y)
+        return MemberPredictions.gather(answers, self.y)
 
     def consult(self, X: FloatArray) -> Anchors:
         name = self.first_of(PAIRS)
@@ -93,8 +94,8 @@ class Ensemble:
             name: MEMBERS[name].from_state(part(name, state), inputs.read_by(name, row).shape[1])
             for name in names
         }
-        panel = cls(inputs, members, y)
+        ensemble = cls(inputs, members, y)
         pairs = [cast(PairsMember, members[name]).model for name in names if name in PAIRS]
         if [len(model.anchors.of_row) for model in pairs] != [len(y)]:
             raise ValueError("the anchors are not the training rows")
-        return panel
+        return ensemble

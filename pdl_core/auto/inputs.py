@@ -4,37 +4,20 @@ Each inner fold learns its own, so neither flatters the cross-validated error.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.members import ON_FINGERPRINTS, WHOLE_TABLE, WIDE, LinearMember
+from pdl_core.conformal.training import Layout
+from pdl_core.conformal.unseen import shrunken_means
 from pdl_core.importances import forest_importances
 from pdl_core.saving.state import State, floats, indices
 
 _LEVEL_FOLDS = 10
 _LEAST_UNCOVERED = 0.1
 _SCREENING_ROWS, _SCREENING_TREES = 1000, 50
-
-
-class Layout(NamedTuple):
-    """The encoder's numbers and one-hots, a code for each column of many levels, then packed fingerprints."""
-
-    n_numbers: int
-    n_encoded: int
-    n_levels: tuple[int, ...] = ()
-    n_packed: int = 0
-    n_one_hots: int = 0  # of each column of many levels
-
-    @property
-    def width(self) -> int:
-        """The columns before the packed fingerprints."""
-        return self.n_encoded + len(self.n_levels)
-
-    @property
-    def full_width(self) -> int:
-        return self.width + self.n_packed
 
 
 @dataclass(frozen=True)
@@ -102,19 +85,6 @@ def _outgrows_one_hots(codes: IntArray, n_one_hots: int) -> bool:
     """Whether enough rows share a level that has no one-hot. If not, the means would only add noise."""
     others = np.sort(np.bincount(codes))[::-1][n_one_hots:]
     return bool(others[others > 1].sum() >= _LEAST_UNCOVERED * len(codes))
-
-
-def shrunken_means(codes: IntArray, y: FloatArray, n_levels: int) -> FloatArray:
-    """Each level's random effect: its mean deviation, shrunk as a one-way analysis of variance advises."""
-    counts = np.bincount(codes, minlength=n_levels)
-    n, n_seen = len(y), np.count_nonzero(counts)
-    if not 1 < n_seen < n:
-        return np.zeros(n_levels)
-    y = y - y.mean()
-    means = np.bincount(codes, y, n_levels) / np.maximum(counts, 1)
-    within = np.square(y - means[codes]).sum() / (n - n_seen)
-    between = max(counts @ means**2 - (n_seen - 1) * within, 0.0) / (n - counts @ counts / n)
-    return means * counts * between / (counts * between + within + 1e-12)
 
 
 def screen(X: FloatArray, y: FloatArray, seed: int) -> IntArray:

@@ -1,1 +1,1 @@
-"""Choosing the next experiments with a fitted `AutoDifferenceRegressor`."""
+"""Choosing the next experiments with a fitted model."""

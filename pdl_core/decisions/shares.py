@@ -7,7 +7,7 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 
-_MOST_COLUMNS = 300  # A spectrum is no recipe.
+_MOST_COLUMNS = 300  # A spectrum is no mixture.
 _EXACT_ROWS = 0.9  # The others may hold a gap or a slip.
 
 
@@ -41,11 +41,11 @@ def fill_to_total(
     shares: FloatArray, total: float, low: FloatArray, high: FloatArray, steps: FloatArray
 ) -> FloatArray:
     """Rows near ``shares`` that sum to ``total``, within the bounds and in whole steps. NaN where none was found."""
-    widths, reach = high - low, np.ones((len(shares), 2)) * [-1, 1]
+    widths, bracket = high - low, np.ones((len(shares), 2)) * [-1, 1]
     for _ in range(40):  # Bisect for a shift of every share by the same part of its range.
-        shift = reach.mean(axis=1)
+        shift = bracket.mean(axis=1)
         too_much = np.clip(shares + shift[:, None] * widths, low, high).sum(axis=1) > total
-        reach[np.arange(len(shares)), too_much.astype(int)] = shift
+        bracket[np.arange(len(shares)), too_much.astype(int)] = shift
     filled = to_steps(shares + shift[:, None] * widths, low, high, steps)
     for inside_only in (True, False):  # A share that is left out stays out, if the others can make up for it.
         for j in np.argsort(-steps, kind="stable"):

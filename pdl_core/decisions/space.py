@@ -31,7 +31,7 @@ class Space:
     high: FloatArray
     steps: FloatArray
     mixtures: list[Mixture]
-    decades: LogScale
+    log_scale: LogScale
     levels: dict[str, Sequence[str | None]]
     percents: set[str]
 
@@ -45,9 +45,9 @@ class Space:
         is_free = np.array([column.role == "number" for column in ordered], dtype=bool)
         for columns, _ in mixtures:
             is_free[columns] = False
-        decades = LogScale.find(numbers, is_free)
+        log_scale = LogScale.find(numbers, is_free)
         ranges = [
-            _range(column, numbers[:, j], written[j], allowed.get(column.name), decades.columns[j])
+            _range(column, numbers[:, j], written[j], allowed.get(column.name), log_scale.columns[j])
             for j, column in enumerate(ordered)
         ]
         low, high, steps = np.array(ranges).reshape(-1, 3).T
@@ -62,7 +62,9 @@ class Space:
             if column.role not in ORDERED
         }
         percents = {column.name for column in ordered if column.unit == PERCENT}
-        return cls([column.name for column in ordered], low, high, steps, mixtures, decades, levels, percents)
+        return cls(
+            [column.name for column in ordered], low, high, steps, mixtures, log_scale, levels, percents
+        )
 
     def draw(self, n: int, rng: np.random.Generator) -> pd.DataFrame:
         """Up to ``n`` rows from all over the space. Some values lie on their bounds."""
@@ -94,8 +96,8 @@ class Space:
 
     def _move(self, numbers: FloatArray, shares: FloatArray) -> FloatArray:
         """``numbers``, each moved by a share of its column's range."""
-        start, low, high = map(self.decades.even_out, (numbers, self.low, self.high))
-        return self.decades.restore(start + shares * (high - low))
+        start, low, high = map(self.log_scale.even_out, (numbers, self.low, self.high))
+        return self.log_scale.restore(start + shares * (high - low))
 
     def _draw_levels(self, n: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         return {name: rng.choice(np.array(levels, dtype=object), n) for name, levels in self.levels.items()}

@@ -1,7 +1,8 @@
 """The next experiments, from the user's candidates or from a search of the training ranges."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,14 @@ from scipy.stats import rankdata
 
 from pdl_core.arguments import is_count
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.fitted import Fitted
-from pdl_core.auto.intervals import check_coverage
-from pdl_core.auto.members import PROCESSES, Member
-from pdl_core.auto.training import lay_out
+from pdl_core.conformal.calibrated import CalibratedModel
+from pdl_core.conformal.calibration import check_coverage
+from pdl_core.conformal.training import lay_out
+from pdl_core.data.encoder import Parsed
 from pdl_core.data.inputs import as_table, beside
 from pdl_core.data.schema import notify
 from pdl_core.decisions.batch import spread_out
+from pdl_core.decisions.constraints import allowed_rows, read_allowed
 from pdl_core.decisions.log_scale import LogScale
 from pdl_core.decisions.space import ORDERED, Allowed, Space
 from pdl_core.errors import InputError
@@ -31,101 +33,115 @@ _SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
 
 
 @dataclass(frozen=True)
-class Acquisition:
-    """Predicts where a row would rank among the finished experiments, as a normal score.
+class Request:
+    """How many suggestions, which way is better, and their intervals' coverage."""
 
-    The blend aims at a small error everywhere, and a few dreadful results can take all its attention. To
-    ranks, the step from good to best counts as much.
-    """
+    n: int
+    maximize: bool
+    coverage: float
 
-    fitted: Fitted
-    ranks: Member
-
-    @classmethod
-    def fit(cls, fitted: Fitted, maximize: bool) -> Self:
-        panel, training = fitted.blend.panel, fitted.training
-        scores = ndtri((rankdata(panel.y if maximize else -panel.y) - 0.5) / len(panel.y))
-        name = panel.first_of(PROCESSES)
-        X = panel.read_by(name, _evened(fitted, training.table[training.kept]))
-        return cls(fitted, type(panel.members[name]).fit(X, scores / (scores.std() or 1.0), 0))
-
-    def __call__(self, table: FloatArray) -> FloatArray:
-        """Of rows that are `_evened`."""
-        panel = self.fitted.blend.panel
-        return self.ranks.predict(panel.read_by(panel.first_of(PROCESSES), table))
+    def __post_init__(self) -> None:
+        check_coverage(self.coverage)
+        if not is_count(self.n) or self.n > MOST_SUGGESTIONS:
+            raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, not {self.n!r}")
+        if not isinstance(self.maximize, bool | np.bool_):
+            raise InputError(f"maximize must be True or False, not {self.maximize!r}")
 
 
-def suggest(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: float) -> pd.DataFrame:
-    """The chosen rows of any table that the model takes, with their own index and their `outlook`."""
+def suggest(
+    fitted: CalibratedModel,
+    candidates: Any,
+    request: Request,
+    vary: Mapping[str, Any],
+    fix: Mapping[str, Any],
+    seed: int,
+) -> pd.DataFrame:
+    """See `TableRegressor.suggest`."""
+    schema = fitted.encoder.schema_
+    allowed = read_allowed(schema, vary, fix)
+    if candidates is None:
+        values, added = _search(fitted, allowed, request, seed)
+        shown = schema.show(values.reset_index(drop=True))
+        table = beside(shown, added)
+        table.attrs = shown.attrs  # the units
+        return table
     table = as_table(candidates)
-    added = choose(fitted, table, n, maximize, coverage)
-    return beside(pd.DataFrame(table).iloc[added.index], added)
+    rows = fitted.encoder.parse(table)
+    kept = allowed_rows(schema, table, allowed)
+    added = _choose(fitted, rows.take(kept), request)
+    return beside(pd.DataFrame(table).iloc[kept[added.index]], added)
 
 
-def check_request(n: int, maximize: bool, coverage: float) -> None:
-    check_coverage(coverage)
-    if not is_count(n) or n > MOST_SUGGESTIONS:
-        raise InputError(f"n must be a whole number from 1 to {MOST_SUGGESTIONS:,}, not {n!r}")
-    if not isinstance(maximize, bool | np.bool_):
-        raise InputError(f"maximize must be True or False, not {maximize!r}")
+def _acquisition(fitted: CalibratedModel, maximize: bool) -> Callable[[FloatArray], FloatArray]:
+    """A score for laid-out rows, which is highest for the most promising.
+
+    A model may predict where a row would rank among the finished experiments, as a normal score: a few
+    dreadful results then count for less, and the step from good to best for more. Otherwise the score is
+    its prediction.
+    """
+    training, sign = fitted.training, 1 if maximize else -1
+    y = training.y[training.kept]
+    scores = ndtri((rankdata(sign * y) - 0.5) / len(y))
+    ranker = fitted.model.ranker(
+        _evened(fitted, training.table[training.kept]), scores / (scores.std() or 1.0)
+    )
+    return lambda table: ranker(_evened(fitted, table)) if ranker else sign * fitted.predict(table).middle
 
 
-def choose(fitted: Fitted, candidates: Any, n: int, maximize: bool, coverage: float) -> pd.DataFrame:
-    """`outlook` of the n most promising candidates, with their positions as its index."""
-    check_request(n, maximize, coverage)
-    rows = fitted.encoder.parse(candidates)
+def _choose(fitted: CalibratedModel, rows: Parsed, request: Request) -> pd.DataFrame:
+    """`_predictions` of the most promising rows, with their positions as its index."""
     table = lay_out(fitted.encoder, rows)
     evened = _evened(fitted, table)
     # Two levels that training never saw are encoded alike, yet they are two experiments.
     repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
     new = np.flatnonzero(~repeats & ~_is_finished(fitted, evened))
-    _check_enough(len(new), n)
-    scores = Acquisition.fit(fitted, maximize)(evened[new])
-    chosen = new[spread_out(scores, _places(evened[new]), n, _GIVEN_APART)]
-    return outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
+    _check_enough(len(new), request.n)
+    scores = _acquisition(fitted, request.maximize)(table[new])
+    chosen = new[spread_out(scores, _places(evened[new]), request.n, _GIVEN_APART)]
+    return _predictions(fitted, rows, chosen, request)
 
 
-def search(
-    fitted: Fitted, allowed: Allowed, n: int, maximize: bool, coverage: float, seed: int
+def _search(
+    fitted: CalibratedModel, allowed: Allowed, request: Request, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Make up n experiments. Returns their values, as `Schema.apply` gives them, and their `outlook`."""
-    check_request(n, maximize, coverage)
+    """Make up experiments. Returns their values, as `Schema.apply` gives them, and their `_predictions`."""
     encoder, rng = fitted.encoder, np.random.default_rng(seed)
     space = Space.of(encoder.schema_, _finished_numbers(fitted), allowed)
     notify(f"In every suggestion, {rule}." for rule in space.rules())
-    promise, names = Acquisition.fit(fitted, maximize), [column.name for column in encoder.schema_.features]
-    values = space.draw(_SEARCH_ROWS + n, rng)
+    score, names = (
+        _acquisition(fitted, request.maximize),
+        [column.name for column in encoder.schema_.features],
+    )
+    values = space.draw(_SEARCH_ROWS + request.n, rng)
     for rounds_left in reversed(range(_SEARCH_ROUNDS + 1)):
         values = values.drop_duplicates(ignore_index=True)[names]
         rows = encoder.parse(encoder.schema_.show(values), quiet=True)
         table = lay_out(encoder, rows)
         evened = _evened(fitted, table)
-        scores, places = promise(evened), _places(evened)
+        scores, places = score(table), _places(evened)
         if rounds_left:
             parents = spread_out(scores, places, _SEARCH_PARENTS, _SEARCHED_APART / 2)
             values = pd.concat([values, space.vary(values.iloc[rng.choice(parents, _SEARCH_ROWS // 2)], rng)])
     new = np.flatnonzero(~_is_finished(fitted, evened))
-    _check_enough(len(new), n)
-    chosen = new[spread_out(scores[new], places[new], n, _SEARCHED_APART)]
-    added = outlook(fitted, rows.numbers[chosen], table[chosen], chosen, maximize, coverage)
+    _check_enough(len(new), request.n)
+    chosen = new[spread_out(scores[new], places[new], request.n, _SEARCHED_APART)]
+    added = _predictions(fitted, rows, chosen, request)
     return values.loc[added.index], added
 
 
-def outlook(
-    fitted: Fitted, numbers: FloatArray, table: FloatArray, index: IntArray, maximize: bool, coverage: float
-) -> pd.DataFrame:
+def _predictions(fitted: CalibratedModel, rows: Parsed, chosen: IntArray, request: Request) -> pd.DataFrame:
     """``prediction``, ``lower``, ``upper`` and ``p_better`` of some rows, the best prediction first."""
-    estimate, _ = fitted.estimate(numbers, table)
+    estimate, maximize = fitted.estimate(rows.take(chosen))[0], request.maximize
     best = best_so_far(fitted, maximize)
     if maximize:
         chance = estimate.chance_above(best)
     else:  # Nothing beats a result that lies on the limit.
         chance = (1 - estimate.chance_above(best)) * (best > fitted.target.limits[0])
     order = np.argsort(-estimate.middle if maximize else estimate.middle, kind="stable")
-    return estimate.table(coverage, index).assign(p_better=chance).iloc[order]
+    return estimate.table(request.coverage, chosen).assign(p_better=chance).iloc[order]
 
 
-def best_so_far(fitted: Fitted, maximize: bool) -> float:
+def best_so_far(fitted: CalibratedModel, maximize: bool) -> float:
     """The best finished result that is no typing error."""
     y = fitted.training.y[fitted.training.kept]
     return float(y.max() if maximize else y.min())
@@ -138,19 +154,19 @@ def _check_enough(n_new: int, n: int) -> None:
         notify([f"Only {count(n_new, 'experiment')} of the {n:,} asked for would repeat no other."])
 
 
-def _evened(fitted: Fitted, table: FloatArray) -> FloatArray:
+def _evened(fitted: CalibratedModel, table: FloatArray) -> FloatArray:
     """``table`` with each column that spans decades on a standardised logarithmic scale."""
     encoder, own = fitted.encoder, slice(len(fitted.encoder.scale_))
     finished = fitted.training.table[fitted.training.kept]
     done, new = (rows[:, own] * encoder.scale_ + encoder.mean_ for rows in (finished, table))
-    decades = LogScale.find(done, np.array(encoder.number_kinds_) == "number")
-    columns, evened = np.flatnonzero(decades.columns), table.copy()
-    logs, new_logs = (decades.even_out(numbers)[:, columns] for numbers in (done, new))
+    log_scale = LogScale.find(done, np.array(encoder.number_kinds_) == "number")
+    columns, evened = np.flatnonzero(log_scale.columns), table.copy()
+    logs, new_logs = (log_scale.even_out(numbers)[:, columns] for numbers in (done, new))
     evened[:, columns] = (new_logs - logs.mean(axis=0)) / logs.std(axis=0)
     return evened
 
 
-def _is_finished(fitted: Fitted, evened: FloatArray) -> np.ndarray:
+def _is_finished(fitted: CalibratedModel, evened: FloatArray) -> np.ndarray:
     """Whether each row equals a training row, but for what converting a unit does to the last digits."""
     finished = {row.tobytes() for row in _evened(fitted, fitted.training.table).round(7) + 0.0}
     return np.array([row.tobytes() in finished for row in evened.round(7) + 0.0], dtype=bool)
@@ -161,7 +177,7 @@ def _places(table: FloatArray) -> FloatArray:
     return table / np.maximum(np.ptp(table, axis=0), 1e-12)
 
 
-def _finished_numbers(fitted: Fitted) -> pd.DataFrame:
+def _finished_numbers(fitted: CalibratedModel) -> pd.DataFrame:
     """The ordered columns of the training rows, in the user's units, with their gaps."""
     encoder, training = fitted.encoder, fitted.training
     standard = training.table[training.kept, : len(encoder.scale_)]

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from pdl_core.anchor_table import anchor_table
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
 
@@ -58,6 +60,13 @@ class Explanation:
     local_predictions: FloatArray
     clipped: NDArray[np.bool_]
     feature_names: tuple[str, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table that PDR's and Auto's ``explain`` give, with the neighbours as the anchors."""
+        weights = np.full(self.targets.shape, 1 / self.targets.shape[1])
+        return anchor_table(
+            self.neighbors, self.targets, self.local_predictions, weight=weights, distance=self.distances
+        )
 
     def plot(self, query: int = 0, y_true: float | None = None) -> "Figure":
         """Draw how each neighbour of one query steps to its prediction, and which features move it."""

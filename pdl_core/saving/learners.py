@@ -1,14 +1,11 @@
 """A scikit-learn estimator inside a saved model. skops stores it, so that loading runs no code from the file."""
 
 import shlex
-import sys
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
-from importlib import import_module
 from io import BytesIO
 from typing import Any
 
@@ -120,14 +117,7 @@ def unpack_estimator(array: np.ndarray) -> Any:
     return estimator
 
 
-@cache
 def _skops() -> Any:
-    """On import skops walks through all of scikit-learn, whose adapters would import Dask, PyTorch and CuPy."""
-    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("cupy", "dask", "torch")}
-    hidden: dict[str, Any] = dict.fromkeys(adapters - sys.modules.keys())
-    sys.modules.update(hidden)
-    try:
-        return import_module("skops.io")
-    finally:
-        for name in hidden:
-            sys.modules.pop(name, None)
+    import skops.io  # slow to import, and only some models need it
+
+    return skops.io

@@ -15,13 +15,14 @@ from pdl_core.errors import InputError
 from pdl_core.molecules import chemistry
 from pdl_core.saving.archive import read_arrays, read_manifest, write_archive
 from pdl_core.saving.learners import ForeignCodeError, trusting
+from pdl_core.saving.migrations import migrate
 from pdl_core.saving.state import State
 
-FORMAT, FORMAT_VERSION = "pdlab-model", 2
+FORMAT, FORMAT_VERSION = "pdlab-model", 3
 # A saved file names its estimator, so a name must keep its meaning.
 _MODULES = {
-    "ArmRegressor": "pdl_core.arm",
     "AutoDifferenceRegressor": "pdl_core.auto",
+    "ConformalRegressor": "pdl_core.conformal",
     "DNNRegressor": "pdl_core.dnnr",
     "PairwiseDifferenceRegressor": "pdl_core.pairwise",
 }
@@ -32,7 +33,7 @@ class _NewerFormatError(InputError):
 
 
 def save_model(model: Any, path: str | PathLike[str], *, trust: Iterable[str] = ()) -> None:
-    """Write any of the three regressors, once fitted. An existing file is replaced only by a complete one.
+    """Write any of pdlab's regressors, once fitted. An existing file is replaced only by a complete one.
 
     A class or function from outside pdlab and scikit-learn is stored by name, if ``trust`` lists its module.
 
@@ -72,11 +73,8 @@ def load_model(path: str | PathLike[str], *, trust: Iterable[str] = ()) -> Any:
         with file, _open(file, size) as archive, np.errstate(all="ignore"), trusting(trust):
             manifest = _checked(read_manifest(archive, size))
             arrays = read_arrays(archive, size)
-            return (
-                _from_version_1(manifest, arrays)
-                if manifest["format_version"] == 1
-                else rebuild(manifest, arrays)
-            )
+            migrate(manifest, arrays)
+            return rebuild(manifest, arrays)
     except (_NewerFormatError, ForeignCodeError) as error:
         raise InputError(f"{path}: {error}") from None
     except Exception as error:  # Damage can surface as any error of any library that reads a part.
@@ -150,13 +148,3 @@ def _checked(manifest: dict[str, Any]) -> dict[str, Any]:
                 f"the model reads molecules with {requirement}; {chemistry.INSTALL_ADVICE}"
             )
     return manifest
-
-
-def _from_version_1(manifest: Mapping[str, Any], arrays: State) -> Any:
-    """Version 1 held Auto alone, with the source's schema beside the encoder."""
-    from pdl_core.data import Schema
-
-    model = rebuild({"estimator": "AutoDifferenceRegressor", "model": manifest["model"]}, arrays)
-    if manifest["schema"] is not None:
-        model.encoder_.adopt_source(Schema.from_dict(manifest["schema"]))
-    return model

@@ -83,8 +83,8 @@ class Dependencies:
 
 
 class _Walk:
-    def __init__(self, reach: Dependencies, effects: bool = True) -> None:
-        self._reach, self._effects = reach, effects
+    def __init__(self, dependencies: Dependencies, effects: bool = True) -> None:
+        self._dependencies, self._effects = dependencies, effects
         self.reached: set[_Statement] = set()
         self._entered: dict[str, _Outline] = {}
         self._used: set[tuple[str, Chain]] = set()
@@ -104,7 +104,7 @@ class _Walk:
         if (module.name, chain) in self._used:
             return
         self._used.add((module.name, chain))
-        outline = self._reach.outline(module)
+        outline = self._dependencies.outline(module)
         if not chain or chain[0] in _SEES_EVERYTHING:
             for statement in outline.statements:
                 self.include(statement)
@@ -136,9 +136,9 @@ class _Walk:
 
     def _enter(self, name: str) -> Module | None:
         """What importing the module runs."""
-        module = self._reach.locate(name)
+        module = self._dependencies.locate(name)
         if module and name not in self._entered and self._effects:
-            outline = self._entered[name] = self._reach.outline(module)
+            outline = self._entered[name] = self._dependencies.outline(module)
             for statement in outline.effects:
                 self.include(statement)
             for statement in outline.statements:

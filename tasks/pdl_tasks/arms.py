@@ -8,11 +8,13 @@ from typing import Any
 
 from pdl_conf import load_config
 from pdl_conf.schema import Config
-from pdl_core.arm import Arm
+from pdl_core import AutoDifferenceRegressor, ConformalRegressor
 from pdl_core.data import Dataset, DataSpec
 from pdl_core.data.spec import with_inline_options
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.evaluation.models import MODELS
+from pdl_core.evaluation.estimators import build_estimator
+from pdl_core.evaluation.methods import Method
+from pdl_core.evaluation.models import MODELS, Model
 from pdl_core.phrases import listing
 from pdl_tasks.record import RECORD
 from pdl_tasks.redaction import redact_params
@@ -23,23 +25,52 @@ DEFAULT_LEARNER, DEFAULT_METHOD = "ExtraTrees", "plain"
 
 @dataclass(frozen=True)
 class ChosenArm:
-    """An arm, why it was chosen, and what links it to its experiment."""
+    """A model with a method, why it was chosen, and what links it to its experiment."""
 
-    arm: Arm
+    label: str
+    model: Model
+    method: Method
     config: Config
     sentences: tuple[str, ...] = ()
     links: Mapping[str, str] = field(default_factory=dict)
     mlflow_name: str | None = None
 
     @property
+    def title(self) -> str:
+        return f"{self.label}, {self.method.name}"
+
+    def regressor(self, seed: int, n_jobs: int | None) -> AutoDifferenceRegressor | ConformalRegressor:
+        """Unfitted. It trains on every row, except those that a weighting holds out."""
+        config = self.config
+        settings = {
+            "validation": config.protocol.validation,
+            "engine": config.engine,
+            "max_pairs": config.max_pairs,
+        }
+        estimator, grid = build_estimator(self.model, self.method, seed, n_jobs=n_jobs, **settings)
+        if isinstance(estimator, AutoDifferenceRegressor):
+            if grid:
+                raise InputError(f"{self.label} has a grid, which only pdlab run searches for Auto")
+            return estimator
+        # As in a fold, no row is left out, and a weighting sees errors in standard deviations of the target.
+        scaling = (
+            "standard"
+            if self.model.entry.standardise_target
+            else "scaled"
+            if self.method.weighting
+            else "raw"
+        )
+        return ConformalRegressor(estimator, seed, grid=grid or None, target_scaling=scaling, drop_wild=False)
+
+    @property
     def tags(self) -> dict[str, str]:
-        return {"model": self.arm.label, "method": self.arm.method.name, **self.links}
+        return {"model": self.label, "method": self.method.name, **self.links}
 
     @property
     def params(self) -> dict[str, str]:
         """The model's and the weighting's parameters, without secrets."""
-        weighting = {f"weighting.{name}": value for name, value in self.arm.method.effective_params.items()}
-        return redact_params({**self.arm.model.params, **weighting})
+        weighting = {f"weighting.{name}": value for name, value in self.method.effective_params.items()}
+        return redact_params({**self.model.params, **weighting})
 
     @property
     def sources(self) -> dict[str, str]:
@@ -53,7 +84,7 @@ def named_arm(model: str | None, method: str | None) -> ChosenArm:
     model, method = model or DEFAULT_LEARNER, method or DEFAULT_METHOD
     config = Config.model_validate({"name": "fit", "data": ["any"], "models": [model], "methods": [method]})
     config.check_names()
-    return ChosenArm(_arm_in(config, model, method), config)
+    return _arm_in(config, model, method)
 
 
 class ArmSource:
@@ -95,9 +126,8 @@ class ArmSource:
             sentences.append(f"The best arm of {experiment!r} on {name!r} is {arm.title}. Its lead {lead}.")
             sentences.append(best.sentence)
             tags["lead_is_significant"] = str(best.significant).lower()
-        return ChosenArm(
-            arm, self.config, tuple(sentences), tags, self.manifest.tracking.get("experiment") or experiment
-        )
+        mlflow_name = self.manifest.tracking.get("experiment") or experiment
+        return replace(arm, sentences=tuple(sentences), links=tags, mlflow_name=mlflow_name)
 
     def _find(self, dataset: Dataset) -> tuple[str, list[str]]:
         """The table's name in the experiment. Of a learning curve's sizes, the largest stands for it."""
@@ -122,15 +152,14 @@ class ArmSource:
         )
 
 
-def _arm_in(config: Config, title: str, method_name: str) -> Arm:
+def _arm_in(config: Config, title: str, method_name: str) -> ChosenArm:
     models = {model.title: model for model in config.models}
     if title not in models:
         raise unknown_name("model", title, models)
     methods = {method.name: method for method in config.methods_of(models[title])}
     if method_name not in methods:
         raise unknown_name("method", method_name, methods)
-    settings = config.protocol.validation, config.engine, config.max_pairs
-    return Arm(title, models[title].model, methods[method_name], *settings)
+    return ChosenArm(title, models[title].model, methods[method_name], config)
 
 
 def _withheld(config: Config) -> list[str]:

@@ -1,6 +1,7 @@
 """``pdlab compare`` and ``pdlab suggest``: decisions from a saved model."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,7 @@ from pdl_flows.cli.tables import (
     CsvOutOption,
     ModelArgument,
     RowsArgument,
+    TrustOption,
     check_csv_output,
     read_rows,
     warnings_as_notices,
@@ -25,7 +27,7 @@ from pdl_flows.terminal import console, notice, say
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pdl_core.auto import AutoDifferenceRegressor
+    from pdl_core.conformal import TableRegressor
     from pdl_core.data import Schema
 
 SHOWN_ROWS, SHOWN_SUGGESTIONS = 15, 5  # The file has all.
@@ -50,21 +52,22 @@ def compare(
         ),
     ] = None,
     coverage: CoverageOption = 0.9,
+    trust: TrustOption = None,
 ) -> None:
     """Predict by how much a change moves the target: difference, lower, upper and p_higher for every row."""
     from pdl_core.data.inputs import beside
-    from pdl_core.decisions.settings import read_values
+    from pdl_core.decisions.constraints import read_values, split_values
 
     if changes and baseline is not None:
         raise InputError("give --baseline or --set, not both")
     check_csv_output(out, file, str(model))
     with warnings_as_notices(), working("Comparing"):
-        auto = _load_auto(model, "compare")
-        schema = auto.schema_
+        loaded = _load(model, "compare", trust)
+        schema = loaded.schema_
         cells, X = read_rows(schema, file)
         if changes:
             start, end = X, X.copy()
-            for name, value in read_values(schema, changes, "--set").items():
+            for name, value in read_values(schema, split_values(schema, changes, "--set"), "--set").items():
                 end[name] = value
             change = f"each row with {', '.join(changes)}, less the row as it is"
         else:
@@ -73,7 +76,7 @@ def compare(
                 raise InputError(f"--baseline {position + 1}: that row sums up others; give another")
             start, end = X.loc[[position]], X
             change = f"each row, less the table's row {position + 1}"
-        added = auto.predict_difference(schema.show(start), schema.show(end), coverage)
+        added = loaded.predict_difference(schema.show(start), schema.show(end), coverage)
         added = added.set_axis(X.index)
         table = beside(cells, added.reindex(cells.index))
     write_csv(table, out)
@@ -103,6 +106,7 @@ def suggest(
     ] = None,
     coverage: CoverageOption = 0.9,
     seed: Annotated[int, typer.Option("--seed", metavar="S", min=0, help="Seeds the search.")] = 0,
+    trust: TrustOption = None,
 ) -> None:
     """Choose the next experiments, each with its prediction, interval and chance of beating the best so far."""
     if maximize == minimize:
@@ -110,35 +114,42 @@ def suggest(
     check_csv_output(out, str(model), *filter(None, [candidates]))
 
     from pdl_core.data.inputs import beside
-    from pdl_core.decisions.settings import as_cells, keep_allowed, read_allowed
-    from pdl_core.decisions.suggestion import best_so_far, choose, search
-    from pdl_core.threads import serial_algebra
+    from pdl_core.decisions.constraints import as_cells, split_ranges, split_values
+    from pdl_core.decisions.suggestion import best_so_far
 
-    with warnings_as_notices(), serial_algebra(), working("Choosing"):
-        fitted = _load_auto(model, "suggest").fitted_
-        schema = fitted.encoder.schema_
-        allowed = read_allowed(schema, vary or [], fix or [])
+    with warnings_as_notices(), working("Choosing"):
+        loaded = _load(model, "suggest", trust)
+        schema = loaded.schema_
+        ranges, values = split_ranges(schema, vary or []), split_values(schema, fix or [], "--fix")
+        ask = partial(loaded.suggest, n=n, maximize=maximize, coverage=coverage, vary=ranges, fix=values)
         if candidates is None:
-            values, added = search(fitted, allowed, n, maximize, coverage, seed)
-            cells = as_cells(schema, values)
+            chosen = ask(seed=seed)
+            names = [column.name for column in schema.features]
+            cells = as_cells(schema, chosen.iloc[:, : len(names)].set_axis(names, axis=1))
         else:
             cells, X = read_rows(schema, candidates)
-            X = keep_allowed(schema, X, allowed)
-            added = choose(fitted, schema.show(X), n, maximize, coverage)
-            cells = cells.loc[X.index[added.index]]
+            chosen = ask(schema.show(X))
+            cells = cells.loc[chosen.index]
+        added = chosen[["prediction", "lower", "upper", "p_better"]]
         table = beside(cells, added)
     write_csv(table, out)
     _print_suggestions(cells, added)
     say(f"Wrote {count(len(table), 'suggestion')} with {coverage * 100:g}% intervals to {out}.")
-    say(f"p_better is the chance of beating the best result so far, {best_so_far(fitted, maximize):.7g}.")
+    say(
+        f"p_better is the chance of beating the best result so far, {best_so_far(loaded.fitted_, maximize):.7g}."
+    )
 
 
-def _load_auto(path: Path, command: str) -> "AutoDifferenceRegressor":
-    from pdl_core import AutoDifferenceRegressor, load_model
+def _load(path: Path, command: str, trust: list[str] | None) -> "TableRegressor":
+    from pdl_core import load_model
+    from pdl_core.conformal import TableRegressor
 
-    model = load_model(path)
-    if not isinstance(model, AutoDifferenceRegressor):
-        raise InputError(f"{command} needs the model Auto, and {path} holds another; fit one without --model")
+    model = load_model(path, trust=trust or ())
+    if not isinstance(model, TableRegressor):
+        raise InputError(
+            f"{command} needs a model with intervals, and {path} holds a bare {type(model).__name__}; "
+            "use pdlab fit, or wrap it in ConformalRegressor"
+        )
     return model
 
 
@@ -168,7 +179,7 @@ def _print_differences(added: "pd.DataFrame") -> None:
 
 
 def _print_suggestions(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
-    """The first few, a column each, as recipes are written."""
+    """The first few, a column each, as a lab notebook has them."""
     cells, added = cells.iloc[:SHOWN_SUGGESTIONS, :SHOWN_ROWS], added.iloc[:SHOWN_SUGGESTIONS]
     table = new_table(["Suggestion"], [str(place + 1) for place in range(len(added))])
     for name, texts in cells.items():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pdl_core.arm import ArmRegressor
 from pdl_core.auto import AutoDifferenceRegressor
+from pdl_core.conformal import TableRegressor
 from pdl_core.data import Dataset
 from pdl_core.phrases import listing
 from pdl_flows.cli.output import new_table, rounded
@@ -26,21 +26,19 @@ _LABELS = {
 }
 
 
-def print_summary(model: AutoDifferenceRegressor | ArmRegressor, dataset: Dataset) -> None:
-    if isinstance(model, ArmRegressor):
-        _print_scores(model, model.title, {}, None)
-        if cells := [f"{dataset.row_name(cell.row)} ({cell.reason})" for cell in model.wild_cells_]:
+def print_summary(model: TableRegressor, dataset: Dataset, title: str) -> None:
+    if not isinstance(model, AutoDifferenceRegressor):
+        _print_scores(model, title, {})
+        if cells := [f"{dataset.row_name(cell.row)} ({cell.reason})" for cell in model.outliers_]:
             notice(f"Fitted with what looks like a typing error: {listing(cells, 6)}.")
         return
-    _print_scores(model, "Auto, the saved blend", model.member_weights_, model.noise_floor_)
+    _print_scores(model, "Auto, the saved blend", model.member_weights_)
     if model.levels_ is not None:
         say(f"Predictions are one of the target's {len(model.levels_)} values; --no-snap allows any number.")
     _print_what_matters(model, dataset)
 
 
-def _print_scores(
-    model: AutoDifferenceRegressor | ArmRegressor, title: str, shares: dict[str, float], floor: float | None
-) -> None:
+def _print_scores(model: TableRegressor, title: str, shares: dict[str, float]) -> None:
     """The model's own row, which comes first, gets ``title``."""
     table = new_table(["Cross-validated error"], ["MAE", "RMSE", "R²", *["Share of blend"] * bool(shares)])
     for name, (mae, rmse, r2) in model.cv_scores_.iterrows():
@@ -51,8 +49,8 @@ def _print_scores(
             *([f"{shares[name]:.0%}"] if name in shares else []),
         ]
         table.add_row(_LABELS.get(name, title), *cells, style="" if name in _LABELS else "bold")
-    if floor is not None:
-        table.add_row("floor: noise among replicates", rounded(floor))
+    if model.noise_floor_ is not None:
+        table.add_row("floor: noise among replicates", rounded(model.noise_floor_))
     console.print(table)
     for sentence in model.notices_:
         say(sentence)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pdl_core.arm import ArmRegressor
 from pdl_core.auto import AutoDifferenceRegressor
 from pdl_core.data import Dataset, DataSpec, load
 from pdl_core.errors import InputError
@@ -70,48 +69,46 @@ class FitJob:
 
     def fit(self, dataset: Dataset, choice: "ChosenArm | None", seed: int, n_jobs: int) -> Any:
         """Fit the model and save it."""
-        model = (
-            AutoDifferenceRegressor(n_jobs, seed) if choice is None else choice.arm.regressor(seed, n_jobs)
-        )
-        # The other arms neither snap nor drop rows, so there those flags have nothing to turn off.
-        known = self.settings.keys() & model.get_params(deep=False)
-        model.set_params(**{name: self.settings[name] for name in known})
-        options: dict[str, Any] = {"to_be_saved": True} if isinstance(model, ArmRegressor) else {}
+        model = AutoDifferenceRegressor(n_jobs, seed) if choice is None else choice.regressor(seed, n_jobs)
+        model.set_params(**self.settings)
         rows, features = count(len(dataset.y), "row"), count(dataset.X.shape[1], "feature")
         say(
-            f"Fitting {dataset.target!r} on {rows} and {features}{f' with {choice.arm.title}' if choice else ''}."
+            f"Fitting {dataset.target!r} on {rows} and {features}{f' with {choice.title}' if choice else ''}."
         )
         with working("Fitting") as work, trusting(ANY_MODULE):  # The user has named whatever code it has.
-            options |= {"schema": dataset.schema, "progress": work, "name_row": dataset.row_name}
-            model.fit(dataset.X, dataset.y, dataset.groups, **options)
+            options: dict[str, Any] = {
+                "schema": dataset.schema,
+                "progress": work,
+                "name_row": dataset.row_name,
+            }
+            model.fit(dataset.X, dataset.y, dataset.groups, to_be_saved=True, **options)
             work.begin("Saving")
             save_model(model, self.out, trust=ANY_MODULE)
         return model
 
-    def write_report(self, model: Any, dataset: Dataset) -> None:
+    def write_report(self, model: Any, dataset: Dataset, choice: "ChosenArm | None") -> None:
         if self.report is None:
             return
         from pdl_tasks.report import write_fit_report
 
         positions = range(len(dataset.y))
-        held_out = (model if isinstance(model, ArmRegressor) else model.fitted_).held_out_table()
         with working("Writing the report"):
             write_fit_report(
                 self.report,
                 model,
                 dataset.schema.show(dataset.X),
                 dataset.y,
-                held_out.reindex(positions),
-                title=f"{dataset.name}: {getattr(model, 'title', 'Auto')}",
+                model.held_out_table().reindex(positions),
+                title=f"{dataset.name}: {choice.title if choice else 'Auto'}",
                 target=dataset.target,
                 labels=list(map(dataset.row_name, positions)),
-                to_check={cell.row: cell.reason for cell in model.wild_cells_},
+                to_check={cell.row: cell.reason for cell in model.outliers_},
                 notes=[*dataset.notices, *model.notices_],
             )
 
-    def describe(self, model: Any, dataset: Dataset) -> None:
+    def describe(self, model: Any, dataset: Dataset, choice: "ChosenArm | None") -> None:
         with working("Measuring the features' effects"):
-            print_summary(model, dataset)
+            print_summary(model, dataset, choice.title if choice else "Auto")
         say(f"Saved {self.out} ({self.out.stat().st_size / 1e6:.2g} MB).")
         if needed := needed_modules(self.out):
             flags = " ".join(f"--trust {shlex.quote(module)}" for module in needed)

@@ -14,6 +14,7 @@ from pdl_flows.cli.tables import (
     CsvOutOption,
     ModelArgument,
     RowsArgument,
+    TrustOption,
     check_csv_output,
     read_rows,
     warnings_as_notices,
@@ -90,8 +91,8 @@ def fit(
 
             check_logging(job.home, experiment, register)
         fitted = job.fit(dataset, choice, seed, workers or -1)
-        job.write_report(fitted, dataset)
-        job.describe(fitted, dataset)
+        job.write_report(fitted, dataset, choice)
+        job.describe(fitted, dataset, choice)
         if experiment is not None:
             job.log(dataset, choice, experiment, register)
 
@@ -108,14 +109,12 @@ def predict(
     flags: Annotated[
         bool, typer.Option("--flags", help="Add a column that says why a row is unlike the training rows.")
     ] = False,
-    trust: Annotated[
-        list[str] | None, option("--trust", "MODULE", "Let the model import and run code from this module.")
-    ] = None,
+    trust: TrustOption = None,
 ) -> None:
     """Write a table's own columns, then prediction, lower and upper, for every row in order."""
-    from pdl_core.arm import for_tables
     from pdl_core.auto import AutoDifferenceRegressor
-    from pdl_core.auto.intervals import check_coverage
+    from pdl_core.conformal import for_tables
+    from pdl_core.conformal.calibration import check_coverage
     from pdl_core.data.inputs import beside
     from pdl_core.saving import load_model
 

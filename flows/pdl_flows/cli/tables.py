@@ -24,6 +24,10 @@ RowsArgument = Annotated[
     str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")
 ]
 CsvOutOption = Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")]
+TrustOption = Annotated[
+    list[str] | None,
+    typer.Option("--trust", metavar="MODULE", help="Let the model import and run code from this module."),
+]
 CoverageOption = Annotated[
     float,
     typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold."),

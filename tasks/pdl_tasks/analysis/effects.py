@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.inspection import partial_dependence
 
-from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.arrays import FloatArray
 
 MOST_FEATURES = 8
 _ROWS = 50  # that stand for the table
 _POINTS = 9
 _COMMON = 0.25  # the share of rows that the levels shown must cover
-_MOST_SHUFFLED = 60
 _WOBBLE = 0.2  # of a curve's range: a smaller move against its course does not change its direction
 _NEGLIGIBLE = 0.02  # of the strongest effect
 
@@ -39,16 +39,12 @@ class Effect:
     direction: str
 
 
-def main_effects(model: Any, X: pd.DataFrame, y: FloatArray) -> list[Effect]:
+def main_effects(model: Any, X: pd.DataFrame) -> list[Effect]:
     """The effects of the features that matter most, the strongest first."""
-    random = np.random.default_rng(0)
-    sample = X.iloc[random.permutation(len(X))[:_ROWS]]
+    sample = X.iloc[np.random.default_rng(0).permutation(len(X))[:_ROWS]]
     with warnings.catch_warnings(action="ignore"):  # rows that are made up here are unusual by design
-        if hasattr(model, "feature_effects"):
-            sizes = model.feature_effects().rename(index={str(name): name for name in X})
-            sizes = sizes[sizes.index.isin(X.columns)]
-        else:
-            sizes = _shuffled(model, X, _candidates(X, y), sample, random)
+        sizes = model.feature_effects().rename(index={str(name): name for name in X})
+        sizes = sizes[sizes.index.isin(X.columns)]
         sizes = sizes[sizes > _NEGLIGIBLE * sizes.max()].nlargest(MOST_FEATURES)
         return [_effect(model, X[name], size, sample) for name, size in sizes.items()]
 
@@ -75,25 +71,6 @@ def direction(predictions: FloatArray) -> str:
     return "varies"
 
 
-def _candidates(X: pd.DataFrame, y: FloatArray) -> list[Any]:
-    """Every column; of a wide table, those that go most with the target."""
-    if X.shape[1] <= _MOST_SHUFFLED:
-        return list(X.columns)
-    strength = X.select_dtypes("number").rank().corrwith(pd.Series(y, X.index).rank()).abs().fillna(0)
-    return list(strength.reindex(X.columns, fill_value=1).nlargest(_MOST_SHUFFLED).index)
-
-
-def _shuffled(
-    model: Any, X: pd.DataFrame, names: list[Any], sample: pd.DataFrame, random: np.random.Generator
-) -> pd.Series:
-    before = model.predict(sample)
-    donors = random.permutation(len(X))[: len(sample)]
-    changed = pd.concat([_with(sample, X[name], donors) for name in names], ignore_index=True)
-    return pd.Series(
-        np.abs(np.reshape(model.predict(changed), (len(names), -1)) - before).mean(axis=1), names
-    )
-
-
 def _effect(model: Any, column: pd.Series, size: float, sample: pd.DataFrame) -> Effect:
     known = column.reset_index(drop=True).dropna()
     is_ordered = column.dtype.kind in "iufmM" or bool(getattr(column.dtype, "ordered", False))
@@ -107,17 +84,12 @@ def _effect(model: Any, column: pd.Series, size: float, sample: pd.DataFrame) ->
         chosen = known.sort_values().iloc[
             np.linspace(0.05, 0.95, _POINTS).dot(len(known) - 1).round().astype(int)
         ]
-    chosen = chosen.drop_duplicates()
-    rows = sample.iloc[np.tile(np.arange(len(sample)), len(chosen))]
-    predictions = model.predict(_with(rows, column, np.repeat(chosen.index, len(sample))))
-    curve = pd.Series(np.reshape(predictions, (len(chosen), -1)).mean(axis=1), list(chosen))
+    kind = float if column.dtype.kind in "iuf" else object
+    values, at = chosen.drop_duplicates().to_numpy(kind), sample.columns.get_loc(column.name)
+    dependence = partial_dependence(
+        model, sample.astype({column.name: kind}), [at], custom_values={at: values}
+    )
+    curve = pd.Series(dependence["average"][0], list(chosen.drop_duplicates()))
     if is_ordered:
         return Effect(str(column.name), size, curve, direction(curve.to_numpy()))
     return Effect(str(column.name), size, curve.sort_values(kind="stable"), "differs")
-
-
-def _with(rows: pd.DataFrame, column: pd.Series, positions: IntArray) -> pd.DataFrame:
-    """The rows, with the column's values at these positions in place of their own."""
-    rows = rows.reset_index(drop=True)
-    rows[column.name] = column.iloc[positions].reset_index(drop=True)
-    return rows

@@ -65,7 +65,7 @@ def analyse_fit(
     table["missed"] = (table["target"] < table["lower"]) | (table["target"] > table["upper"])
     table["row"] = [f"row {n + 1}" for n in table.index] if labels is None else list(labels)
     rows = table.dropna(subset="prediction").set_index("row")
-    bands, effects = _bands(rows.dropna(subset=["lower", "upper"])), main_effects(model, X, truth)
+    bands, effects = _bands(rows.dropna(subset=["lower", "upper"])), main_effects(model, X)
     mae, guess = rows["residual"].abs().mean(), (rows["target"] - rows["target"].median()).abs().mean()
     findings = {
         "How good is that?": _quality(rows, mae, guess),

@@ -43,7 +43,8 @@ def write_fit_report(
 
     Parameters
     ----------
-    model : a regressor, fitted on ``X`` and ``y``
+    model : TableRegressor
+        Fitted on ``X`` and ``y``.
     held_out : DataFrame
         For each row of ``X``, in order, the cross-validated ``prediction``, ``lower`` and ``upper``; NaN where
         there is none.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pdl_core.arm import for_tables
+from pdl_core.conformal import for_tables
 from pdl_core.errors import InputError
 from pdl_core.saving import load_model
 from pdl_tasks.home import Home

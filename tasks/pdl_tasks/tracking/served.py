@@ -11,7 +11,7 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.protos.databricks_pb2 import INVALID_PARAMETER_VALUE
 
-from pdl_core.arm import for_tables
+from pdl_core.conformal import for_tables
 from pdl_core.errors import InputError
 from pdl_core.saving import load_model
 

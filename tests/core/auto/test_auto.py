@@ -9,7 +9,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import InputError
-from pdl_core.auto import cross_validation, pairs
+from pdl_core.auto import pairs
+from pdl_core.conformal import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -25,7 +26,7 @@ def model():
 def test_estimator_checks(estimator, check, monkeypatch):
     # The settings of a large table: few trees, and few inner folds.
     monkeypatch.setattr(pairs, "N_TREES", 2)
-    monkeypatch.setattr(cross_validation, "ENOUGH_HELD_OUT", 2)
+    monkeypatch.setattr(folds, "ENOUGH_HELD_OUT", 2)
     check(estimator)
 
 
@@ -76,7 +77,7 @@ def test_effects_and_anchors(model):
     assert effects["x5"] < 0.3 * effects.drop("x5").min()
     anchors = model.explain(X[[7, 30]])
     assert anchors.groupby("query")["anchor"].first().tolist() == [7, 30]
-    np.testing.assert_allclose(anchors["anchor_target"], y[anchors["anchor"]])
+    np.testing.assert_allclose(anchors["target"], y[anchors["anchor"]])
     assert model.anchor_scores_["uses"].sum() == 100 * 8
 
 

@@ -5,8 +5,11 @@ import pandas as pd
 import pytest
 
 from pdl_core import AutoDifferenceRegressor as Auto
-from pdl_core.auto import cross_validation, pairs
-from pdl_core.auto.inputs import Inputs, Layout, shrunken_means
+from pdl_core.auto import pairs
+from pdl_core.auto.inputs import Inputs
+from pdl_core.conformal import folds
+from pdl_core.conformal.training import Layout
+from pdl_core.conformal.unseen import shrunken_means
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -14,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 @pytest.fixture(autouse=True)
 def few_trees_and_folds(monkeypatch):
     monkeypatch.setattr(pairs, "N_TREES", 10)
-    monkeypatch.setattr(cross_validation, "ENOUGH_HELD_OUT", 30)
+    monkeypatch.setattr(folds, "ENOUGH_HELD_OUT", 30)
 
 
 def test_the_two_columns_that_matter_are_found_among_hundreds():

@@ -10,9 +10,9 @@ from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 
 from pdl_core.auto import kernel
 from pdl_core.auto.blend import blend_weights
-from pdl_core.auto.intervals import Calibration
 from pdl_core.auto.members import LinearMember
 from pdl_core.auto.warp import LogWarp
+from pdl_core.conformal.calibration import Calibration
 
 X, y = (stats.zscore(array) for array in make_friedman1(300, 6, noise=0.5, random_state=0))
 

@@ -19,8 +19,8 @@ def state():
         "calibration/ratios",
         "differences/ratios",
         "differences/scales",
-        "reach/ranges",
-        "reach/far",
+        "range/ranges",
+        "range/far",
         "kernel/parameters",
         "log-kernel/target",
         "dnnr/scales",
@@ -36,12 +36,11 @@ def test_impossible_values_of_the_right_shape_are_refused(state, name):
 @pytest.mark.parametrize(
     "change",
     [
-        {"version": 3},
         {"levels": [2, 1]},
         {"target_limits": [1, 0]},
         {"training": {"wild_cells": [[3, None, 9, 0, 1]], "complete": [True, True]}},
     ],
 )
 def test_an_impossible_header_is_refused(state, change):
-    with pytest.raises(ValueError, match=r"version 3|impossible|limit|anchors"):
+    with pytest.raises(ValueError, match=r"impossible|limit|anchors"):
         Auto.from_state(state[0] | change, state[1])

@@ -8,8 +8,8 @@ import pytest
 
 from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import InputError
-from pdl_core.auto.flags import UnusualRowsWarning
-from pdl_core.auto.replicates import Replicates
+from pdl_core.conformal.flags import UnusualRowsWarning
+from pdl_core.conformal.replicates import Replicates
 from pdl_core.outliers import WildCellWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
@@ -94,7 +94,7 @@ def test_a_typing_error_is_named_and_does_no_harm(model, column):
     assert harmed < 1.3 * clean
     assert (typed.limits_[0], [cell.row for cell in typed.wild_cells_]) == (0, [4])
     assert typed.explain(X[5:9]).groupby("query")["anchor"].first().tolist() == [5, 6, 7, 8]
-    held_out = typed.fitted_.held_out_table()
+    held_out = typed.held_out_table()
     assert held_out.index.tolist() == [row for row in range(50) if row != 4]
     np.testing.assert_array_equal(held_out["prediction"], np.delete(typed.cv_predictions_, 4))
     assert (
@@ -109,7 +109,7 @@ def test_limits_are_kept_declared_and_lifted(model):
     table = model.predict_table(below, flags=True).iloc[0]
     assert table["lower"] == table["prediction"] == 0 < table["upper"]
     assert "capped at the target's limit, 0" in table["flag"]
-    assert model.fitted_.estimate(*model._read(below))[0].chance_above(-1e-9) == 1
+    assert model.fitted_.estimate(model.encoder_.parse(below))[0].chance_above(-1e-9) == 1
     declared = reloaded(Auto(random_state=0, limits=(None, 35)).fit(X[:20], y[:20]))
     assert declared.predict_interval(above)[0, 1] == 35
     assert declared.predict(below) < 0

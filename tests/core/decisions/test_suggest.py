@@ -4,7 +4,6 @@ import pytest
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, save_model
 from pdl_core.data import InputNotice
-from pdl_core.decisions.suggestion import search
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -38,7 +37,7 @@ def test_the_batch_is_among_the_truly_best_and_comes_best_first(model, maximize)
 
 
 def test_the_chance_agrees_with_the_interval(model):
-    best = model.training_.y.max()
+    best = model.fitted_.training.y.max()
     chosen = model.suggest(POOL, n=300, coverage=0.8)
     assert chosen["p_better"][chosen["upper"] < best].max() < 0.13
     assert chosen["p_better"][chosen["upper"] > best].min() > 0.07
@@ -78,6 +77,6 @@ def test_an_optimum_among_the_small_values_of_a_wide_column_is_found(seed):
     rows = pd.DataFrame({"dose": 10 ** rng.uniform(-4, 2, 340), "heat": rng.uniform(20, 80, 340).round()})
     y = -((np.log10(rows["dose"]) + 2.5) ** 2) + rows["heat"] / 60 + rng.normal(0, 0.1, 340)
     model = AutoDifferenceRegressor(random_state=0).fit(rows[:40], y[:40])
-    for chosen in (model.suggest(rows[40:], 3), search(model.fitted_, {}, 3, True, 0.9, 0)[0]):
+    for chosen in (model.suggest(rows[40:], 3), model.suggest(n=3)):
         assert np.log10(chosen["dose"]).between(-4, -1).all()
         assert abs(np.log10(chosen["dose"]) + 2.5).min() < 0.5

@@ -246,11 +246,3 @@ def test_a_users_code_is_named_and_run_only_on_trust(tmp_path, monkeypatch):
         load_model(path, trust=["other"])
     assert "saved_own" not in sys.modules
     np.testing.assert_array_equal(load_model(path, trust=["saved_own"]).predict(X), pdr.predict(X))
-
-
-def test_the_first_releases_import_paths():
-    from pdl_core import auto
-    from pdl_core.auto import saved
-
-    assert auto.save_model is saved.save_model is save_model
-    assert auto.load_model is saved.load_model is load_model

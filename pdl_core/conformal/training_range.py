@@ -1,7 +1,7 @@
-"""How far the training rows reach, and how doubt grows beyond them.
+"""The range of each training column, and how intervals widen beyond it.
 
 Held-out rows lie among the training rows, so their errors cannot say how wrong an extrapolation is.
-Instead, a trend that a column shows inside its range is taken to be in doubt outside it.
+Instead, a trend that a column shows inside its range is taken to be uncertain outside it.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.saving.state import State, floats
 
-_DOUBT = 0.55  # The expected error of an extrapolation, as a share of the trend's own step.
+_EXTRAPOLATION_ERROR = 0.55  # as a share of the trend's own step.
 _LEAST_SLOPE = 0.05
 _FAR = 2.0  # times the distance to its anchors that 99 in 100 held-out rows stayed within
 
@@ -41,7 +41,7 @@ class TrainingRange:
         low, high, slopes = self.ranges
         numbers = X[:, : len(low)]
         steps = slopes * (numbers - np.clip(numbers, low, high))
-        return np.hypot(expected_error, _DOUBT * np.linalg.norm(steps, axis=1))
+        return np.hypot(expected_error, _EXTRAPOLATION_ERROR * np.linalg.norm(steps, axis=1))
 
     def get_state(self) -> State:
         return {"far": np.array([self.far])} | ({"ranges": self.ranges} if self.ranges.size else {})

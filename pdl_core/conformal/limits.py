@@ -26,6 +26,11 @@ def read_limits(limits: Any) -> Limits:
     return low, high
 
 
+def limits_as_json(limits: Limits) -> list[float | None]:
+    """JSON has no infinity."""
+    return [end if np.isfinite(end) else None for end in limits]
+
+
 def choose_limits(limits: Any, y: FloatArray, name_row: Callable[[int], str]) -> Limits:
     """The declared limits, which ``y`` must respect. "auto" keeps a target that was never negative so."""
     if isinstance(limits, str) and limits == "auto":

@@ -1,4 +1,4 @@
-"""Rows that repeat one another's features.
+"""Rows that repeat one another's features. A recipe is one distinct row of features.
 
 A held-out row whose repeat stays behind is too easy, if the rows to be predicted are new recipes.
 """
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.cross_validation import MIN_ROWS
+from pdl_core.conformal.folds import MIN_ROWS
 from pdl_core.errors import unknown_name
 from pdl_core.phrases import count
 

@@ -8,16 +8,17 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from pdl_core.arrays import FloatArray
-from pdl_core.auto.blend import Blend, Blended
-from pdl_core.auto.estimate import Target
-from pdl_core.auto.training import Training
-from pdl_core.auto.unknowns import RARE, UnseenValues
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.conformal.estimate import Target
+from pdl_core.conformal.point_model import ModelOutput
+from pdl_core.conformal.training_range import TrainingRange
+from pdl_core.conformal.unseen import RARE, UnseenValues
 from pdl_core.data import InputNotice, TableEncoder
 from pdl_core.data.schema import notify
 from pdl_core.phrases import count
 
 _LEAST_MARGIN, _MOST_MARGIN = 0.2, 2.0  # beyond a column's range, as shares of it
+_RANGE_MARGIN = 0.5  # where only the range is known
 _CAPPED_WEIGHT = 0.2
 _MOST_REASONS = 3
 
@@ -30,26 +31,24 @@ class UnusualRowsWarning(InputNotice):
 
 @dataclass(frozen=True)
 class Flagger:
-    """The training rows' habits."""
+    """Compares new rows with the range, spread and levels of each training column."""
 
-    training: Training
+    table: FloatArray | None  # the training rows, laid out
     encoder: TableEncoder
-    blend: Blend
+    training_range: TrainingRange
+    columns: IntArray | None  # those that the model relies on
     target: Target
-    unknowns: UnseenValues
+    unseen: UnseenValues
 
-    def flag(self, numbers: FloatArray, X: FloatArray, blended: Blended) -> list[str]:
+    def flag(self, numbers: FloatArray, X: FloatArray, output: ModelOutput, error: FloatArray) -> list[str]:
         """Each row's reasons, and a warning that counts the rows. ``numbers`` are as parsed, with NaN."""
         found: dict[int, list[str]] = {}
-        unknown = (
-            (row, reason) for rows, reason, _ in self.unknowns.find(numbers, X) for row in rows.tolist()
-        )
+        unknown = ((row, reason) for rows, reason, _ in self.unseen.find(numbers, X) for row in rows.tolist())
         for row, reason in chain(self._fractions(numbers), self._outside(numbers), unknown):
             found.setdefault(row, []).append(reason)
-        if self.blend.reach:
-            for row in np.flatnonzero(blended.distance > self.blend.reach.far + 1e-9).tolist():
-                found.setdefault(row, ["far from every training row"])
-        n_unlike, capped = len(found), dict(self._capped(blended))
+        for row in np.flatnonzero(output.distance > self.training_range.far + 1e-9).tolist():
+            found.setdefault(row, ["far from every training row"])
+        n_unlike, capped = len(found), dict(self._capped(output, error))
         flags = [""] * len(X)
         for row in found.keys() | capped.keys():
             listed = found.get(row, [])
@@ -57,13 +56,14 @@ class Flagger:
                 listed = [*listed[:_MOST_REASONS], "and more"]
             flags[row] = "; ".join(filter(None, [*listed, capped.get(row)]))
         if found or capped:
-            warn_of_unusual(flags, n_unlike, len(capped))
+            _warn_of_unusual(flags, n_unlike, len(capped))
         return flags
 
     @cached_property
     def _numbers(self) -> FloatArray:
-        """The training rows' numbers in their own units, with the median in each gap."""
-        standard = self.training.table[self.training.kept, : len(self.encoder.scale_)]
+        """The training rows' numbers in their own units, with the median in each gap. Without rows, their range."""
+        ends = self.training_range.ranges[:2]
+        standard = ends if self.table is None else self.table[:, : ends.shape[1]]
         return standard * self.encoder.scale_ + self.encoder.mean_
 
     @cached_property
@@ -78,9 +78,8 @@ class Flagger:
             rest = np.maximum(np.abs(last - other), 1e-9 * self.encoder.scale_)
             np.maximum.at(steps, rows, np.abs(end - last) / rest)
         margins = np.full(ordered.shape[1], max(np.quantile(steps, 1 - RARE, method="lower"), _LEAST_MARGIN))
-        columns = self.blend.panel.inputs.columns
-        used = slice(None) if columns is None else columns[columns < len(margins)]
-        margins[used] = np.minimum(margins[used], _MOST_MARGIN)
+        used = slice(None) if self.columns is None else self.columns[self.columns < len(margins)]
+        margins[used] = np.minimum(margins[used], _RANGE_MARGIN if self.table is None else _MOST_MARGIN)
         slack = margins * np.maximum(ordered[-1] - ordered[0], 1e-9 * self.encoder.scale_)
         return ordered[0] - slack, ordered[-1] + slack
 
@@ -100,7 +99,7 @@ class Flagger:
     def _fractions(self, numbers: FloatArray) -> Reasons:
         """Values between 0 and 1 in a column of percentages: one that has no such values, or a whole batch."""
         small, seen = (numbers > 0) & (numbers < 1), self._numbers
-        for j in np.flatnonzero(small.any(axis=0)).tolist():
+        for j in np.flatnonzero(small.any(axis=0) & (self.table is not None)).tolist():
             positive = seen[seen[:, j] > 1e-9, j]
             if seen[:, j].min() < -1e-9 or not 10 < seen[:, j].max() < 100.001 or np.median(positive) < 5:
                 continue
@@ -112,14 +111,11 @@ class Flagger:
                     f"{self._names[j]} is {numbers[row, j]:.4g}, perhaps a fraction for a percentage",
                 )
 
-    def _capped(self, blended: Blended) -> Reasons:
-        free, kept = (
-            self.target.centre + self.target.scale * blended.middle,
-            self.target.restore(blended.middle),
-        )
-        for row in np.flatnonzero(blended.capped > _CAPPED_WEIGHT).tolist():
+    def _capped(self, output: ModelOutput, error: FloatArray) -> Reasons:
+        free, kept = output.prediction, self.target.clip(output.prediction)
+        for row in np.flatnonzero(output.capped > _CAPPED_WEIGHT).tolist():
             yield row, "capped: the trend leads far beyond the training targets"
-        usual = np.minimum(blended.expected_error, 0.25)  # Overstepping a limit by less is mere noise.
+        usual = np.minimum(error, 0.25)  # Overstepping a limit by less is mere noise.
         for row in np.flatnonzero(np.abs(free - kept) > self.target.scale * usual).tolist():
             yield row, f"capped at the target's limit, {kept[row]:.7g}"
 
@@ -129,7 +125,7 @@ class Flagger:
         return f"{0.0 if abs(value) < 1e-12 * self.encoder.scale_[j] else value:.6g}"
 
 
-def warn_of_unusual(flags: list[str], n_unlike: int, n_capped: int) -> None:
+def _warn_of_unusual(flags: list[str], n_unlike: int, n_capped: int) -> None:
     """Count the flagged rows in one notice."""
     findings = [f"{n_unlike:,} {'is' if n_unlike == 1 else 'are'} unlike the training rows"] * bool(n_unlike)
     findings += [f"{n_capped:,} had {'its' if n_capped == 1 else 'their'} prediction capped"] * bool(n_capped)

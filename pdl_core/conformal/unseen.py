@@ -10,12 +10,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.inputs import Layout, shrunken_means
+from pdl_core.conformal.training import Layout
 
 RARE = 0.03  # What this share of the training rows would be flagged for is not unusual.
 
 
-class Unknown(NamedTuple):
+class UnseenCells(NamedTuple):
     """The rows in which one column is unknown."""
 
     rows: IntArray
@@ -32,7 +32,7 @@ class _Category(NamedTuple):
 
 @dataclass(frozen=True)
 class UnseenValues:
-    """The columns in which an unknown cell would be a surprise."""
+    """The columns in which a gap or a new level is flagged, and widens the interval."""
 
     numbers: dict[int, tuple[str, float]]  # the name and the effect, by position
     categories: list[_Category]
@@ -63,16 +63,16 @@ class UnseenValues:
                 categories.append(_Category(name, columns, coded, effect))
         return cls({j: (names[j], slopes[j]) for j in complete.tolist()}, categories)
 
-    def find(self, numbers: FloatArray, X: FloatArray) -> Iterator[Unknown]:
+    def find(self, numbers: FloatArray, X: FloatArray) -> Iterator[UnseenCells]:
         """``numbers`` are the new rows' as parsed, with NaN, and ``X`` is the same rows laid out."""
         for j in np.flatnonzero(np.isnan(numbers).any(axis=0)).tolist():
             if j in self.numbers:
                 name, effect = self.numbers[j]
                 rows = np.flatnonzero(np.isnan(numbers[:, j]))
-                yield Unknown(rows, f"{name} is missing, and never was in training", effect)
+                yield UnseenCells(rows, f"{name} is missing, and never was in training", effect)
         for name, columns, coded, effect in self.categories:
             new = X[:, columns[0]] < 0 if coded else ~X[:, columns].any(axis=1)
-            yield Unknown(np.flatnonzero(new), f"{name} is a level that training never saw", effect)
+            yield UnseenCells(np.flatnonzero(new), f"{name} is a level that training never saw", effect)
 
     def widen(self, expected_error: FloatArray, numbers: FloatArray, X: FloatArray) -> FloatArray:
         """Add each unknown column's effect, as an independent error."""
@@ -80,3 +80,16 @@ class UnseenValues:
         for rows, _, effect in self.find(numbers, X):
             widened[rows] = np.hypot(widened[rows], effect)
         return widened
+
+
+def shrunken_means(codes: IntArray, y: FloatArray, n_levels: int) -> FloatArray:
+    """Each level's random effect: its mean deviation, shrunk as a one-way analysis of variance advises."""
+    counts = np.bincount(codes, minlength=n_levels)
+    n, n_seen = len(y), np.count_nonzero(counts)
+    if not 1 < n_seen < n:
+        return np.zeros(n_levels)
+    y = y - y.mean()
+    means = np.bincount(codes, y, n_levels) / np.maximum(counts, 1)
+    within = np.square(y - means[codes]).sum() / (n - n_seen)
+    between = max(counts @ means**2 - (n_seen - 1) * within, 0.0) / (n - counts @ counts / n)
+    return means * counts * between / (counts * between + within + 1e-12)

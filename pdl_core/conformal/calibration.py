@@ -1,6 +1,6 @@
-"""Conformal intervals whose width follows the model's doubt.
+"""Conformal intervals whose width follows each row's difficulty.
 
-A row's expected error is a non-negative mix of a few signs of doubt. Each out-of-fold error is divided
+A row's expected error is a non-negative mix of a few signs of difficulty. Each out-of-fold error is divided
 by it, and a quantile of those ratios scales a new row's expected error into its interval's half-width.
 """
 
@@ -27,14 +27,14 @@ def check_coverage(coverage: float) -> None:
 
 
 def in_parts(n_rows: int) -> np.ndarray:
-    """Masks of consecutive rows, so that each part can be judged by what the others teach."""
+    """Masks of consecutive rows, so that each part can be predicted from the others."""
     parts = np.arange(n_rows) * _N_PARTS // n_rows
     return parts == np.unique(parts)[:, None]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """How signs of doubt become half-widths."""
+    """How signs of difficulty become half-widths."""
 
     mix: FloatArray  # (1 + n_signs,): a constant, then a factor for each sign
     ratios: FloatArray  # (n,): sorted errors over expected errors

@@ -1,13 +1,15 @@
-"""Settings such as ``dose=5 mg`` and ``dose=1:10``, read as a table's cells are, and written so again."""
+"""Fixed values and ranges, such as ``dose=5 mg`` and ``dose=1:10``, read and written as a table's cells."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pdl_core.arrays import IntArray
 from pdl_core.data import Schema
+from pdl_core.data.inputs import array_as_frame
 from pdl_core.data.reading.labels import to_labels
 from pdl_core.data.reading.numbers import is_quantity
 from pdl_core.data.reading.units import PERCENT
@@ -17,49 +19,63 @@ from pdl_core.decisions.space import ORDERED, Allowed
 from pdl_core.errors import InputError, unknown_name
 
 
-def read_values(schema: Schema, settings: Iterable[str], flag: str) -> dict[str, Any]:
-    """Each ``COLUMN=VALUE`` by the column's own name, with the value as `Schema.apply` gives it."""
+def split_values(schema: Schema, settings: Iterable[str], flag: str) -> dict[str, str]:
+    """Each ``COLUMN=VALUE``, by the column's own name."""
+    return {column.name: text for column, text in _split(schema, settings, flag)}
+
+
+def split_ranges(schema: Schema, settings: Iterable[str]) -> dict[str, list[str]]:
+    """Each ``COLUMN=LOW:HIGH`` or ``COLUMN=A:B:C``, by the column's own name."""
+    return {column.name: _pieces(column, text) for column, text in _split(schema, settings, "--vary")}
+
+
+def read_values(schema: Schema, values: Mapping[str, Any], flag: str) -> dict[str, Any]:
+    """Each column's value as `Schema.apply` gives it."""
     return {
-        column.name: _read(schema, column, [text], flag)[0] for column, text in _split(schema, settings, flag)
+        column.name: _read(schema, column, [value], flag)[0] for column, value in _by_column(schema, values)
     }
 
 
-def read_allowed(schema: Schema, vary: Sequence[str], fix: Sequence[str]) -> Allowed:
-    """The ranges and levels that ``--vary`` and ``--fix`` leave."""
+def read_allowed(schema: Schema, vary: Mapping[str, Any], fix: Mapping[str, Any]) -> Allowed:
+    """The ranges and levels that ``vary`` and ``fix`` leave."""
     fixed = read_values(schema, fix, "--fix")
     allowed = {
-        column.name: [fixed[column.name]] * (2 if column.role in ORDERED else 1)
-        for column in schema.features
-        if column.name in fixed
+        column.name: [value] * (2 if column.role in ORDERED else 1)
+        for column, value in _by_column(schema, fixed)
     }
-    for column, text in _split(schema, vary, "--vary"):
+    for column, given in _by_column(schema, vary):
         if column.name in fixed:
             raise InputError(f"{column.name!r} cannot be both fixed and varied")
-        values = _read(schema, column, _pieces(column, text), "--vary")
+        cells = list(given) if pd.api.types.is_list_like(given) else [given]
+        values = _read(schema, column, cells, "--vary")
         if column.role in ORDERED and (len(values) != 2 or values[0] > values[1]):
-            raise InputError(f"--vary {column.name}={text}: give LOW:HIGH, the lower value first")
+            raise InputError(
+                f"--vary {column.name}={':'.join(map(str, cells))}: give LOW:HIGH, the lower value first"
+            )
         allowed[column.name] = values
     return allowed
 
 
-def keep_allowed(schema: Schema, X: pd.DataFrame, allowed: Allowed) -> pd.DataFrame:
-    """The rows of ``X`` that lie within the ranges and levels."""
-    for column in schema.features:
-        if (given := allowed.get(column.name)) is None:
-            continue
+def allowed_rows(schema: Schema, table: Any, allowed: Allowed) -> IntArray:
+    """The positions of the table's rows that lie within the ranges and levels."""
+    kept = np.ones(len(table), dtype=bool)
+    if allowed:
+        table, schema = array_as_frame(table, schema) if isinstance(table, np.ndarray) else (table, schema)
+        X = schema.convert(table)[0]
+    for column, given in _by_column(schema, allowed):
         values = X[column.name]
         if column.role in ORDERED:
-            X = X[np.isclose(values, values.clip(*given), rtol=1e-12, atol=0)]
+            kept &= np.isclose(values, values.clip(*given), rtol=1e-12, atol=0)
         else:
-            X = X[values.isin(given)]
-        if X.empty:
+            kept &= values.isin(given).to_numpy()
+        if not kept.any():
             raise InputError(f"no candidate is left with the value or range given for {column.name!r}")
-    return X
+    return np.flatnonzero(kept)
 
 
-def as_cells(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
-    """Values as text, with the units and percent signs of the training table."""
-    shown, cells = schema.show(X), {}
+def as_cells(schema: Schema, shown: pd.DataFrame) -> pd.DataFrame:
+    """Rows from `Schema.show` as text, with the units and percent signs of the training table."""
+    cells = {}
     for column in schema.features:
         values = shown[column.name]
         if column.role == "date":
@@ -73,6 +89,11 @@ def as_cells(schema: Schema, X: pd.DataFrame) -> pd.DataFrame:
             unit = f" {column.unit}" if column.unit and is_quantity(f"1 {column.unit}") else ""
             cells[column.name] = values.map("{:.15g}".format) + unit
     return pd.DataFrame(cells)
+
+
+def _by_column(schema: Schema, given: Mapping[str, Any]) -> list[tuple[Column, Any]]:
+    columns = {column.name: column for column in schema.features}
+    return [(columns[find_column(str(name), columns, "feature")], value) for name, value in given.items()]
 
 
 def _split(schema: Schema, settings: Iterable[str], flag: str) -> Iterator[tuple[Column, str]]:
@@ -102,7 +123,7 @@ def _pieces(column: Column, text: str) -> list[str]:
     return pieces
 
 
-def _read(schema: Schema, column: Column, texts: list[str], flag: str) -> list[Any]:
+def _read(schema: Schema, column: Column, texts: list[Any], flag: str) -> list[Any]:
     try:
         X, notices = replace(schema, columns=(column,), labels="text").convert(
             pd.DataFrame({column.name: texts})
@@ -111,7 +132,7 @@ def _read(schema: Schema, column: Column, texts: list[str], flag: str) -> list[A
         cause = getattr(error, "cause", str(error)).removeprefix(f"column {column.name!r}, ")
         raise InputError(f"{flag} {column.name}: {cause.split(': ', 1)[-1]}") from None
     values = X[column.name]
-    if values.isna().any():
+    if values.empty or values.isna().any():
         raise InputError(f"{flag} {column.name}: give a value")
     if column.role == "nominal" and len(new := values[~values.isin(column.levels)]):
         raise unknown_name(f"level of {column.name!r},", new.iloc[0], column.levels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdl_core.arm.learner import Learned
+from pdl_core.conformal.wrapped import checked_predictions
 from pdl_core.data.inputs import as_table
 from pdl_core.data.reading.cell_error import in_memory
 from pdl_core.data.schema import Column, Schema, notify
@@ -16,11 +16,11 @@ from pdl_core.errors import InputError
 
 def for_tables(model: Any) -> Any:
     """A loaded model as something that has ``schema_`` and ``predict_table``."""
-    return model if hasattr(model, "predict_table") else _Bare(model)
+    return model if hasattr(model, "predict_table") else _WithoutIntervals(model)
 
 
 @dataclass(frozen=True)
-class _Bare:
+class _WithoutIntervals:
     estimator: Any
 
     @cached_property
@@ -41,8 +41,6 @@ class _Bare:
         if (gaps := values.isna().any()).any() and not self.estimator.__sklearn_tags__().input_tags.allow_nan:
             raise InputError(f"{gaps.idxmax()!r} has a missing value, which this {name} does not take")
         rows = values if self.schema_.labels == "text" else values.to_numpy()
-        prediction = Learned(self.estimator, 0.0, 1.0).predict(rows)
-        notify(
-            [f"A {name} that was saved from Python has no intervals; pdlab fit --model --method gives them."]
-        )
+        prediction = checked_predictions(self.estimator, rows)
+        notify([f"A {name} that was saved from Python has no intervals; ConformalRegressor gives them."])
         return pd.DataFrame({"prediction": prediction, "lower": np.nan, "upper": np.nan}, index=values.index)

@@ -1,29 +1,39 @@
 """Predictions in the target's units, with their intervals and chances."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pdl_core.arrays import FloatArray
-from pdl_core.auto.intervals import Calibration, check_coverage
-from pdl_core.auto.levels import snap
-from pdl_core.auto.limits import Limits
+from pdl_core.conformal.calibration import Calibration, check_coverage
+from pdl_core.conformal.levels import snap
+from pdl_core.conformal.limits import Limits
 
 
 @dataclass(frozen=True)
 class Target:
-    """The way from a standardised target back to its units, its limits and its levels."""
+    """The target's mean, standard deviation and limits, and the levels that predictions snap to."""
 
     centre: float
     scale: float
     limits: Limits
     levels: FloatArray | None = None
 
+    @classmethod
+    def of(cls, y: FloatArray, limits: Limits) -> Self:
+        unit = np.abs(y).max() or 1.0  # Squares of the raw target could overflow or vanish.
+        return cls(unit * (y / unit).mean(), unit * ((y / unit).std() or 1.0), limits)
+
+    def standardise(self, y: FloatArray) -> FloatArray:
+        return (y - self.centre) / self.scale
+
     def restore(self, standard: FloatArray) -> FloatArray:
-        """In the target's units, and within its limits."""
-        return np.clip(self.centre + self.scale * standard, *self.limits)
+        return self.centre + self.scale * standard
+
+    def clip(self, y: FloatArray) -> FloatArray:
+        return np.clip(y, *self.limits)
 
 
 @dataclass(frozen=True)
@@ -38,10 +48,6 @@ class Estimate:
     @property
     def prediction(self) -> FloatArray:
         return snap(self.middle, self.target.levels)
-
-    @property
-    def expected_error(self) -> FloatArray:
-        return self.target.scale * self.scaled_error
 
     def bounds(self, coverage: float) -> FloatArray:
         """Lower and upper bounds, of shape (n, 2)."""

@@ -1,7 +1,7 @@
 """Intervals for the difference between two rows' targets.
 
 The errors at two near rows partly cancel, so the intervals are calibrated on pairs of held-out rows,
-near and random, that one fold's members predicted. Every sign of doubt is the same in both directions.
+near and random, that one fold's model predicted. Every sign of difficulty is the same in both directions.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.intervals import Calibration
+from pdl_core.conformal.calibration import Calibration
 from pdl_core.dnnr.neighbors import build_index
 from pdl_core.saving.state import State, floats
 
@@ -18,7 +18,7 @@ _NEAR_PARTNERS, _RANDOM_PARTNERS = 2, 2
 _N_SIGNS = 3
 
 
-class Side(NamedTuple):
+class ComparedRows(NamedTuple):
     """One row of each of n pairs, standardised."""
 
     X: FloatArray  # (n, d)
@@ -26,8 +26,8 @@ class Side(NamedTuple):
     expected_error: FloatArray  # (n,)
     members: FloatArray  # (n, n_members)
 
-    def take(self, rows: IntArray) -> "Side":
-        return Side(*(values[rows] for values in self))
+    def take(self, rows: IntArray) -> "ComparedRows":
+        return ComparedRows(*(values[rows] for values in self))
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,9 @@ class Differences:
     calibration: Calibration
 
     @classmethod
-    def fit(cls, held: Side, y: FloatArray, folds: IntArray, columns: IntArray | None, seed: int) -> Self:
+    def fit(
+        cls, held: ComparedRows, y: FloatArray, folds: IntArray, columns: IntArray | None, seed: int
+    ) -> Self:
         used = np.zeros(held.X.shape[1])
         used[slice(None) if columns is None else columns] = 1
         scales: FloatArray = used / (np.sqrt(2 * held.X.var(axis=0) @ used) or 1.0)
@@ -50,7 +52,7 @@ class Differences:
         least = np.full(_N_SIGNS, 0.1 * held.expected_error.mean())
         return cls(scales, Calibration.fit(signs, np.abs(misses[i] - misses[j]), least))
 
-    def expected_error(self, first: Side, second: Side) -> FloatArray:
+    def expected_error(self, first: ComparedRows, second: ComparedRows) -> FloatArray:
         return self.calibration.expected_error(_signs(first, second, self.scales))
 
     def get_state(self) -> State:
@@ -74,7 +76,7 @@ def _choose_pairs(X: FloatArray, folds: IntArray, rng: np.random.Generator) -> t
     return i[i != j], j[i != j]
 
 
-def _signs(first: Side, second: Side, scales: FloatArray) -> FloatArray:
+def _signs(first: ComparedRows, second: ComparedRows, scales: FloatArray) -> FloatArray:
     apart = np.hypot(first.expected_error, second.expected_error)  # were the two errors independent
     distance = np.linalg.norm((second.X - first.X) * scales, axis=1)
     step = second.middle - first.middle

@@ -1,0 +1,190 @@
+"""A fitted model with everything that turns its predictions into intervals, differences and flags."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from pdl_core.arrays import FloatArray
+from pdl_core.conformal.calibration import Calibration
+from pdl_core.conformal.differences import ComparedRows, Differences
+from pdl_core.conformal.estimate import Estimate, Target
+from pdl_core.conformal.flags import Flagger
+from pdl_core.conformal.levels import helpful_levels
+from pdl_core.conformal.limits import limits_as_json, read_limits
+from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress
+from pdl_core.conformal.scores import HeldOutScores
+from pdl_core.conformal.training import Layout, TrainingRows, lay_out, layout_of, sources
+from pdl_core.conformal.training_range import TrainingRange
+from pdl_core.conformal.unseen import UnseenValues
+from pdl_core.data import TableEncoder
+from pdl_core.data.encoder import Parsed
+from pdl_core.errors import InputError
+from pdl_core.saving.state import State, floats, nest, part
+
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class CalibratedModel:
+    """All that `TableRegressor.fit` learns. A model from a file may lack the parts that can be None."""
+
+    encoder: TableEncoder
+    target: Target
+    model: PointModel
+    calibration: Calibration
+    training_range: TrainingRange
+    held_out: HeldOutScores
+    rows: TrainingRows | None
+    differences: Differences | None
+    widens_unseen: bool = True
+
+    @classmethod
+    def fit(
+        cls, encoder: TableEncoder, data: FitData, model: PointModel, held: ModelOutput, *, snap: bool
+    ) -> Self:
+        """Calibrate ``model`` on ``held``, its out-of-fold output for the rows ``data.held``."""
+        target, truth, X = data.target, data.y[data.held], model.dense(data.X)
+        calibration = Calibration.fit(held.signs, np.abs(held.middle - truth), model.least_signs)
+        expected = calibration.expected_error(held.signs)
+        ranges = TrainingRange.fit(X[:, : data.layout.n_numbers], data.y, held.distance, model.columns)
+        compared = ComparedRows(X[data.held], held.middle, expected, held.members)
+        differences = Differences.fit(compared, truth, data.fold_of, model.columns, data.seed)
+        if snap:
+            y = data.training.y[data.training.kept]
+            target = replace(target, levels=helpful_levels(y, target.clip(held.prediction), y[data.held]))
+        scores = HeldOutScores.of(data, held, expected, model.member_names, target)
+        return cls(encoder, target, model, calibration, ranges, scores, data.training, differences)
+
+    @property
+    def training(self) -> TrainingRows:
+        if self.rows is None:
+            raise InputError("this model was saved without its training rows; fit it again")
+        return self.rows
+
+    def predict(self, table: FloatArray, progress: Progress | None = None) -> ModelOutput:
+        """The model's output for laid-out rows, a block at a time."""
+        blocks = []
+        for block in gen_batches(len(table), _BLOCK_ROWS):
+            blocks.append(self.model.predict(table[block], self.target))
+            if progress:
+                progress(block.stop, len(table))
+        return ModelOutput.join(blocks)
+
+    def estimate(self, rows: Parsed, progress: Progress | None = None) -> tuple[Estimate, list[str]]:
+        """Each row's estimate, and why it is unusual. Unusual rows are also counted in a warning."""
+        output, error, flags = self._assess(rows.numbers, lay_out(self.encoder, rows), progress)
+        return Estimate(self.target.clip(output.prediction), error, self.calibration, self.target), flags
+
+    def difference(self, start: Parsed, end: Parsed) -> Estimate:
+        """The target of the rows ``end``, less that of ``start``."""
+        if self.differences is None:
+            raise InputError(
+                "this model was saved by an earlier pdlab, which did not calibrate differences; fit it again"
+            )
+        sizes = len(start.numbers), len(end.numbers)
+        if sizes[0] != sizes[1] and 1 not in sizes:
+            raise InputError(
+                f"cannot compare {sizes[0]:,} rows with {sizes[1]:,}; give as many on each side, or one"
+            )
+        # Each distinct row is predicted once and in one order, so that rounding cannot break the symmetry.
+        both = np.vstack([lay_out(self.encoder, start), lay_out(self.encoder, end)])
+        numbers = np.vstack([start.numbers, end.numbers])
+        at, place = np.unique(
+            np.hstack([both, np.isnan(numbers)]), return_index=True, return_inverse=True, axis=0
+        )[1:]
+        output, error, _ = self._assess(numbers[at], both[at])
+        first, second = np.broadcast_arrays(*np.split(place.ravel(), sizes[:1]))
+        compared = ComparedRows(self.model.dense(both[at]), output.middle, error, output.members)
+        middle, (low, high) = self.target.clip(output.prediction), self.target.limits
+        return Estimate(
+            middle[second] - middle[first],
+            self.differences.expected_error(compared.take(first), compared.take(second)),
+            self.differences.calibration,
+            Target(0.0, self.target.scale, (low - high, high - low)),
+        )
+
+    def _assess(
+        self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None
+    ) -> tuple[ModelOutput, FloatArray, list[str]]:
+        """The output, expected errors and flags of ``table``, whose parsed ``numbers`` show its gaps."""
+        output = self.predict(table, progress)
+        error = self.training_range.widen(self.calibration.expected_error(output.signs), table)
+        if self.widens_unseen:
+            error = self._unseen.widen(error, numbers, table)
+        return output, error, self._flagger.flag(numbers, table, output, error)
+
+    @cached_property
+    def _unseen(self) -> UnseenValues:
+        if (rows := self.rows) is None:
+            return UnseenValues({}, [])
+        X, y = rows.table[rows.kept], self.target.standardise(rows.y[rows.kept])
+        layout, names, slopes = layout_of(self.encoder), sources(self.encoder), self.training_range.slopes
+        return UnseenValues.fit(X, y, layout, names, np.flatnonzero(rows.complete), slopes)
+
+    @cached_property
+    def _flagger(self) -> Flagger:
+        table = None if self.rows is None else self.rows.table[self.rows.kept]
+        return Flagger(
+            table, self.encoder, self.training_range, self.model.columns, self.target, self._unseen
+        )
+
+    def get_state(self) -> tuple[dict[str, Any], State]:
+        target = self.target
+        header: dict[str, Any] = {
+            "levels": None if target.levels is None else target.levels.tolist(),
+            "target_limits": limits_as_json(target.limits),
+            "encoder": self.encoder.get_state(),
+            "widens_unseen": self.widens_unseen,
+        }
+        arrays = {"target": np.array([target.centre, target.scale])}
+        for own_header, own_arrays in (
+            one.get_state() for one in (self.model, self.held_out, self.rows) if one
+        ):
+            header |= own_header
+            arrays |= own_arrays
+        parts = {
+            "calibration": self.calibration,
+            "range": self.training_range,
+            "differences": self.differences,
+        }
+        for name, one in parts.items():
+            arrays |= nest(name, one.get_state()) if one else {}  # type: ignore[attr-defined]
+        return header, arrays
+
+    @classmethod
+    def from_state(
+        cls, header: Mapping[str, Any], arrays: State, read_model: Callable[[Layout], PointModel]
+    ) -> Self:
+        encoder, target = TableEncoder.from_state(header["encoder"]), _read_target(header, arrays)
+        layout = layout_of(encoder)
+        model, row = read_model(layout), np.zeros((1, layout.full_width))
+        rows = TrainingRows.from_state(header, arrays, layout) if "training" in header else None
+        differences = part("differences", arrays)
+        fitted = cls(
+            encoder,
+            target,
+            model,
+            Calibration.from_state(part("calibration", arrays), len(model.least_signs)),
+            TrainingRange.from_state(part("range", arrays), layout.n_numbers),
+            HeldOutScores.from_state(header, arrays, len(rows.y if rows else arrays["cv_predictions"])),
+            rows,
+            Differences.from_state(differences, model.dense(row).shape[1]) if differences else None,
+            bool(header["widens_unseen"]),
+        )
+        # The parts must agree now, not at the first real prediction.
+        trial = fitted.predict(row if rows is None else rows.table[rows.kept][:1])
+        if not np.isfinite(trial.prediction + fitted.calibration.expected_error(trial.signs)).all():
+            raise ValueError("it predicts values that are not finite")
+        return fitted
+
+
+def _read_target(header: Mapping[str, Any], arrays: State) -> Target:
+    centre, scale = floats(arrays, "target", 2)
+    levels = None if header["levels"] is None else floats(header, "levels", None)
+    if scale <= 0 or (levels is not None and (len(levels) < 2 or (np.diff(levels) <= 0).any())):
+        raise ValueError("the target's scale or levels are impossible")
+    return Target(centre, scale, read_limits(header["target_limits"]), levels)

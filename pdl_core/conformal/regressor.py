@@ -1,0 +1,138 @@
+"""Any regressor, with the table's encoder before it and conformal intervals after it."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Self, cast
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.conformal.base import TableRegressor
+from pdl_core.conformal.calibrated import CalibratedModel
+from pdl_core.conformal.effects import MOST_MEASURED
+from pdl_core.conformal.point_model import FitData, ModelOutput
+from pdl_core.conformal.wrapped import WrappedModel
+from pdl_core.errors import InputError, error_line, unknown_name
+from pdl_core.evaluation.grid import search_grid
+from pdl_core.saving.state import State
+from pdl_core.threads import serial_algebra
+
+_SCALINGS = ("raw", "scaled", "standard")
+
+
+class ConformalRegressor(TableRegressor):
+    """Intervals, differences, flags and suggestions for any regressor, on a raw table.
+
+    The estimator gets an array of standardised numbers and one-hot levels, without gaps. An interval's
+    half-width is the conformal quantile of its cross-validated errors. It grows outside the training
+    range, for an unseen level, and for a gap in a column that had none.
+
+    Parameters
+    ----------
+    estimator : regressor
+        It is cloned, and never changed.
+    random_state : int, RandomState or None, default=None
+        Seeds the folds, and the estimator if its own ``random_state`` is None.
+    grid : dict, default=None
+        The estimator's parameters to search, inside each fold and for the final fit.
+    target_scaling : {"raw", "scaled", "standard"}, default="raw"
+        The estimator gets the target as it is, divided by its standard deviation, or also centred.
+    snap, limits, replicates, drop_wild
+        As for `AutoDifferenceRegressor`, but ``snap`` is off by default.
+
+    Attributes
+    ----------
+    estimator_ : regressor
+        The clone that was fitted on all rows. `TableRegressor` lists the other attributes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from sklearn.linear_model import LinearRegression
+    >>> doses = pd.DataFrame({"dose": [f"{mg} mg" for mg in range(20)]})
+    >>> model = ConformalRegressor(LinearRegression()).fit(doses, range(0, 40, 2))
+    >>> model.predict_table({"dose": "4.5 mg"}).round(3)
+       prediction  lower  upper
+    0         9.0    9.0    9.0
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        random_state: Any = None,
+        *,
+        grid: Mapping[str, Sequence[Any]] | None = None,
+        target_scaling: str = "raw",
+        snap: bool = False,
+        limits: str | tuple[float | None, float | None] | None = "auto",
+        replicates: str = "auto",
+        drop_wild: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.random_state = random_state
+        self.grid = grid
+        self.target_scaling = target_scaling
+        self.snap = snap
+        self.limits = limits
+        self.replicates = replicates
+        self.drop_wild = drop_wild
+
+    @property
+    def estimator_(self) -> Any:
+        return cast(WrappedModel, self.fitted_.model).estimator
+
+    def get_state(self) -> tuple[dict[str, Any], State]:
+        """The fitted model as JSON-able values and plain arrays."""
+        header, arrays = super().get_state()
+        return header | {"target_scaling": self.target_scaling}, arrays
+
+    @classmethod
+    @serial_algebra()
+    def from_state(cls, header: Mapping[str, Any], arrays: State) -> Self:
+        """Rebuild the model that `get_state` described. Its ``estimator`` has the parameters that the grid chose."""
+        fitted = CalibratedModel.from_state(header, arrays, partial(WrappedModel.from_state, header, arrays))
+        return cls(clone(cast(WrappedModel, fitted.model).estimator, safe=False))._restore(header, fitted)
+
+    def _fit_model(self, data: FitData) -> tuple[WrappedModel, ModelOutput]:
+        if isinstance(self.estimator, type) or not all(
+            hasattr(self.estimator, name) for name in ("fit", "predict")
+        ):
+            raise InputError(f"estimator must be a regressor, such as Ridge(), not {self.estimator!r}")
+        if self.target_scaling not in _SCALINGS:
+            raise unknown_name("target_scaling", self.target_scaling, _SCALINGS)
+        outputs, splits = [], [*data.splits, (np.arange(len(data.y)), None)]
+        for step, (train, held) in enumerate(splits, 1):
+            model = self._fit_estimator(data, train)
+            if step == 1 and data.to_be_saved:
+                model.get_state()
+            if held is not None:
+                outputs.append(model.predict(data.X[held], data.target))
+            if data.progress:
+                data.progress(step, len(splits))
+        return model, ModelOutput.join(outputs)
+
+    def _fit_estimator(self, data: FitData, rows: IntArray) -> WrappedModel:
+        X, y = data.layout.features(data.X[rows]), data.training.y[data.training.kept][rows]
+        groups = None if data.groups is None else data.groups[rows]
+        centre = float(y.mean()) if self.target_scaling == "standard" else 0.0
+        scale = 1.0 if self.target_scaling == "raw" else float(y.std()) or 1.0
+        estimator, y = clone(self.estimator, safe=False), (y - centre) / scale
+        for name, value in getattr(estimator, "get_params", dict)().items():
+            if name.rpartition("__")[2] == "random_state" and value is None:
+                estimator.set_params(**{name: data.seed})
+        try:
+            if self.grid:
+                estimator.set_params(**search_grid(estimator, self.grid, X, y, groups, data.seed))
+            estimator.fit(X, y, **({"groups": groups} if has_fit_parameter(estimator, "groups") else {}))
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{type(estimator).__name__} cannot be fitted: {error_line(error)}") from error
+        return WrappedModel(estimator, centre, scale, data.layout)
+
+    def _screen_effects(self) -> tuple[FloatArray, IntArray]:
+        slopes = self.fitted_.training_range.slopes
+        n_measured = MOST_MEASURED if len(slopes) > 2 * MOST_MEASURED else None
+        return np.full(len(slopes), np.nan), np.argsort(-slopes)[:n_measured]

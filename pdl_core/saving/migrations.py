@@ -1,0 +1,61 @@
+"""Bringing a saved model of an older format to the current one, a version at a time."""
+
+from typing import Any
+
+import numpy as np
+
+from pdl_core.data import Schema, TableEncoder
+from pdl_core.saving.state import floats, nest, part
+
+Manifest = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+
+def migrate(manifest: Manifest, arrays: Arrays) -> None:
+    """Change both in place. The model predicts as it did, with the same intervals."""
+    for step in (_from_version_1, _from_version_2)[int(manifest["format_version"]) - 1 :]:
+        step(manifest, arrays)
+
+
+def _from_version_1(manifest: Manifest, arrays: Arrays) -> None:
+    """Version 1 held only Auto, which had no limits, did not calibrate differences, and widened no interval."""
+    header = manifest["model"]
+    encoder = TableEncoder.from_state(header["encoder"])
+    if manifest["schema"] is not None:
+        encoder.adopt_source(Schema.from_dict(manifest["schema"]))
+    # Its training rows are the pair member's shuffled anchors.
+    order, (centre, scale) = np.argsort(arrays["pdr/rows"]), floats(arrays, "target", 2)
+    X, y = arrays["pdr/X"][order], centre + scale * arrays["pdr/y"][order]
+    numbers = X[:, : len(encoder.scale_)]
+    arrays |= {
+        "training/table": X,
+        "training/y": y,
+        "reach/ranges": np.array([numbers.min(axis=0), numbers.max(axis=0), np.zeros(numbers.shape[1])]),
+        "reach/far": np.array([np.finfo(float).max]),
+    }
+    manifest["estimator"] = "AutoDifferenceRegressor"
+    header |= {
+        "version": 1,
+        "encoder": encoder.get_state(),
+        "training": {"wild_cells": [], "complete": [False] * numbers.shape[1]},
+    }
+    manifest["model"] = {"target_limits": None, "noise_floor": None, "notices": []} | header
+
+
+def _from_version_2(manifest: Manifest, arrays: Arrays) -> None:
+    """Version 2 had `ArmRegressor`, which kept no training rows, where there now is `ConformalRegressor`."""
+    header = manifest["model"]
+    if manifest["estimator"] == "AutoDifferenceRegressor":
+        if "training" not in header:  # a model of version 1 that was loaded and saved again
+            manifest["schema"] = None
+            _from_version_1(manifest, arrays)
+            header = manifest["model"]
+        header["widens_unseen"] = header.pop("version") == 2
+    elif manifest["estimator"] == "ArmRegressor":
+        manifest["estimator"] = "ConformalRegressor"
+        header |= {"target_scaling": header.pop("target"), "target_limits": header["limits"], "levels": None}
+        header |= {"drop_wild": False, "widens_unseen": False, "noise_floor": None}
+        predictions, usual_error = arrays["cv_predictions"], arrays["calibration/mix"][0]
+        arrays["target"] = np.r_[arrays.pop("centre"), arrays.pop("spread")]
+        arrays["cv_estimates"] = np.array([predictions, np.full(len(predictions), usual_error)])
+    arrays |= nest("range", part("reach", arrays))
