@@ -43,12 +43,13 @@ class HeldOutScores:
 
     def get_state(self) -> tuple[dict[str, Any], State]:
         estimates = {} if self.estimates is None else {"cv_estimates": self.estimates}
-        return {"cv_scores": self.scores.to_dict("index")}, {"cv_predictions": self.predictions, **estimates}
+        header = {"cv_scores": self.scores.to_dict("index"), "has_cv_estimates": bool(estimates)}
+        return header, {"cv_predictions": self.predictions, **estimates}
 
     @classmethod
     def from_state(cls, header: Mapping[str, Any], arrays: State, n: int) -> Self:
         return cls(
             pd.DataFrame.from_dict(header["cv_scores"], orient="index", dtype=float),
             arrays["cv_predictions"].astype(float).reshape(n),
-            arrays["cv_estimates"].astype(float).reshape(2, n) if "cv_estimates" in arrays else None,
+            arrays["cv_estimates"].astype(float).reshape(2, n) if header["has_cv_estimates"] else None,
         )

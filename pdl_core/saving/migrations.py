@@ -58,4 +58,6 @@ def _from_version_2(manifest: Manifest, arrays: Arrays) -> None:
         predictions, usual_error = arrays["cv_predictions"], arrays["calibration/mix"][0]
         arrays["target"] = np.r_[arrays.pop("centre"), arrays.pop("spread")]
         arrays["cv_estimates"] = np.array([predictions, np.full(len(predictions), usual_error)])
+    if header is not None:
+        header["has_cv_estimates"] = "cv_estimates" in arrays
     arrays |= nest("range", part("reach", arrays))

@@ -61,7 +61,7 @@ def trained(request, tmp_path_factory):
     values = draw(np.random.default_rng(0), 30)
     y = values[["mass", "share", "time"]].sum(axis=1) + 20 * (values[["site", "ion"]] % 3).sum(axis=1)
     train = write(folder / "train.csv", values, dict(zip(FORMS, style, strict=True)), extra={"y": y})
-    commands.fit(f"{train}::nominal=site", path := folder / "model.pdl", target="y", workers=1, model=name)
+    commands.fit(f"{train}::nominal=site", path := folder / "model.pdl", target=["y"], workers=1, model=name)
     model = load_model(path)
     write_model_folder(folder / "logged", Logging(path, Home.at(folder)), model.schema_, name_inputs=True)
     return path, model, mlflow.pyfunc.load_model(folder / "logged")

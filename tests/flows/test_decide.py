@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
     table["batch"] = [f"{mass} kg" for mass in rng.uniform(1, 3, 50).round(1)]
     table["strength"] = (strength + rng.normal(0, 0.3, 50)).round(2)
     table.to_csv(folder / "done.csv", index=False)
-    fit(str(folder / "done.csv"), folder / "m.pdl", target="strength")
+    fit(str(folder / "done.csv"), folder / "m.pdl", target=["strength"])
     return folder
 
 

@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
     sold = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 300, 40), "D")
     table = pd.DataFrame({"area": area, "town": town, "sold": sold, "price": price})
     table.to_csv(folder / "houses.csv", index=False)
-    fit(str(folder / "houses.csv"), folder / "houses.pdl", target="price", home=folder / "home")
+    fit(str(folder / "houses.csv"), folder / "houses.pdl", target=["price"], home=folder / "home")
     return folder
 
 
@@ -34,7 +34,7 @@ def predicted(folder, text, model="houses.pdl", **options):
 
 
 def test_fit_prints_errors_baselines_features_and_anchors(folder, capsys):
-    fit(str(folder / "houses.csv"), folder / "again.pdl", target="price", home=folder / "home")
+    fit(str(folder / "houses.csv"), folder / "again.pdl", target=["price"], home=folder / "home")
     printed = capsys.readouterr().out
     assert all(word in printed for word in ("MAE", "always the mean", "linear regression", "town", "anchor"))
     assert (folder / "again.pdl").read_bytes() == (folder / "houses.pdl").read_bytes()
@@ -118,18 +118,18 @@ def test_bad_input_is_named_and_the_old_output_stays(folder, text, options, mess
 def test_an_input_is_never_overwritten(folder):
     table, model = folder / "houses.csv", folder / "houses.pdl"
     for command in (
-        lambda: fit(f"{table}::decimal=.", table, target="price"),
+        lambda: fit(f"{table}::decimal=.", table, target=["price"]),
         lambda: predict(model, str(table), table),
         lambda: predict(model, str(table), model),
     ):
         with pytest.raises(InputError, match="would overwrite"):
             command()
     with pytest.raises(InputError, match="not a folder"):
-        fit(str(table), table / "model.pdl", target="price")
+        fit(str(table), table / "model.pdl", target=["price"])
 
 
 def test_fit_replaces_only_a_model_or_an_empty_file(folder):
-    arguments = {"target": "price", "model": "Ridge"}
+    arguments = {"target": ["price"], "model": "Ridge"}
     for name, content in (("notes.txt", b"notes"), ("other.csv", (folder / "houses.csv").read_bytes())):
         (folder / name).write_bytes(content)
         with pytest.raises(InputError, match="not a pdlab model"):
@@ -140,7 +140,7 @@ def test_fit_replaces_only_a_model_or_an_empty_file(folder):
         fit(str(folder / "houses.csv"), folder / "empty", **arguments)
     with pytest.raises(InputError, match="would overwrite a model"):
         predict(folder / "houses.pdl", str(folder / "houses.csv"), folder / "empty")
-    assert load_model(folder / "empty").title == "Ridge, plain"
+    assert load_model(folder / "empty").estimator_.alpha == 1
 
 
 def test_the_model_and_its_page_are_saved_before_the_summary_is_printed(folder, monkeypatch):
@@ -152,7 +152,7 @@ def test_the_model_and_its_page_are_saved_before_the_summary_is_printed(folder, 
         fit(
             str(folder / "houses.csv"),
             folder / "early.pdl",
-            target="price",
+            target=["price"],
             model="Ridge",
             report=folder / "early.html",
         )
@@ -188,13 +188,13 @@ def test_an_arm_with_limits_flags_and_a_report(folder):
         "limits": ":500",
         "report": folder / "fit.html",
     }
-    fit(str(folder / "houses.csv"), folder / "arm.pdl", target="price", **options)
+    fit(str(folder / "houses.csv"), folder / "arm.pdl", target=["price"], **options)
     assert "pdr-InverseError" in (folder / "fit.html").read_text(encoding="utf-8")
     rows = predicted(
         folder, "area,town,sold\n50,Bath,2024-03-01\n900,Bath,2024-03-01\n", "arm.pdl", flags=True
     )
     assert float(rows[1][3]) == pytest.approx(250, abs=8) and not rows[1][-1]
-    assert float(rows[2][3]) == 500 and "area is far above" in rows[2][-1]
+    assert float(rows[2][3]) == 500 and "area is 900, and ran from" in rows[2][-1]
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,13 @@ def test_an_arm_with_limits_flags_and_a_report(folder):
 )
 def test_fit_refuses_before_it_saves(folder, options, message):
     with pytest.raises(InputError, match=message):
-        fit(str(folder / "houses.csv"), folder / "never.pdl", target="price", home=folder / "home", **options)
+        fit(
+            str(folder / "houses.csv"),
+            folder / "never.pdl",
+            target=["price"],
+            home=folder / "home",
+            **options,
+        )
     assert not (folder / "never.pdl").exists()
 
 

@@ -50,7 +50,12 @@ def test_a_refused_login_is_one_line_and_the_model_is_kept(tmp_path, monkeypatch
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
         with pytest.raises(InputError, match=r"refused the login \(401\)"):
             fit(
-                str(tmp_path / "t.csv"), tmp_path / "m.pdl", "y", experiment="e", home=tmp_path, model="Ridge"
+                str(tmp_path / "t.csv"),
+                tmp_path / "m.pdl",
+                ["y"],
+                experiment="e",
+                home=tmp_path,
+                model="Ridge",
             )
         server.shutdown()
     assert load_model(tmp_path / "m.pdl").schema_.target == "y"

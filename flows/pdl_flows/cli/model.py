@@ -7,7 +7,7 @@ import typer
 
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.options import HomeOption, option
+from pdl_flows.cli.options import HomeOption, one_target, option
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
@@ -27,7 +27,7 @@ from pdl_tasks.home import Home
 def fit(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A table, or a source such as pmlb:NAME.")],
     out: Annotated[Path, option("--out", "MODEL", "The model file to write.")],
-    target: Annotated[str | None, option("--target", "COLUMN", "The column to predict.")] = None,
+    target: Annotated[list[str] | None, option("--target", "COLUMN", "The column to predict.")] = None,
     group: Annotated[
         str | None,
         option("--group", "COLUMN", "Hold out rows with equal values here together."),
@@ -80,10 +80,11 @@ def fit(
     from pdl_core.data import DataSpec
     from pdl_flows.cli.fitting import FitJob, read_settings
 
+    spec = DataSpec(file, target=one_target(target), group=group)
     job = FitJob(file, out, report, Home.at(home), read_settings(snap, limits, replicates, keep_wild))
     with warnings_as_notices():
         job.check_outputs()
-        dataset, choice = job.choose(DataSpec(file, target=target, group=group), origin, model, method)
+        dataset, choice = job.choose(spec, origin, model, method)
         if register is not None and experiment is None:
             experiment = (choice and choice.mlflow_name) or register
         if experiment is not None:

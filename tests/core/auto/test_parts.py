@@ -8,6 +8,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 
+from pdl_core import gaussian_process
 from pdl_core.auto import kernel
 from pdl_core.auto.blend import blend_weights
 from pdl_core.auto.members import LinearMember
@@ -25,15 +26,19 @@ def test_the_gaussian_process_equals_scikit_learns():
     with np.errstate(divide="ignore"):
         theirs.fit(X[:60], y[:60])
     np.testing.assert_allclose(ours.predict(X[60:]), theirs.predict(X[60:]), atol=1e-5)
-    value = kernel.negative_log_likelihood(np.log(ours.parameters), X[:60], y[:60])[0]
+    value = gaussian_process.negative_log_likelihood(np.log(ours.parameters), X[:60], y[:60])[0]
     assert -value - 30 * np.log(2 * np.pi) == pytest.approx(theirs.log_marginal_likelihood_value_)
     assert scales[5] < 0.2 * scales[:3].min()
 
 
 def test_the_likelihoods_gradient():
     logs = np.random.default_rng(0).normal(-1, 0.5, 9)
-    numeric = approx_fprime(logs, lambda t: kernel.negative_log_likelihood(t, X[:40], y[:40])[0], 1e-6)
-    np.testing.assert_allclose(kernel.negative_log_likelihood(logs, X[:40], y[:40])[1], numeric, atol=1e-3)
+    numeric = approx_fprime(
+        logs, lambda t: gaussian_process.negative_log_likelihood(t, X[:40], y[:40])[0], 1e-6
+    )
+    np.testing.assert_allclose(
+        gaussian_process.negative_log_likelihood(logs, X[:40], y[:40])[1], numeric, atol=1e-3
+    )
 
 
 def test_the_projection_for_large_tables_is_close_to_the_exact_process(monkeypatch):
@@ -83,7 +88,11 @@ def test_chances_agree_with_intervals(coverage):
 def test_one_length_scale_is_tuned_on_the_products_as_it_would_be_on_the_columns():
     wide = np.hstack([X[:30], np.random.default_rng(0).normal(size=(30, 60))])
     tuned = kernel.BroadKernelMember.fit(wide, y[:30], 0).parameters
-    np.testing.assert_allclose(tuned[-4:], kernel._most_likely(wide, y[:30], 1, 66), rtol=1e-3)
+    np.testing.assert_allclose(tuned[-4:], gaussian_process.most_likely(wide, y[:30], 1, 66), rtol=1e-3)
     logs = np.array([-2.0, 0.3, -1.0, -1.0])
-    numeric = approx_fprime(logs, lambda t: kernel.negative_log_likelihood(t, wide, y[:30])[0], 1e-6)
-    np.testing.assert_allclose(kernel.negative_log_likelihood(logs, wide, y[:30])[1], numeric, atol=1e-3)
+    numeric = approx_fprime(
+        logs, lambda t: gaussian_process.negative_log_likelihood(t, wide, y[:30])[0], 1e-6
+    )
+    np.testing.assert_allclose(
+        gaussian_process.negative_log_likelihood(logs, wide, y[:30])[1], numeric, atol=1e-3
+    )

@@ -80,8 +80,8 @@ def test_round_trip(model, saved, tmp_path):
 
 def test_a_newer_format(saved):
     with zipfile.ZipFile(saved) as opened:
-        manifest = json.loads(opened.read("manifest.json")) | {"format_version": 3}
-    with pytest.raises(InputError, match=r"newer format version 3.*upgrade"):
+        manifest = json.loads(opened.read("manifest.json")) | {"format_version": 99}
+    with pytest.raises(InputError, match=r"newer format version 99.*upgrade"):
         load_model(rewritten(saved, "manifest.json", json.dumps(manifest)))
 
 
