@@ -204,7 +204,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
             ``p_better``, the chance that one measurement beats the best result so far.
         """
         check_is_fitted(self)
-        request = suggestion.Request(n, maximize, coverage)
+        request = suggestion.BatchRequest(n, maximize, coverage)
         return suggestion.suggest(self.fitted_, candidates, request, vary or {}, fix or {}, seed)
 
     @serial_algebra()

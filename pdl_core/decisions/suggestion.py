@@ -33,7 +33,7 @@ _SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
 
 
 @dataclass(frozen=True)
-class Request:
+class BatchRequest:
     """How many suggestions, which way is better, and their intervals' coverage."""
 
     n: int
@@ -51,7 +51,7 @@ class Request:
 def suggest(
     fitted: CalibratedModel,
     candidates: Any,
-    request: Request,
+    request: BatchRequest,
     vary: Mapping[str, Any],
     fix: Mapping[str, Any],
     seed: int,
@@ -88,7 +88,7 @@ def _acquisition(fitted: CalibratedModel, maximize: bool) -> Callable[[FloatArra
     return lambda table: ranker(_evened(fitted, table)) if ranker else sign * fitted.predict(table).middle
 
 
-def _choose(fitted: CalibratedModel, rows: Parsed, request: Request) -> pd.DataFrame:
+def _choose(fitted: CalibratedModel, rows: Parsed, request: BatchRequest) -> pd.DataFrame:
     """`_predictions` of the most promising rows, with their positions as its index."""
     table = lay_out(fitted.encoder, rows)
     evened = _evened(fitted, table)
@@ -102,7 +102,7 @@ def _choose(fitted: CalibratedModel, rows: Parsed, request: Request) -> pd.DataF
 
 
 def _search(
-    fitted: CalibratedModel, allowed: Allowed, request: Request, seed: int
+    fitted: CalibratedModel, allowed: Allowed, request: BatchRequest, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Make up experiments. Returns their values, as `Schema.apply` gives them, and their `_predictions`."""
     encoder, rng = fitted.encoder, np.random.default_rng(seed)
@@ -129,7 +129,9 @@ def _search(
     return values.loc[added.index], added
 
 
-def _predictions(fitted: CalibratedModel, rows: Parsed, chosen: IntArray, request: Request) -> pd.DataFrame:
+def _predictions(
+    fitted: CalibratedModel, rows: Parsed, chosen: IntArray, request: BatchRequest
+) -> pd.DataFrame:
     """``prediction``, ``lower``, ``upper`` and ``p_better`` of some rows, the best prediction first."""
     estimate, maximize = fitted.estimate(rows.take(chosen))[0], request.maximize
     best = best_so_far(fitted, maximize)

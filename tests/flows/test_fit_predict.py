@@ -160,25 +160,19 @@ def test_the_model_and_its_page_are_saved_before_the_summary_is_printed(folder, 
     assert load_model(folder / "early.pdl").schema_.target == "price"
 
 
-def test_an_ascii_locale_and_a_second_target(folder):
+def test_an_ascii_locale(folder):
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    arguments = [
-        "fit",
-        "houses.csv",
-        "--target",
-        "area",
-        "--target",
-        "price",
-        "--model",
-        "Ridge",
-        "--out",
-        "ascii.pdl",
-    ]
+    arguments = ["fit", "houses.csv", "--target", "price", "--model", "Ridge", "--out", "ascii.pdl"]
     done = subprocess.run(
         [sys.executable, "-m", "pdl_flows.cli", *arguments], cwd=folder, env=env, capture_output=True
     )
-    assert done.returncode == 0 and b"R?" in done.stdout and b"--target" in done.stderr
-    assert load_model(folder / "ascii.pdl").schema_.target == "price"
+    assert done.returncode == 0, done.stderr
+    assert b"Saved ascii.pdl" in done.stdout
+
+
+def test_a_second_target_is_refused(folder):
+    with pytest.raises(InputError, match="both 'area' and 'price'"):
+        fit(str(folder / "houses.csv"), folder / "never.pdl", target=["area", "price"])
 
 
 def test_an_arm_with_limits_flags_and_a_report(folder):

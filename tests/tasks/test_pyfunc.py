@@ -48,7 +48,7 @@ def test_a_refused_login_is_one_line_and_the_model_is_kept(tmp_path, monkeypatch
     with HTTPServer(("127.0.0.1", 0), Refuses) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.server_port}")
-        with pytest.raises(InputError, match=r"refused the login \(401\)"):
+        with pytest.raises(InputError, match=r"error code 401"):
             fit(
                 str(tmp_path / "t.csv"),
                 tmp_path / "m.pdl",
