@@ -167,7 +167,7 @@ def test_an_ascii_locale(folder):
         [sys.executable, "-m", "pdl_flows.cli", *arguments], cwd=folder, env=env, capture_output=True
     )
     assert done.returncode == 0, done.stderr
-    assert b"Saved ascii.pdl" in done.stdout
+    assert b"R?" in done.stdout and load_model(folder / "ascii.pdl").schema_.target == "price"
 
 
 def test_a_second_target_is_refused(folder):
