@@ -1,5 +1,6 @@
 """From the store to the statistics and the report."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,13 +12,16 @@ from pydantic import TypeAdapter
 
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.phrases import count, listing
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.analysis import BestArm, analyse, best_on_dataset
+from pdl_tasks.analysis import BestArm, analyse, best_on_dataset, read_scores
 from pdl_tasks.analysis.grid import KEY
+from pdl_tasks.analysis.published import beside
 from pdl_tasks.digest import digest
 from pdl_tasks.history import read_history
 from pdl_tasks.report import summary_markdown, write_report
-from pdl_tasks.report.markdown import key_columns
+from pdl_tasks.report.context import training_rows
+from pdl_tasks.report.markdown import answer_columns, key_columns
 from pdl_tasks.report.write import main_pictures
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.tables import Tables, collect
@@ -30,26 +34,36 @@ class Outcome:
     page: Path
     settings: AnalysisSettings
     summary: pd.DataFrame
+    """The rows of ``ranks.csv``."""
     verdict: list[str]
+    """The answer in at most five plain sentences, the main one first."""
+    answers: pd.DataFrame
+    """The rows of ``answers.csv``, the main question first."""
     markdown: str
     failures: Counter[str] = field(default_factory=Counter)
-    """Rows without a score, by dataset, model and reason."""
+    """Rows without a score, by a line that names the arms, the datasets and the reason."""
     tracking_error: str | None = None
     """Why MLflow is behind the store."""
     columns: dict[str, list[str]] = field(default_factory=dict)
     """The ranking as text, by heading."""
+    answer_columns: dict[str, list[str]] = field(default_factory=dict)
+    """The answers as text, by heading."""
+    remarks: list[str] = field(default_factory=list)
+    """Which arms train on fewer rows, and what does not count towards the answer."""
     weightings: pd.DataFrame | None = None
     """With several learners: each method's change in error against unweighted PDR, over all of them."""
     pictures: list[Path] = field(default_factory=list)
-    """The main figures, as PNG."""
-    description: str = ""
-    """``markdown`` without what changed since the previous run."""
+    """The main figures, as PNG. If there are answers, theirs is the first."""
     warning: list[str] = field(default_factory=list)
     """The open regressions."""
 
     @property
     def metric(self) -> str:
         return self.settings.metric
+
+    @property
+    def description(self) -> str:
+        return self.markdown
 
 
 def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettings:
@@ -60,9 +74,19 @@ def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettin
 
 
 def count_failures(results: pd.DataFrame) -> Counter[str]:
+    """The rows without a score, by their reason. Reasons that differ only in their numbers are one."""
     bad = results[results["status"] != "ok"]
-    where = bad["dataset"].where(bad["status"] == "skipped", bad["dataset"] + " / " + bad["model"])
-    return Counter(where + ": " + bad["error"])
+    kinds = bad["error"].map({text: re.sub(r"\d+", "", text) for text in bad["error"].unique()})
+    failures: Counter[str] = Counter()
+    for _, rows in bad.groupby(kinds):
+        datasets, arms = rows["dataset"].unique(), []
+        for model, methods in rows.groupby("model")["method"].unique().items():
+            is_every = len(methods) == results.loc[results["model"] == model, "method"].nunique()
+            arms.append(str(model) if is_every else f"{model} {listing(methods, most=3)}")
+        where = listing(datasets) if len(datasets) <= 2 else count(len(datasets), "dataset")
+        who = "" if (rows["status"] == "skipped").all() else f"{listing(arms, most=3)} on "
+        failures[f"{who}{where}: {rows['error'].iloc[0]}"] = len(rows)
+    return failures
 
 
 def report_scores(
@@ -76,19 +100,28 @@ def report_scores(
         settings,
         analysis.summary,
         analysis.verdict,
+        analysis.answers,
         summary_markdown(analysis),
         columns=key_columns(analysis),
+        answer_columns=answer_columns(analysis),
+        remarks=list(filter(None, [training_rows(analysis), *analysis.remarks])),
         weightings=analysis.gains.by_method if analysis.gains else None,
         pictures=main_pictures(out),
-        description=summary_markdown(analysis, changes=False),
         warning=analysis.warnings,
     )
 
 
 def report_experiment(
-    experiment: Experiment, overrides: dict[str, Any], out: Path | None = None, tables: Tables | None = None
+    experiment: Experiment,
+    overrides: dict[str, Any],
+    out: Path | None = None,
+    tables: Tables | None = None,
+    published: Path | None = None,
 ) -> Outcome:
-    """Write the report from ``tables``, or else export them from the store, also while the experiment runs."""
+    """Write the report from ``tables``, or else export them from the store, also while the experiment runs.
+
+    ``published`` is a table of other scores to set beside the experiment's.
+    """
     manifest = experiment.manifest()
     settings = settings_of(manifest, overrides)
     with experiment.reporting():
@@ -97,14 +130,18 @@ def report_experiment(
             settings,
             out or experiment.report,
             experiment.name,
+            published,
             methods=manifest.methods(),
-            previous=experiment.previous_results(),
+            validation=manifest.protocol.get("validation"),
+            previous=None if published else experiment.previous_results(),
             history=read_history(experiment),
         )
 
 
-def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any], out: Path) -> Outcome:
-    """One report on several experiments.
+def report_together(
+    experiments: Sequence[Experiment], overrides: dict[str, Any], out: Path, published: Path | None = None
+) -> Outcome:
+    """One report on several experiments, and on the ``published`` table of scores if there is one.
 
     A model whose results differ between them, by its class or its parameters, is named after each.
     """
@@ -135,7 +172,8 @@ def report_together(experiments: Sequence[Experiment], overrides: dict[str, Any]
     together = Tables(merged, _best_of(datasets, ["dataset"]), weights, len(merged) + missing)
     title = " + ".join(experiment.name for experiment in experiments)
     methods = {name: method for manifest in manifests for name, method in manifest.methods().items()}
-    return _report_tables(together, settings_of(manifests[0], overrides), out, title, methods=methods)
+    settings, validation = settings_of(manifests[0], overrides), manifests[0].protocol.get("validation")
+    return _report_tables(together, settings, out, title, published, methods=methods, validation=validation)
 
 
 def best_arm(
@@ -179,16 +217,19 @@ def _best_of(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
 
 
 def _report_tables(
-    tables: Tables, settings: AnalysisSettings, out: Path, title: str, **context: Any
+    tables: Tables, settings: AnalysisSettings, out: Path, title: str, published: Path | None, **context: Any
 ) -> Outcome:
+    results = tables.results
+    if published:
+        results = beside(results, read_scores(published, settings), settings.metric, published.stem)
     outcome = report_scores(
-        tables.results,
+        results,
         settings,
         out,
         title,
         datasets=tables.datasets,
         weights=tables.weights,
-        expected_rows=tables.expected_rows,
+        expected_rows=tables.expected_rows + len(results) - len(tables.results),
         **context,
     )
     return replace(outcome, failures=count_failures(tables.results))

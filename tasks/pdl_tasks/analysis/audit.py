@@ -9,6 +9,7 @@ from pdl_core.phrases import count, listing
 from pdl_core.stats.paired import difference
 from pdl_tasks.analysis.grid import ARM, KEY, Arm, Grid, tidy
 from pdl_tasks.analysis.ranking import Ranking, rank_block
+from pdl_tasks.analysis.views import describe_datasets
 
 _LEFT_OUT = ["dataset", *ARM, "status", "reason"]
 
@@ -66,7 +67,6 @@ class Changes:
     lost_datasets: list[str]
     new_arms: list[Arm]
     lost_arms: list[Arm]
-    previous_best: Arm | None
     ranks: pd.DataFrame
 
     def __bool__(self) -> bool:
@@ -81,8 +81,10 @@ class Changes:
 def changes_since(previous: pd.DataFrame, rows: pd.DataFrame, grid: Grid, ranking: Ranking) -> Changes:
     """Compare the tidy ``rows`` with an earlier results frame, ranked by the same settings."""
     settings, metric = grid.settings, grid.settings.metric
-    old_rows = tidy(previous if metric in previous else previous.assign(**{metric: np.nan}), metric)
-    old_grid = Grid.from_rows(old_rows, settings, grid.methods)
+    old_rows = tidy(previous if metric in previous else previous.assign(**{metric: np.nan}), settings)
+    copies = set(rows["dataset"].unique()) - set(grid.datasets)
+    counted = old_rows[~old_rows["dataset"].isin(copies)]
+    old_grid = Grid.from_rows(counted, settings, grid.methods, describe_datasets(None, counted))
     old_block, _, old_means = rank_block(old_grid)
     now, before = (
         frame[KEY].astype(str).assign(**{name: frame[metric]})
@@ -103,6 +105,5 @@ def changes_since(previous: pd.DataFrame, rows: pd.DataFrame, grid: Grid, rankin
         lost_datasets=sorted(old_datasets - datasets),
         new_arms=sorted(set(grid.arms) - set(old_grid.arms)),
         lost_arms=sorted(set(old_grid.arms) - set(grid.arms)),
-        previous_best=old_block.arms[0] if old_block.arms else None,
         ranks=ranks.sort_values("mean_rank", kind="stable", ignore_index=True),
     )

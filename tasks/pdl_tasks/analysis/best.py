@@ -1,5 +1,6 @@
 """The best arm on one dataset."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,7 +11,7 @@ from pdl_tasks.analysis.result import analyse
 
 
 class BestArm(NamedTuple):
-    """``significant`` says that it beats every other arm; ``sentence`` says so, or what stands against it."""
+    """``significant`` says that it beats every other arm; ``sentence`` sets it against the next."""
 
     model: str
     method: str
@@ -31,9 +32,11 @@ def best_on_dataset(
     """
     rows = results[results["dataset"] == dataset]
     described = None if datasets is None else datasets[datasets["dataset"] == dataset]
+    settings = replace(settings, compare=(), against=None)
     analysis = analyse(rows, settings, datasets=described, expected_rows=expected_rows, methods={})
-    if not (arms := analysis.ranking.arms):
+    ranking = analysis.ranking
+    if not ranking.arms:
         raise InputError(f"dataset {dataset!r} has no scores to choose an arm by")
-    best = next((arm for arm in arms if not analysis.beaten_by[arm]), arms[0])
-    verdict = analysis.judgement
-    return BestArm(*best, verdict.settled, " ".join([verdict.headline, verdict.certainty, *verdict.caveats]))
+    is_whole = len(rows) >= (expected_rows or 0) and len(ranking.arms) > 1 and not ranking.unranked
+    beats_all = bool((ranking.outcomes()[0, 1:] > 0).all())
+    return BestArm(*ranking.arms[0], is_whole and beats_all, " ".join([*analysis.verdict, *analysis.remarks]))

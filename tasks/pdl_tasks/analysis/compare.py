@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray
-from pdl_core.stats.intervals import mean_interval
-from pdl_core.stats.paired import ROUNDING, datasets_needed, difference, holm, paired_t, t_margin, wilcoxon
+from pdl_core.stats.paired import ROUNDING, difference, holm, paired_t, t_margin
+from pdl_core.stats.signed_rank import SignedRank, fewest_datasets, signed_rank
 from pdl_tasks.analysis.grid import Arm, Grid
 
 PAIR = ["model_a", "method_a", "model_b", "method_b"]
+EFFECT = ["effect", "effect_low", "effect_high"]
+ALL_MODELS, ALL_METHODS = "all models", "all methods"
+"""In both arms of a pair, these stand for the mean over the models, or the methods, that have both."""
 _CELLS_PER_BLOCK = 1_000_000  # bounds the scratch arrays of splits x pairs
+_LARGEST_LOG_RATIO = 36.0  # an error of 0 against any other: the ratio at which floats lose the smaller
+
+Pair = tuple[Arm, Arm]
 
 
 @dataclass(frozen=True)
@@ -25,21 +32,27 @@ class Comparison:
     table : DataFrame
         A row per pair, with the columns of ``pairwise.csv``. Holm's family is this table.
         ``p_verdict`` decides ``better``: it is ``p_holm``, or ``p_corrected`` after Holm if ``over_folds``.
-    n_folds, mean_difference, p_paper, p_corrected, effects : arrays of shape (n_datasets, n_pairs)
-        ``effects`` is ``log(a / b)`` where the grid uses ratios, else ``a - b``.
-    over_folds : bool
-        Whether there is a single dataset, whose folds are then the only evidence.
+    n_folds, mean_difference, p_paper, p_corrected : arrays of shape (n_datasets, n_pairs)
+    effects : DataFrame
+        A row per problem and a column per pair: ``log(a / b)`` where the grid uses ratios, else ``a - b``.
+    p_unadjusted : array of shape (n_pairs,)
+        ``p_verdict`` before Holm's correction. It is below alpha exactly when the interval excludes 0.
     """
 
     grid: Grid
-    pairs: list[tuple[Arm, Arm]]
+    pairs: list[Pair]
     table: pd.DataFrame
     n_folds: FloatArray
     mean_difference: FloatArray
     p_paper: FloatArray
     p_corrected: FloatArray
-    effects: FloatArray
-    over_folds: bool
+    effects: pd.DataFrame
+    p_unadjusted: FloatArray
+
+    @property
+    def over_folds(self) -> bool:
+        """Whether the tests are over the folds of a single dataset."""
+        return self.grid.only_dataset is not None
 
     @property
     def n_tests(self) -> int:
@@ -47,32 +60,21 @@ class Comparison:
         return int(self.table["p_verdict"].notna().sum())
 
     @property
-    def datasets_needed(self) -> int:
+    def fewest_datasets(self) -> int:
         """The fewest datasets on which a test of this family can be significant."""
-        return datasets_needed(max(self.n_tests, 1), self.grid.settings.alpha)
+        return fewest_datasets(max(self.n_tests, 1), self.grid.settings.alpha)
 
     @property
     def untestable(self) -> bool:
         """Whether no scores at all could have made a test of this family significant."""
         if self.over_folds:
             return not self.n_tests
-        return not ((self.table["n_datasets"] >= self.datasets_needed) | (self.table["better"] != "")).any()
+        return not ((self.effects.count() >= self.fewest_datasets) | (self.table["better"] != "")).any()
 
-    @property
-    def p_unadjusted(self) -> FloatArray:
-        """``p_verdict`` before Holm's correction."""
-        return np.fmax.reduce(self.p_corrected) if self.over_folds else self.table["p_value"].to_numpy()
-
-    @property
-    def unconfirmed(self) -> NDArray[np.bool_]:
-        """For each pair, whether its interval excludes 0 although its test, even unadjusted, finds nothing."""
-        excludes = (self.table["effect_low"] * self.table["effect_high"]).to_numpy() > 0
-        return excludes & (self.p_unadjusted >= self.grid.settings.alpha)
-
-    def defeats(self, column: str = "better") -> list[tuple[Arm, Arm]]:
-        """The (winner, loser) of each significant test."""
-        outcomes = zip(self.pairs, self.table[column], strict=True)
-        return [(a, b) if better == "a" else (b, a) for (a, b), better in outcomes if better]
+    def losers(self) -> set[Arm]:
+        """The arms that another is significantly better than."""
+        outcomes = zip(self.pairs, self.table["better"], strict=True)
+        return {b if better == "a" else a for (a, b), better in outcomes if better}
 
     def per_dataset(self, chosen: Sequence[bool] | None = None) -> pd.DataFrame:
         """The rows of ``per_dataset.csv``, for every pair or for those ``chosen``."""
@@ -106,44 +108,67 @@ class Comparison:
         ]
 
 
-def compare(grid: Grid, pairs: Sequence[tuple[Arm, Arm]]) -> Comparison:
-    """Test each pair of the grid's arms."""
+def compare(grid: Grid, pairs: Sequence[Pair]) -> Comparison:
+    """Test each pair of the grid's arms. A problem counts once, whatever its sizes and noise levels."""
     settings = grid.settings
     n, mean_a, mean_b, variance, test_to_train = _moments(grid, pairs)
     slack = ROUNDING * np.maximum(np.abs(mean_a), np.abs(mean_b))
     gap = difference(mean_a, mean_b, settings.tie_tolerance)
     variance[np.sqrt(variance) <= slack] = 0.0
-    p_paper = paired_t(gap, variance, n.astype(int))
-    p_corrected = paired_t(gap, variance, n.astype(int), test_to_train)
-    effects = np.where(gap == 0, 0.0, log_ratio(mean_a, mean_b)) if grid.uses_ratios else gap
+    has_folds = np.array([grid.published.isdisjoint(pair) for pair in pairs], bool)
+    n_tested = np.where(has_folds, n, 1).astype(int)
+    p_paper = paired_t(gap, variance, n_tested)
+    p_corrected = paired_t(gap, variance, n_tested, test_to_train)
+    effects = gap
+    if grid.uses_ratios:
+        effects, slack = np.where(gap == 0, 0.0, log_ratio(mean_a, mean_b)), np.full(gap.shape, ROUNDING)
 
-    table = pd.DataFrame([(*a, *b) for a, b in pairs], columns=PAIR, dtype=str)
-    table = table.join(_across(grid, gap, slack, effects))
+    by_problem, tests = _across(grid, effects, slack, grid.problems)
+    table = pd.DataFrame([(*a, *b) for a, b in pairs], columns=PAIR, dtype=str).join(tests)
     table["n_datasets"] = (n > 0).sum(axis=0)
     table["ties"] = (gap == 0).sum(axis=0)
     for arm, wins in (("a", gap * grid.sign < 0), ("b", gap * grid.sign > 0)):
         table[f"wins_{arm}"] = wins.sum(axis=0)
         table[f"paper_wins_{arm}"] = (wins & (p_paper < settings.alpha)).sum(axis=0)
         table[f"corrected_wins_{arm}"] = (wins & (p_corrected < settings.alpha)).sum(axis=0)
-    table["p_verdict"] = table["p_holm"]
-    if over_folds := len(tested := np.flatnonzero((n > 0).any(axis=1))) == 1:
-        row = tested[0]
-        margin = t_margin(variance[row], n[row].astype(int), test_to_train[row], settings.alpha)
-        table["p_verdict"] = holm(p_corrected[row])
-        table["better"] = _better(grid, table["p_verdict"], gap[row])
-        for name, end in (("effect_low", gap[row] - margin), ("effect_high", gap[row] + margin)):
-            table[name] = _relative(end, mean_b[row]) if grid.uses_ratios else end
-    if grid.families is not None:
-        by_family, errors = (
-            pd.DataFrame(values, grid.datasets).groupby(grid.families).mean().to_numpy()
-            for values in (effects, np.full(slack.shape, ROUNDING) if grid.uses_ratios else slack)
+    p = table["p_value"].to_numpy()
+    if grid.only_dataset is not None:
+        row = grid.datasets.get_loc(grid.only_dataset)
+        p, margin = (
+            p_corrected[row],
+            t_margin(variance[row], n_tested[row], test_to_train[row], settings.alpha),
         )
-        by_family = np.where(np.abs(by_family) <= errors, 0.0, by_family)
-        table = table.join(_across(grid, by_family, errors, by_family).add_prefix("family_"))
-    return Comparison(grid, list(pairs), table, n, gap, p_paper, p_corrected, effects, over_folds)
+        ends = gap[row] + np.outer([0, -1, 1], np.nan_to_num(margin))
+        ends[1:, np.isnan(margin)] += [[-np.inf], [np.inf]]
+        if grid.uses_ratios:
+            ends = _relative(grid.sign * ends, np.abs(mean_b[row]))
+            ends = np.vstack([ends[0], ends[1:].min(axis=0), ends[1:].max(axis=0)])
+        table[EFFECT] = ends.T
+        table["better"] = _better(grid, holm(p), ends[0])
+    table["p_verdict"] = holm(p)
+    if grid.families is not None:
+        table = table.join(_across(grid, effects, slack, grid.families)[1].add_prefix("family_"))
+    return Comparison(grid, list(pairs), table, n, gap, p_paper, p_corrected, by_problem, p)
 
 
-def _moments(grid: Grid, pairs: Sequence[tuple[Arm, Arm]]) -> tuple[FloatArray, ...]:
+def _across(
+    grid: Grid, effects: FloatArray, slack: FloatArray, groups: pd.Series
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The means of ``effects``, shape (n_datasets, n_pairs), in each group; and each pair's test of them."""
+    means, errors = (
+        pd.DataFrame(values, grid.datasets).groupby(groups).mean() for values in (effects, slack)
+    )
+    means = means.mask(means.abs() <= errors, 0.0)
+    columns = zip(means.to_numpy().T, errors.to_numpy().T, strict=True)
+    tests = [signed_rank(values, grid.settings.alpha, error) for values, error in columns]
+    p_value, *interval, rank_biserial = np.reshape(tests, (-1, len(SignedRank._fields))).T
+    table = pd.DataFrame({"p_value": p_value, "p_holm": holm(p_value)})
+    table["better"] = _better(grid, holm(p_value), rank_biserial)
+    table[EFFECT] = np.transpose(np.expm1(interval) if grid.uses_ratios else interval)
+    return means, table.assign(rank_biserial=rank_biserial)
+
+
+def _moments(grid: Grid, pairs: Sequence[Pair]) -> tuple[FloatArray, ...]:
     """Per dataset and pair: the matched folds' number, both means, the variance of a − b, test rows / training rows."""
     n, mean_a, mean_b, variance, test_to_train = (
         np.empty((len(grid.datasets), len(pairs))) for _ in range(5)
@@ -166,34 +191,61 @@ def _moments(grid: Grid, pairs: Sequence[tuple[Arm, Arm]]) -> tuple[FloatArray, 
 
 def _relative(amount: FloatArray, base: FloatArray) -> FloatArray:
     """``amount / base``, for a quantity that cannot fall below zero."""
-    return np.maximum(amount / np.where(base > 0, base, np.nan), -1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(amount == 0, 0.0, np.maximum(amount / base, -1.0))
 
 
-def _better(grid: Grid, p: pd.Series, a_minus_b: FloatArray) -> NDArray[np.str_]:
-    return np.where(p < grid.settings.alpha, np.where(a_minus_b * grid.sign < 0, "a", "b"), "")
+def _better(grid: Grid, p: FloatArray, effect: FloatArray) -> NDArray[np.str_]:
+    return np.where(p < grid.settings.alpha, np.where(effect * grid.effect_sign < 0, "a", "b"), "")
 
 
 def log_ratio(a: FloatArray, b: FloatArray) -> FloatArray:
-    """``log(a / b)``: 0 where they are equal, NaN where just one is zero."""
+    """``log(a / b)``: 0 where both are zero, and ±36, beyond any other ratio, where just one is."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = np.log(a) - np.log(b)
-    return np.where(a == b, 0.0, np.where(np.isfinite(ratio), ratio, np.nan))
+        ratio = np.log(np.abs(a / b))
+    return np.where(a == b, 0.0, np.clip(ratio, -_LARGEST_LOG_RATIO, _LARGEST_LOG_RATIO))
 
 
-def _across(grid: Grid, gaps: FloatArray, slack: FloatArray, effects: FloatArray) -> pd.DataFrame:
-    """Wilcoxon's test of ``gaps`` and the mean of ``effects``, both of shape (n_units, n_pairs)."""
-    p_value, rank_biserial = wilcoxon(gaps.T, slack.T)
-    table = pd.DataFrame({"p_value": p_value, "p_holm": holm(p_value)})
-    table["better"] = _better(grid, table["p_holm"], rank_biserial)
-    interval = np.column_stack(mean_interval(effects, grid.settings.alpha))
-    with np.errstate(over="ignore"):
-        table[["effect", "effect_low", "effect_high"]] = np.expm1(interval) if grid.uses_ratios else interval
-    return table.assign(rank_biserial=rank_biserial)
+def mean_of(arrays: Sequence[FloatArray]) -> FloatArray:
+    """The mean of arrays of one shape, skipping NaN."""
+    count = np.count_nonzero(~np.isnan(arrays), axis=0)
+    return np.nansum(arrays, axis=0) / np.where(count > 0, count, np.nan)
 
 
-def _matched(grid: Grid, measure: str, pairs: Sequence[tuple[Arm, Arm]]) -> tuple[FloatArray, FloatArray]:
+def pooled(pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs, with those that differ only in the model, or the method, that both arms share as one."""
+    groups: dict[Pair, list[Pair]] = {}
+    for pair in pairs:
+        groups.setdefault(_pool_of(pair), []).append(pair)
+    return [pool if len(members) > 1 else members[0] for pool, members in groups.items()]
+
+
+def _pool_of(pair: Pair) -> Pair:
+    a, b = pair
+    if a.model == b.model:
+        return Arm(ALL_MODELS, a.method), Arm(ALL_MODELS, b.method)
+    if a.method == b.method:
+        return Arm(a.model, ALL_METHODS), Arm(b.model, ALL_METHODS)
+    return pair
+
+
+def _matched(grid: Grid, measure: str, pairs: Sequence[Pair]) -> tuple[FloatArray, FloatArray]:
+    """A measure for a and for b, each of shape (n_splits, n_pairs), on the splits that both have."""
     column = {arm: index for index, arm in enumerate(grid.arms)}
-    a, b = (grid.measures[measure][:, [column[pair[side]] for pair in pairs]] for side in (0, 1))
+    a, b = (grid.measures[measure][:, [column.get(pair[side], 0) for pair in pairs]] for side in (0, 1))
+    for index, pair in enumerate(pairs):
+        if pair[0] not in column:
+            a[:, index], b[:, index] = _pool(grid, measure, pair)
     unmatched = np.isnan(a) | np.isnan(b)
     a[unmatched] = b[unmatched] = np.nan
     return a, b
+
+
+def _pool(grid: Grid, measure: str, pool: Pair) -> tuple[FloatArray, FloatArray]:
+    """Means over the pairs in a pool. Errors are relative to their pair's, so that no pair outweighs another."""
+    own = [arm for arm in grid.arms if arm not in grid.published]
+    a, b = _matched(grid, measure, [pair for pair in permutations(own, 2) if _pool_of(pair) == pool])
+    if grid.uses_ratios and measure == grid.settings.metric:
+        size = np.abs(grid.per_dataset(a + b))[grid.dataset_of_split]
+        a, b = (values / np.where(size > 0, size, 1) for values in (a, b))
+    return mean_of(list(a.T)), mean_of(list(b.T))

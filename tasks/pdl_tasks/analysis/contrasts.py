@@ -1,12 +1,13 @@
-"""The comparisons that the weighted-PDL paper plans in advance, and those that its protocol leaves out."""
+"""The comparisons in the weighted-PDL paper's tables, and their counterparts with no rows held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from pdl_tasks.analysis.compare import Comparison, compare
-from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Grid, Role
-from pdl_tasks.analysis.ranking import Ranking, average_models, most_methods, rank_arms
+from pdl_tasks.analysis.compare import Comparison, compare, mean_of
+from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Arm, Grid, Role
+from pdl_tasks.analysis.ranking import Ranking, rank_arms
 
 _PAPERS_WEIGHTING = "L2"
 
@@ -31,12 +32,21 @@ class Weightings:
 
 
 def rank_weightings(grid: Grid) -> Weightings | None:
-    """Rank the weightings that hold out validation rows, if some model ran two or more."""
-    methods = most_methods(grid.arms_in(Role.WEIGHTED))
-    if len(methods) < 2:
+    """Rank the weightings of the model that has the most, on scores averaged over all models that have them."""
+    by_model: dict[str, list[str]] = {}
+    for arm in grid.arms_in(*WEIGHTED_ROLES):
+        by_model.setdefault(arm.model, []).append(arm.method)
+    if len(methods := max(by_model.values(), key=len, default=[])) < 2:
         return None
-    averaged, models = average_models(grid, methods)
-    ranking = rank_arms(averaged)
+    models = [model for model, its_methods in by_model.items() if set(methods) <= set(its_methods)]
+    parts = [grid.select([Arm(model, method) for method in methods]) for model in models]
+    if len(parts) > 1:
+        parts = [part.only(~np.isnan(part.scores.sum(axis=1, keepdims=True))) for part in parts]
+    measures = {
+        name: mean_of([part.measures[name] for part in parts])
+        for name in grid.measures.keys() & {grid.settings.metric, "n_train", "n_test"}
+    }
+    ranking = rank_arms(replace(grid, arms=[Arm("", method) for method in methods], measures=measures))
     return Weightings(ranking, models) if len(ranking.arms) > 1 else None
 
 
@@ -58,10 +68,8 @@ def planned_contrasts(grid: Grid) -> dict[str, Contrast]:
     contrasts = {}
     for name, (challengers, role) in plans.items():
         references = {arm.model: arm for arm in grid.arms_in(role)}
-        comparison = compare(
-            grid, [(arm, references[arm.model]) for arm in challengers if arm.model in references]
-        )
-        pairs = [pair for pair, n in zip(comparison.pairs, comparison.table["n_datasets"], strict=True) if n]
+        pairs = [(arm, references[arm.model]) for arm in challengers if arm.model in references]
+        pairs = [pair for pair in pairs if grid.meet(*pair)]
         if pairs:
             contrasts[name] = _contrast(compare(grid, pairs))
     return contrasts

@@ -1,87 +1,64 @@
-"""Each arm's error against that of unweighted PDR with the same learner."""
+"""Each arm's error against that of unweighted PDR with the same model."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
-from pdl_tasks.analysis.compare import Comparison, compare
-from pdl_tasks.analysis.grid import ARM, Arm, Grid, Role
-from pdl_tasks.analysis.ranking import average_models, most_methods
+from pdl_tasks.analysis.answers import CHANGE
+from pdl_tasks.analysis.compare import ALL_MODELS, EFFECT, PAIR, Pair, compare, pooled
+from pdl_tasks.analysis.grid import ARM, Grid, Role
+
+GAIN_COLUMNS = [*CHANGE, "change_p", "change_p_holm"]
 
 
 @dataclass(frozen=True)
 class Gains:
-    """Changes in error, in percent; below zero is better. Each learner's arms are one Holm family.
+    """Changes in error, in percent; below zero is better.
 
     Attributes
     ----------
     grid : Grid
         Its metric is the error that was compared.
     by_arm : DataFrame
-        ``model``, ``method``, ``reference`` (the method compared with) and ``NUMBERS``.
-    main : Comparison
-        Of the learner that ran most methods; on scores averaged over learners, if several ran them all.
+        ``model``, ``method``, ``reference`` (``pdr``, or else ``pdr-full``) and ``GAIN_COLUMNS``. Holm's
+        family is a model's arms, except that a pair which is a question keeps its answer's p-value.
+    by_method : DataFrame or None
+        The same over all models, for the methods that several ran.
     """
 
-    NUMBERS: ClassVar = ("change_pct", "change_pct_low", "change_pct_high", "change_p", "change_p_holm")
-
     grid: Grid
-    comparisons: list[Comparison]
     by_arm: pd.DataFrame
-    main: Comparison
-
-    @property
-    def overall(self) -> pd.DataFrame:
-        """Like ``by_arm``, with a row per method of ``main``."""
-        return _table(self.main)
-
-    @property
-    def by_method(self) -> pd.DataFrame | None:
-        """``overall``, if it is over several learners; ``model`` is then empty."""
-        return None if self.main.pairs[0][0].model else self.overall
-
-    @property
-    def significant(self) -> list[str]:
-        """The methods of ``overall`` whose change is significant. A test that points the other way is no support."""
-        table = self.main.table
-        agrees = table["better"] == np.where(table["effect"] < 0, "a", "b")
-        return list(table.loc[agrees, "method_a"])
+    by_method: pd.DataFrame | None
 
 
-def gains_over_pdr(grid: Grid) -> Gains | None:
-    """None if no learner ran unweighted PDR and something else. A score such as R² gives way to MAE."""
+def gains_over_pdr(grid: Grid, answers: pd.DataFrame) -> Gains | None:
+    """None if no model ran unweighted PDR and something else. A score such as R² gives way to MAE."""
     if not grid.uses_ratios and "mae" in grid.measures:
         grid = replace(grid, settings=replace(grid.settings, metric="mae", higher_is_better=None))
-    if not grid.uses_ratios or not (comparisons := _against_pdr(grid)):
-        return None
-    compared = [arm for comparison in comparisons for pair in comparison.pairs for arm in pair]
-    averaged, models = average_models(grid, most_methods(list(dict.fromkeys(compared))))
-    if len(models) > 1:
-        (main,) = _against_pdr(averaged)
-    else:
-        main = next(comparison for comparison in comparisons if comparison.pairs[0][0].model in models)
-    return Gains(grid, comparisons, pd.concat(map(_table, comparisons), ignore_index=True), main)
-
-
-def _against_pdr(grid: Grid) -> list[Comparison]:
-    references: dict[str, Arm] = {}
-    for arm in (*grid.arms_in(Role.PDR), *grid.arms_in(Role.PDR_FULL)):
-        references.setdefault(arm.model, arm)
-    families = (
-        [(arm, reference) for arm in grid.arms if arm.model == model and arm != reference]
+        answers = answers.iloc[:0]
+    references = {arm.model: arm for arm in (*grid.arms_in(Role.PDR_FULL), *grid.arms_in(Role.PDR))}
+    by_model = [
+        pairs
         for model, reference in references.items()
-    )
-    return [compare(grid, pairs) for pairs in families if pairs]
+        if (pairs := [(arm, reference) for arm in grid.arms if arm.model == model and arm != reference])
+    ]
+    if not grid.uses_ratios or not by_model:
+        return None
+    own = [pair for pairs in by_model for pair in pairs if grid.published.isdisjoint(pair)]
+    pools = [pair for pair in pooled(own) if pair[0].model == ALL_MODELS]
+    pools = [pair for pair in pools if pair[1] == pools[0][1]]
+    by_arm = pd.concat([_table(grid, pairs, answers) for pairs in by_model], ignore_index=True)
+    return Gains(grid, by_arm, _table(grid, pools, answers) if pools else None)
 
 
-def _table(comparison: Comparison) -> pd.DataFrame:
-    """The comparison's rows and one for its reference, the lowest error first."""
-    table, reference = comparison.table, comparison.pairs[0][1]
-    percents = 100 * table[["effect", "effect_low", "effect_high"]].to_numpy()
-    numbers = np.column_stack([percents, comparison.p_unadjusted, table["p_verdict"]])
-    rows = pd.DataFrame([*(arm for arm, _ in comparison.pairs), reference], columns=ARM, dtype=str)
+def _table(grid: Grid, pairs: list[Pair], answers: pd.DataFrame) -> pd.DataFrame:
+    """A row for each pair's first arm and one for the reference that they share, the lowest error first."""
+    comparison, reference = compare(grid, pairs), pairs[0][1]
+    table = comparison.table
+    p_holm = table[PAIR].merge(answers, "left", PAIR)["p_holm"].fillna(table["p_verdict"])
+    numbers = np.column_stack([100 * table[EFFECT], comparison.p_unadjusted, p_holm])
+    rows = pd.DataFrame([*(arm for arm, _ in pairs), reference], columns=ARM, dtype=str)
     rows["reference"] = reference.method
-    rows[list(Gains.NUMBERS)] = np.vstack([numbers, [0, 0, 0, np.nan, np.nan]])
+    rows[GAIN_COLUMNS] = np.vstack([numbers, [0, 0, 0, np.nan, np.nan]])
     return rows.sort_values("change_pct", kind="stable", ignore_index=True)

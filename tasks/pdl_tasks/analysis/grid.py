@@ -1,8 +1,9 @@
 """Result rows laid out as splits x arms, so that matching folds is matching rows."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,11 +16,14 @@ from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.results import SCORES
 from pdl_core.stats import AnalysisSettings
 from pdl_core.stats.paired import ROUNDING
+from pdl_core.stats.settings import HIGHER_IS_BETTER, NEVER_NEGATIVE
 
 ARM = ["model", "method"]
 SPLIT = ["dataset", "repeat", "fold"]
 KEY = ["dataset", "model", "method", "repeat", "fold"]
 _IN_THE_TARGETS_UNITS = ("mae", "mse", "rmse", "interval_width")
+MOST_FOLDS = 10
+"""More splits than this in a single repeat may as well be several repeats, numbered straight through."""
 
 
 class Arm(NamedTuple):
@@ -38,7 +42,7 @@ class Role(Enum):
     PDR_FULL = auto()
     LOCAL = auto()
     WEIGHTED = auto()  # on held-out rows
-    CROSS_FITTED = auto()
+    WEIGHTED_FULL = auto()  # on all rows
     UNKNOWN = auto()
 
     @classmethod
@@ -46,7 +50,7 @@ class Role(Enum):
         if method is None:
             return cls.UNKNOWN
         if method.weighting is not None:
-            return cls.CROSS_FITTED if method.full else cls.WEIGHTED
+            return cls.WEIGHTED_FULL if method.full else cls.WEIGHTED
         if method.local:
             return cls.LOCAL
         if method.pairs:
@@ -54,15 +58,17 @@ class Role(Enum):
         return cls.PLAIN_FULL if method.full else cls.PLAIN
 
 
-WEIGHTED_ROLES = (Role.WEIGHTED, Role.CROSS_FITTED)
+WEIGHTED_ROLES = (Role.WEIGHTED, Role.WEIGHTED_FULL)
 
 
-def tidy(results: pd.DataFrame, metric: str) -> pd.DataFrame:
+def tidy(results: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:
     """Check result rows, and return one per key with ``status``, ``error``, ``note`` and float measures.
 
     An ``ok`` row without a finite score gets the status ``unscored``. Experiments that overlap may repeat a
-    row: a scored copy replaces an unscored one, and two different scores are an error.
+    row: a scored copy replaces an unscored one, and two different scores are an error. ``is_mean`` marks a
+    published mean that stands in for every fold.
     """
+    metric = settings.metric
     if results.empty:
         results = pd.DataFrame(columns=[*KEY, metric])
     for name in (*KEY, metric):
@@ -80,6 +86,13 @@ def tidy(results: pd.DataFrame, metric: str) -> pd.DataFrame:
         rows[name] = results[name].astype("string").fillna(default) if name in results else default
     rows.loc[(rows["status"] == "ok") & rows[metric].isna(), "status"] = "unscored"
     rows[metric] = rows[metric].where(rows["status"] == "ok")
+    rows["is_mean"] = results["is_mean"].isin([True]) if "is_mean" in results else False
+    if metric.lower() in NEVER_NEGATIVE and not settings.maximise and (rows[metric] < 0).any():
+        row = rows.loc[rows[metric] < 0].iloc[0]
+        raise InputError(
+            f"{metric} cannot be negative, but is {row[metric]:g} for {describe_key(row[['dataset', *ARM]])}; "
+            "if errors were negated, as scikit-learn's scorers do, remove the minus signs"
+        )
     if rows.duplicated(KEY).any():
         rows = rows.drop_duplicates([*KEY, metric]).sort_values(metric, kind="stable")
         clashes = rows[rows.duplicated(KEY) & rows[metric].notna()]
@@ -99,18 +112,33 @@ class Grid:
     """Every measure as an array of shape (n_splits, n_arms), NaN where an arm has no score on a split.
 
     A split is one fold of one repeat of one dataset. Only arms with some score are held.
+
+    Attributes
+    ----------
+    test_to_train : array of shape (n_datasets,)
+        The corrected t-test's ratio of test rows to training rows. Where it is NaN, the arms' sizes give it.
+    methods : mapping from a method's name to what is known of it
+    problems : Series
+        Each dataset's problem, which it shares with its other training sizes and noise levels.
+    families : Series or None
+        Each dataset's family, where some family has several datasets.
+    only_dataset : str or None
+        If arms meet on a single problem, its largest version, whose folds are then the only evidence.
+    published : frozenset of Arm
+        The arms that have a mean for each dataset, and no scores of single folds.
     """
 
     settings: AnalysisSettings
     arms: list[Arm]
     datasets: pd.Index
     dataset_of_split: IntArray
-    test_to_train: (
-        FloatArray  # (n_datasets,): the corrected t-test's extra variance factor; NaN: by the sizes
-    )
+    test_to_train: FloatArray
     measures: Mapping[str, FloatArray]
-    methods: Mapping[str, Method]  # what is known of the methods, by name
-    families: pd.Series | None = None  # each dataset's family, where some family has several datasets
+    methods: Mapping[str, Method]
+    problems: pd.Series
+    families: pd.Series | None
+    only_dataset: str | None
+    published: frozenset[Arm]
 
     @classmethod
     def from_rows(
@@ -118,9 +146,9 @@ class Grid:
         rows: pd.DataFrame,
         settings: AnalysisSettings,
         methods: Mapping[str, Method],
-        own_splits: Collection[str] = (),
+        described: pd.DataFrame,
     ) -> Self:
-        """Lay out the rows that ``tidy`` returned. The datasets in ``own_splits`` are no K-fold."""
+        """Lay out the rows that ``tidy`` returned, given what ``describe_datasets`` says of their datasets."""
         by_split = rows.groupby(SPLIT, dropna=False)
         splits = by_split.size().index.to_frame(index=False)
         dataset_of_split, datasets = pd.factorize(splits["dataset"])
@@ -134,8 +162,22 @@ class Grid:
             if name == settings.metric or (name in scored and scored[name].notna().any()):
                 measures[name] = np.full((len(splits), len(arms)), np.nan)
                 measures[name][cells] = scored[name]
-        ratio = _k_fold_ratio(splits, settings.folds).reindex(datasets).mask(datasets.isin(own_splits))
-        return cls(settings, arms, datasets, dataset_of_split, ratio.to_numpy(float), measures, methods)
+        described = described.loc[datasets]
+        ratio = _test_to_train(rows, settings.folds).reindex(datasets).mask(described["own_splits"])
+        met = np.count_nonzero(~np.isnan(measures[settings.metric]), axis=1) > 1
+        return cls(
+            settings=settings,
+            arms=arms,
+            datasets=datasets,
+            dataset_of_split=dataset_of_split,
+            test_to_train=ratio.to_numpy(float),
+            measures=measures,
+            methods=methods,
+            problems=described["problem"],
+            families=described["family"] if 1 < described["family"].nunique() < len(datasets) else None,
+            only_dataset=_only_dataset(described.iloc[np.unique(dataset_of_split[met])]),
+            published=frozenset(Arm(*arm) for arm in rows.loc[rows["is_mean"], ARM].to_numpy()),
+        )
 
     @property
     def scores(self) -> FloatArray:
@@ -147,10 +189,16 @@ class Grid:
         """The factor that turns a score into a loss."""
         return -1 if self.settings.maximise else 1
 
-    @property
+    @cached_property
     def uses_ratios(self) -> bool:
-        """Whether effects are ratios, which suit errors, rather than differences."""
-        return not self.settings.maximise and not (self.scores < 0).any()
+        """Whether the scores are errors, or negated errors, and so are compared by their ratios."""
+        is_score = self.settings.maximise and self.settings.metric.lower() in HIGHER_IS_BETTER
+        return not is_score and not (self.sign * self.scores < 0).any()
+
+    @property
+    def effect_sign(self) -> int:
+        """The factor that makes a better arm's effect negative."""
+        return 1 if self.uses_ratios else self.sign
 
     @property
     def has_units(self) -> bool:
@@ -164,6 +212,12 @@ class Grid:
     def arms_in(self, *roles: Role) -> list[Arm]:
         """The arms that have one of these roles."""
         return [arm for arm in self.arms if self.role(arm.method) in roles]
+
+    def meet(self, a: Arm, b: Arm) -> bool:
+        """Whether two arms have scores on a common split."""
+        if a not in self.arms or b not in self.arms:
+            return False
+        return not np.isnan(self.scores[:, self.arms.index(a)] + self.scores[:, self.arms.index(b)]).all()
 
     def weighting(self, method: str) -> str:
         """The name of a method's weighting; empty if it has none."""
@@ -197,9 +251,26 @@ class Grid:
         return pd.DataFrame(self.arms, columns=ARM, dtype=str)
 
 
-def _k_fold_ratio(splits: pd.DataFrame, folds: int | None) -> pd.Series:
-    """``1 / (folds - 1)`` per dataset; NaN for hold-outs, which have one fold per repeat."""
-    counted = splits.groupby(["dataset", "repeat"], dropna=False).size().groupby("dataset").max()
-    if folds is not None:
+def _only_dataset(described: pd.DataFrame) -> str | None:
+    if described["problem"].nunique() != 1:
+        return None
+    by_size = described.fillna({"train_size": np.inf, "noise": 0})
+    return by_size.sort_values(["train_size", "noise"], ascending=[False, True]).index[0]
+
+
+def _test_to_train(rows: pd.DataFrame, folds: int | None) -> pd.Series:
+    """``1 / (folds - 1)`` for each dataset; NaN where its splits are not known to be K-fold.
+
+    Splits that are not told apart by repeat are no K-fold if their test sets cover the rows over 1.45 times,
+    which a validation share of 0.3 cannot feign; or, without sizes, if there are more than ``MOST_FOLDS``.
+    """
+    by_repeat = rows.drop_duplicates(SPLIT).groupby(["dataset", "repeat"], dropna=False).size()
+    counted = by_repeat.groupby("dataset").max()
+    if folds is None:
+        sizes = rows.reindex(columns=["dataset", "n_train", "n_test"]).groupby("dataset").mean()
+        covered = counted * sizes["n_test"] / (sizes["n_train"] + sizes["n_test"])
+        is_doubtful = (covered > 1.45) | (covered.isna() & (counted > MOST_FOLDS))
+        counted = counted.mask(is_doubtful & (by_repeat.groupby("dataset").size() == 1))
+    else:
         counted[:] = folds
     return 1 / (counted - 1).where(counted > 1)

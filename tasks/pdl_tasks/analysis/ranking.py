@@ -1,6 +1,6 @@
 """Mean ranks of arms over datasets, with the tests of every pair."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -52,11 +52,6 @@ class Ranking:
         return dict(zip(self.arms, self.means, strict=True))
 
     @property
-    def firsts(self) -> list[Arm]:
-        """The arms that share the best mean rank."""
-        return self.arms[: (self.means == self.means.min()).sum()]
-
-    @property
     def has_gaps(self) -> bool:
         """Whether some ranked dataset lacks some ranked arm."""
         return bool(self.ranks.isna().any(axis=None))
@@ -80,9 +75,9 @@ class Ranking:
         """Among the best ``n`` arms, the groups that the tests cannot tell apart."""
         return indistinct_groups(self.outcomes()[:n, :n] != 0)
 
-    def outcomes(self, column: str = "better") -> IntArray:
+    def outcomes(self) -> IntArray:
         """Shape (n_arms, n_arms): 1 where the row's arm is significantly better, -1 where worse, else 0."""
-        better = self.comparison.table[column]
+        better = self.comparison.table["better"]
         upper = self._upper((better == "a").astype(int) - (better == "b"))
         return (upper - upper.T).astype(int)
 
@@ -114,8 +109,7 @@ class Ranking:
         best = (scores * block.sign).min(axis=1).to_numpy()[:, None] * block.sign
         values = scores.to_numpy()
         gaps = pd.DataFrame(log_ratio(values, best) if block.uses_ratios else values - best)
-        has_ratio = (gaps.notna() == ~np.isnan(values)).all(axis=1)  # no arm has one to a best score of 0
-        excess = gaps[has_ratio].mean()
+        excess = gaps[(best[:, 0] != 0) | (not block.uses_ratios)].mean()  # there is no ratio to a best of 0
         complete = self.ranks.dropna().index
         return block.arm_frame().assign(
             mean_rank=self.means,
@@ -178,32 +172,3 @@ def _matched(grid: Grid) -> Grid:
         if len(arms) > 1 or len(grid.arms) == 1:
             cells[np.ix_(splits[shared], arms)] = True
     return grid.only(cells)
-
-
-def average_models(grid: Grid, methods: list[str]) -> tuple[Grid, list[str]]:
-    """A grid of ``methods`` whose scores are means over the models that ran them all, and those models.
-
-    Models on one dataset are not independent evidence, so they are averaged rather than counted apart.
-    """
-    models = [
-        model
-        for model in dict.fromkeys(arm.model for arm in grid.arms)
-        if all((model, method) in grid.arms for method in methods)
-    ]
-    parts = [grid.select([Arm(model, method) for method in methods]) for model in models]
-    if len(parts) > 1:
-        parts = [part.only(~np.isnan(part.scores.sum(axis=1, keepdims=True))) for part in parts]
-    measures = {}
-    for name in grid.measures.keys() & {grid.settings.metric, "n_train", "n_test"}:
-        values = np.stack([part.measures[name] for part in parts])
-        count = np.count_nonzero(~np.isnan(values), axis=0)
-        measures[name] = np.nansum(values, axis=0) / np.where(count > 0, count, np.nan)
-    return replace(grid, arms=[Arm("", method) for method in methods], measures=measures), models
-
-
-def most_methods(arms: list[Arm]) -> list[str]:
-    """The methods of the model that has the most of these arms."""
-    by_model = (
-        [arm.method for arm in arms if arm.model == model] for model in dict.fromkeys(a.model for a in arms)
-    )
-    return max(by_model, key=len, default=[])

@@ -1,5 +1,6 @@
 """Reading anyone's table of scores, long or wide."""
 
+import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,14 +26,20 @@ from pdl_tasks.analysis.grid import ARM, KEY, SPLIT, describe_key
 
 _STATUSES = ("ok", "failed", "skipped")
 _TEXT = ("status", "error", "family", "problem", "own_splits")
-_ABOUT_DATASETS = ("noise", "train_size")
+_ABOUT_DATASETS = ("noise", "train_size", "n_rows", "n_features", "n_nominal")
+_SPLIT_SIZES = ("n_train", "n_test")
+_NO_ARMS = (*KEY, *_TEXT, *_ABOUT_DATASETS, *_SPLIT_SIZES)
+_COUNTS = {
+    "n_rows": r"n|size|(n|no|num|number of|#)?[ ._]*(rows|samples|instances|examples|observations|obs)",
+    "n_features": r"[dp]|(n|no|num|number of|#)?[ ._]*(features|columns|attributes|variables|dim\w*)",
+}
 _ABSENT = {"model": "model", "method": "plain", "repeat": "0", "fold": "0"}
 
 Columns = Mapping[str, pd.Series]
 """A table's columns by their ``name_key``."""
 
 
-def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.DataFrame:
+def read_scores(source: pd.DataFrame | str | PathLike[str], settings: AnalysisSettings) -> pd.DataFrame:
     """Read a table of scores as rows of ``dataset``, ``model``, ``method``, ``repeat``, ``fold`` and the metric.
 
     A long table has the metric's column and ``model`` or ``method``; the other keys may be absent. A wide
@@ -40,8 +47,11 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
 
     The file may have any form that ``pdl_core.read_table`` reads, and reading options may follow the path,
     as in ``scores.csv::decimal=,``. Names stay text, even ``NA`` and ``007``. An empty score is a missing
-    fold. A long table keeps the other columns of ``results.parquet``, and ``family``, ``problem``, ``noise``,
-    ``train_size`` and ``own_splits``.
+    fold. A long table keeps the other columns of ``results.parquet``. Any table keeps ``family``, ``problem``,
+    ``noise``, ``train_size``, ``own_splits``, ``n_train``, ``n_test``, ``n_rows``, ``n_features`` and ``n_nominal``.
+
+    In a wide table, a column of whole numbers is no arm if its name says rows or features, or if the other
+    columns have fractions and it is over 5 times their median, or under a fifth of it, in most rows.
 
     Raises
     ------
@@ -53,27 +63,38 @@ def read_scores(path: str | PathLike[str], settings: AnalysisSettings) -> pd.Dat
     UserWarning
         With what was skipped or assumed.
     """
-    metric = settings.metric
-    spec = with_inline_options(DataSpec(str(path)))
-    with in_file(spec.source):
-        table = read_cells(spec.source, spec, expected=[*KEY, metric])
-        frame = table.frame.drop(columns=[find_column(name, table.frame) for name in spec.drop])
-        found = {name_key(name): column for name, column in frame.items()}
-        if len(found) < frame.shape[1]:
-            raise InputError("the names of two columns differ only in letter case or spacing")
-        if "dataset" not in found:
-            found["dataset"] = _take_dataset_column(found, metric, table)
-        if name_key(metric) in found and found.keys() & set(ARM):
-            rows = _long(found, metric, table.options)
-        elif _is_wide(found, metric):
-            rows = _wide(found, settings, table)
-        else:
-            raise InputError(_what_is_lacking(frame, metric))
-        if rows[metric].isna().all():
-            raise InputError(f"the column {metric!r} holds no scores")
+    if isinstance(source, pd.DataFrame):
+        name, is_named = "scores", source.index.dtype.kind not in "iu" or source.index.name is not None
+        frame = source.reset_index(drop=not is_named).rename(columns=str)
+        table = RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
+        rows = _rows(table.frame, table, settings)
+    else:
+        spec = with_inline_options(DataSpec(str(source)))
+        with in_file(name := spec.source):
+            table = read_cells(name, spec, expected=[*KEY, settings.metric])
+            dropped = [find_column(column, table.frame) for column in spec.drop]
+            rows = _rows(table.frame.drop(columns=dropped), table, settings)
     for notice in table.notices:
-        warnings.warn(f"{spec.source}: {notice}", stacklevel=2)
+        warnings.warn(f"{name}: {notice}", stacklevel=2)
     return rows.reset_index(drop=True)
+
+
+def _rows(frame: pd.DataFrame, table: RawTable, settings: AnalysisSettings) -> pd.DataFrame:
+    metric = settings.metric
+    found = {name_key(name): column for name, column in frame.items()}
+    if len(found) < frame.shape[1]:
+        raise InputError("the names of two columns differ only in letter case or spacing")
+    if "dataset" not in found:
+        found["dataset"] = _take_dataset_column(found, metric, table)
+    if name_key(metric) in found and found.keys() & set(ARM):
+        rows = _long(found, metric, table.options)
+    elif _is_wide(found, metric):
+        rows = _wide(found, settings, table)
+    else:
+        raise InputError(_what_is_lacking(frame, metric))
+    if rows[metric].isna().all():
+        raise InputError(f"the column {metric!r} holds no scores")
+    return rows
 
 
 def _take_dataset_column(found: dict[str, pd.Series], metric: str, table: RawTable) -> pd.Series:
@@ -98,8 +119,8 @@ def _take_dataset_column(found: dict[str, pd.Series], metric: str, table: RawTab
 
 def _is_wide(found: Columns, metric: str) -> bool:
     """Columns named after measures, or beside ``method``, are never arms; beside ``model``, only methods are."""
-    others = found.keys() - {*KEY, *_TEXT, *_ABOUT_DATASETS}
-    if len(others) < 2 or "method" in found or others & {name_key(metric), *KNOWN_METRICS, *SCORES}:
+    others = found.keys() - set(_NO_ARMS)
+    if not others or "method" in found or others & {name_key(metric), *KNOWN_METRICS, *SCORES}:
         return False
     return "model" not in found or bool(others & set(map(name_key, method_table())))
 
@@ -124,7 +145,7 @@ def _long(found: Columns, metric: str, options: ReadOptions) -> pd.DataFrame:
 
 
 def _wide(found: Columns, settings: AnalysisSettings, table: RawTable) -> pd.DataFrame:
-    columns = [column for key, column in found.items() if key not in (*KEY, *_TEXT, *_ABOUT_DATASETS)]
+    columns = [column for key, column in found.items() if key not in _NO_ARMS]
     for remarks in [column for column in columns if not to_labels(column).str.contains(r"\d").any()]:
         table.notices.append(f"The column {remarks.name!r} holds no number, and is left out.")
         columns = [column for column in columns if column is not remarks]
@@ -138,6 +159,13 @@ def _wide(found: Columns, settings: AnalysisSettings, table: RawTable) -> pd.Dat
     options = with_conventions(columns, table.options)
     scores = pd.DataFrame({" ".join(str(c.name).split()): to_numbers(c, options) for c in columns})
     rows = _described(found, [name for name in KEY if name in (*SPLIT, *found)])
+    for name in found.keys() & {*_ABOUT_DATASETS, *_SPLIT_SIZES}:
+        with suppress(InputError):
+            rows[name] = to_numbers(found[name], options)
+    for name, meaning in _counts(scores).items():
+        table.notices.append(f"The column {name!r} holds counts, so it is no arm.")
+        counts = scores.pop(name)
+        rows = rows.assign(**{meaning: counts}) if meaning else rows
     if _ends_in_mean_ranks(scores):
         table.notices.append(
             f"Row {scores.index[-1]} holds the mean ranks of the rows above, and is skipped."
@@ -149,6 +177,19 @@ def _wide(found: Columns, settings: AnalysisSettings, table: RawTable) -> pd.Dat
     )
     arm = "method" if "model" in found or scores.columns.isin(method_table()).any() else "model"
     return pd.concat(rows.assign(**{arm: name, settings.metric: scores[name]}) for name in scores)
+
+
+def _counts(scores: pd.DataFrame) -> dict[str, str]:
+    """The columns that count something, each with ``n_rows`` or ``n_features`` if its name says so."""
+    is_whole = ((scores % 1 == 0) | scores.isna()).all()
+    typical = scores.loc[:, ~is_whole].abs().median(axis=1)
+    counts = {}
+    for name in scores.columns[is_whole]:
+        meaning = next((key for key, names in _COUNTS.items() if re.fullmatch(names, name_key(name))), "")
+        is_apart = (scores[name] > 5 * typical) | (5 * scores[name] < typical)
+        if meaning or (len(scores) > 2 and scores[name].min() >= 1 and is_apart.mean() > 0.5):
+            counts[name] = meaning
+    return counts if len(counts) < scores.shape[1] else {}
 
 
 def _ends_in_mean_ranks(scores: pd.DataFrame) -> bool:

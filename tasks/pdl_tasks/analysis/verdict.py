@@ -1,169 +1,171 @@
-"""The analysis in plain sentences: who leads, how sure that is, and what the reader must allow for."""
+"""The answer in a few plain sentences, and remarks on what it rests on."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from pdl_core.phrases import count, listing
+from pdl_core.stats.settings import arms_named
 from pdl_tasks.analysis import words
-from pdl_tasks.analysis.findings import findings
-from pdl_tasks.analysis.statistics import Statistics
-from pdl_tasks.analysis.words import arm_name
+from pdl_tasks.analysis.answers import ANSWERS, CHANGE, Answers
+from pdl_tasks.analysis.grid import MOST_FOLDS, Arm, Grid
+from pdl_tasks.analysis.ranking import Ranking
+
+MOST_SENTENCES, MOST_WORDS = 5, 90
+_TRENDS = {"n_rows": "more rows", "n_features": "more features", "nominal_share": "more categorical features"}
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """``label`` is ``certainty`` in a few words; ``settled`` says that the leader beats every other arm."""
+def verdict(answers: Answers, ranking: Ranking, grid: Grid, coverage: str, failure: str) -> list[str]:
+    """The main answer, and as many further sentences as fit into five and into 90 words.
 
-    headline: str
-    label: str
-    settled: bool
-    certainty: str
-    findings: dict[str, str]  # by the question that each answers
-    caveats: list[str]
-
-    def sentences(self) -> list[str]:
-        """Everything, the most important first."""
-        return [self.headline, self.certainty, *self.findings.values(), *self.caveats]
-
-
-def judge(found: Statistics) -> Verdict:
-    """Word the verdict."""
-    return Verdict(
-        _headline(found), *(_without_a_lead(found) or _lead(found)), findings(found), _caveats(found)
-    )
-
-
-def _headline(found: Statistics) -> str:
-    ranking, leaders = found.ranking, found.leaders
-    if not (arms := ranking.arms):
-        return "There are no scores to compare."
-    metric, datasets = words.metric_name(found.settings.metric), count(len(ranking.ranks), "dataset")
-    if not leaders:
-        return f"No arm leads by {metric} over {datasets}."
-    best = found.summary.iloc[arms.index(leaders[0])]
-    if len(arms) == 1:
-        return f"{arm_name(arms[0])} has a mean {metric} of {words.number(best['score'])} over {datasets}."
-    if len(leaders) == len(arms):
-        return f"All {len(arms)} arms tie in mean rank by {metric} over {datasets}."
-    if len(leaders) > 1:
-        return (
-            f"{listing(map(arm_name, leaders))} tie for first of {len(arms)} arms by {metric} over "
-            f"{datasets}, with mean rank {best['mean_rank']:.2f}."
-        )
-    lead = f"{arm_name(leaders[0])} ranks first of {len(arms)} arms by {metric}"
-    if len(ranking.ranks) == 1:
-        return f"{lead} on {ranking.ranks.index[0]}, with {words.number(best['score'])}."
-    own = (
-        datasets
-        if best["n_datasets"] == len(ranking.ranks)
-        else f"its {count(best['n_datasets'], 'dataset')}"
-    )
-    return f"{lead}, with mean rank {best['mean_rank']:.2f}, and is best on {best['wins']} of {own}."
-
-
-def _without_a_lead(found: Statistics) -> tuple[str, bool, str] | None:
-    """The certainty, where there is no lead to test."""
-    ranking, comparison = found.ranking, found.ranking.comparison
-    if not ranking.arms:
-        reasons = [*found.left_out.sort_values("n_folds", ascending=False)["reason"]]
-        reason = next(filter(None, [*reasons, *found.datasets["error"]]), "")
-        cause = f" The main reason: {reason.splitlines()[0].rstrip('.')}." if reason else ""
-        return "No result", False, f"No fold has finished with a score.{cause}"
-    if not found.leaders:
-        first = ranking.arms[0]
-        rivals = [
-            arm_name(arm) + (" (unranked, for too few results)" if arm in ranking.unranked else "")
-            for arm in found.beaten_by[first]
+    ``coverage`` says how far an unfinished run has come, and ``failure`` why most scores are missing.
+    """
+    if answers.table.empty:
+        candidates = [_no_answer(ranking, grid, failure), coverage]
+    else:
+        rows = named(answers.table, grid)
+        candidates = [
+            _main(rows, answers, grid),
+            coverage,
+            *_others(rows, grid),
+            _trend(rows.iloc[0], answers, grid),
+            _first_of_all(answers, ranking),
         ]
-        sentence = (
-            f"{listing(rivals)} {'is' if len(rivals) == 1 else 'are'} significantly better than "
-            f"{arm_name(first)}, which has the best mean rank ({ranking.means[0]:.2f})."
-        )
-        if all(loser != first for _, loser in comparison.defeats()):
-            sentence += " That is by a test of fewer pairs, or of dataset families, not by the ranking's own."
-        return "Ranks and tests disagree", False, sentence
-    if len(ranking.arms) == 1:
-        return "Nothing to compare", False, "No other arm has scores on the same folds, so nothing is tested."
-    if (comparison.table["ties"] == comparison.table["n_datasets"]).all():
-        return "All tied", False, "Every score ties on every dataset, so there is no significant difference."
-    if comparison.untestable:
-        family = f"after Holm's correction for {comparison.n_tests:,} pairs, " * (comparison.n_tests > 1)
-        why = (
-            "one dataset needs several folds, or repeated splits with their sizes, for a test"
-            if comparison.over_folds
-            else f"{family}no Wilcoxon test can reach α = {found.settings.alpha:g} with fewer than "
-            f"{comparison.datasets_needed} datasets"
-        )
-        return "Too few datasets", False, f"There are too few datasets to confirm this order: {why}."
-    return None
+    sentences = candidates[:1]
+    for sentence in filter(None, candidates[1:]):
+        if len(sentences) < MOST_SENTENCES and len(" ".join([*sentences, sentence]).split()) <= MOST_WORDS:
+            sentences.append(sentence)
+    return sentences
 
 
-def _lead(found: Statistics) -> tuple[str, bool, str]:
-    ranking, leader = found.ranking, found.leaders[0]
-    place, name, test = ranking.arms.index(leader), arm_name(leader), words.test_name(ranking.comparison)
-    rivals = [arm for arm in ranking.arms if arm != leader]
-    outcomes = dict(zip(ranking.arms, ranking.outcomes()[place], strict=True))
-    level = [arm_name(arm) for arm in rivals if not outcomes[arm]]
-    scope = (
-        " There are too few datasets to say the same of other data." if ranking.comparison.over_folds else ""
+def named(answers: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+    """The answers with the names ``a`` and ``b`` of their arms, without a model or method that all share."""
+    arms = [Arm(*arm) for side in "ab" for arm in answers[[f"model_{side}", f"method_{side}"]].to_numpy()]
+    names = words.short_names(arms)
+    if len({arm.model for arm in arms}) == 1 and any(arm.method.startswith("plain") for arm in arms):
+        names = list(map(words.arm_name, arms)) if len({arm.model for arm in grid.arms}) > 1 else names
+    return answers.assign(a=names[: len(answers)], b=names[len(answers) :])
+
+
+def _kind(rows: pd.DataFrame, grid: Grid) -> str:
+    return "weighting" if all(map(grid.weighting, rows["method_a"])) else "arm"
+
+
+def _main(rows: pd.DataFrame, answers: Answers, grid: Grid) -> str:
+    row, rivals = rows.iloc[0], rows[rows["b"] == rows["b"].iloc[0]]
+    subject = row["a"]
+    if len(rivals) > 1 and not grid.settings.compare:
+        subject += f", the best of {count(len(rivals), _kind(rivals, grid))},"
+    change, low, high = row[CHANGE] / 100
+    claim = {
+        "better": "{} is better than {}",
+        "worse": "{} is worse than {}",
+        "equivalent": "{} is equivalent to {}, within " + words.margin(grid),
+        "undecided": "Whether {} differs from {} is undecided",
+    }[row["answer"]].format(subject, row["b"])
+    noun = "dataset" if grid.problems.is_unique else "problem"
+    evidence = []
+    if math.isfinite(high):
+        one_sided = low * high > 0
+        ends = sorted([low, high], key=abs) if one_sided else [low, high]
+        texts = [words.size(grid, end) if one_sided else _signed(grid, end) for end in ends]
+        evidence.append(f"{words.level(grid.settings)} interval {' to '.join(texts)}")
+    if row["answer"] != "equivalent" and not math.isnan(row["p_holm"]):
+        family = f", corrected for {answers.n_tests:,} comparisons" if answers.n_tests > 1 else ""
+        evidence.append(words.p_phrase(row["p_holm"]) + family)
+    sentence = (
+        f"{claim}: its {words.compared_measure(grid)} is {_signed(grid, change) if change else 'the same'}"
     )
-    if len(level) == len(rivals):
-        return "No clear lead", False, f"{name} is not significantly better than any other arm ({test})."
-    if level:
-        sentence = (
-            f"{name} is significantly better than {len(rivals) - len(level)} of "
-            f"{count(len(rivals), 'other arm')} ({test}). It cannot be told apart from {listing(level)}."
-        )
-        return "Lead not settled", False, sentence + scope
-    others = arm_name(rivals[0]) if len(rivals) == 1 else f"all {len(rivals)} other ranked arms"
-    sentence = f"{name} is significantly better than {others} ({test}).{scope}"
-    if found.n_problems < len(ranking.ranks) and not (
-        ranking.block.families is not None and ranking.outcomes("family_better")[place].sum() == len(rivals)
-    ):
-        return "Leads on these problems", False, sentence
-    if ranking.unranked or found.is_unfinished:
-        return "Clear lead so far", False, sentence
-    return "Clear lead on this dataset" if scope else "Clear lead", True, sentence
+    sentence += f" on {grid.only_dataset}" if grid.only_dataset else ""
+    sentence += f" ({'; '.join(evidence)})" if evidence else ""
+    if not grid.only_dataset:
+        sentence += f", and it wins on {row['wins']} of {count(row['n_datasets'], noun)}"
+    if not pd.isna(needed := row["datasets_needed"]):
+        about = "at least" if row["n_datasets"] == 1 else "about"
+        sentence += f"; deciding would take {about} {count(needed, noun)}"
+    return f"{sentence}."
 
 
-def _caveats(found: Statistics) -> list[str]:
-    caveats = []
-    if found.is_unfinished:
-        caveats.append(
-            f"The run is unfinished: {found.n_rows:,} of {found.expected_rows:,} results are in, "
-            "so this verdict may change."
-        )
-    datasets, ranking = found.datasets, found.ranking
-    if found.n_problems < len(ranking.ranks) and len(ranking.arms) > 1:
-        caveats.append(
-            f"The {len(ranking.ranks)} datasets are {count(found.n_problems, 'problem')} at several sizes or "
-            "noise levels. Tests across datasets count them as independent, and so overstate the evidence."
-        )
-    single = [contrast.comparison for contrast in found.contrasts.values() if len(contrast.table) == 1]
-    if found.grid.has_units and any(part.unconfirmed[0] and not part.untestable for part in single):
-        advice = " Report with --metric mae_std to test without units." * ("mae_std" in found.grid.measures)
-        caveats.append(
-            "Intervals and tests can disagree: percentages have no units, while Wilcoxon's test on "
-            f"{words.metric_name(found.settings.metric)} gives more weight to datasets with large targets.{advice}"
-        )
-    if len(found.left_out):
-        by_status = found.left_out.groupby("status")["n_folds"].sum()
-        kinds = listing(f"{n:,} {status}" for status, n in by_status.items())
-        total = count(by_status.sum(), "result")
-        caveats.append(f"Left out: {total} ({kinds}). Only matched folds are compared.")
-    unusable = datasets.index[datasets["status"] != "ok"]
-    dropped = found.unranked_folds.query("n_ranked == 0")["dataset"] if ranking.arms else []
-    gappy = ranking.ranks.index[ranking.ranks.isna().any(axis=1)]
-    for sentence, noun, names in (
-        ("{} could not be used", "dataset", unusable),
-        ("A stand-in replaced the requested source of {}", "dataset", datasets.index[datasets["stand_in"]]),
-        ("Mean ranks allow for the arms that are missing from {}", "dataset", gappy),
-        (
-            "The ranking omits {} with no arms to compare",
-            "dataset",
-            [n for n in dropped if n not in unusable],
-        ),
-        ("The ranking omits {} with too few results", "arm", [arm_name(arm) for arm in ranking.unranked]),
-    ):
-        if len(names):
-            caveats.append(f"{sentence.format(count(len(names), noun))}: {listing(names)}.")
-    return caveats
+def _signed(grid: Grid, effect: float) -> str:
+    return words.size(grid, effect) + (" lower" if effect < 0 else " higher" if effect > 0 else "")
+
+
+def _others(rows: pd.DataFrame, grid: Grid) -> Iterator[str]:
+    """A sentence for each reference, which counts the answers and names the arms that are better or few."""
+    for reference, group in rows.iloc[1:].groupby("b", sort=False):
+        noun = "other " * (reference == rows["b"].iloc[0]) + _kind(group, grid)
+        parts: list[str] = []
+        for answer in ANSWERS:
+            if names := list(group.loc[group["answer"] == answer, "a"]):
+                subject = str(len(names)) if parts else count(len(names), noun)
+                if answer == "better" or len(group) <= 2:
+                    subject = listing(names, most=2)
+                parts.append(f"{subject} {'is' if len(names) == 1 else 'are'} {answer}")
+        yield f"Against {reference}, {listing(parts)}."
+
+
+def _trend(row: pd.Series, answers: Answers, grid: Grid) -> str:
+    trends = answers.trends[answers.trends["p_holm"] < grid.settings.alpha]
+    if trends.empty:
+        return ""
+    name: Any = trends["p_value"].idxmin()
+    fares = "better" if trends["tau"][name] * grid.effect_sign < 0 else "worse"
+    return f"On datasets with {_TRENDS[name]}, {row['a']} fares {fares} against {row['b']}."
+
+
+def _first_of_all(answers: Answers, ranking: Ranking) -> str:
+    if len(ranking.arms) < 3 or ranking.means[0] == ranking.means[1]:
+        return ""
+    first, second = words.short_names(ranking.arms)[:2]
+    if answers.is_picked:
+        return f"{first} and {second} have the best mean ranks of all {len(ranking.arms)} arms."
+    return f"Of all {len(ranking.arms)} arms, {first} has the best mean rank."
+
+
+def _no_answer(ranking: Ranking, grid: Grid, failure: str) -> str:
+    settings = grid.settings
+    if not ranking.arms:
+        return f"There are no scores to compare{': ' * bool(failure)}{failure.rstrip('.')}."
+    if settings.compare or settings.against:
+        asked = f"{listing(settings.compare) or 'another arm'} and {settings.against or 'another arm'}"
+        return f"There is no answer: no fold has scores of both {asked}."
+    score = words.number(ranking.summary()["score"][0])
+    return (
+        f"{words.arm_name(ranking.arms[0])} has a mean {words.metric_name(settings.metric)} of {score} over "
+        f"{count(len(ranking.ranks), 'dataset')}, and there is no other arm to compare it with."
+    )
+
+
+def coverage(rows: pd.DataFrame, described: pd.DataFrame, expected_rows: int | None) -> str:
+    """What an unfinished run covers so far; empty for a finished one."""
+    if len(rows) >= (expected_rows or 0):
+        return ""
+    sentence = f"The run is unfinished: {len(rows):,} of {expected_rows:,} results are in"
+    repeats = rows[rows["status"] == "ok"].groupby("dataset")["repeat"].nunique()
+    if repeats.empty or len(described) == 1:
+        return f"{sentence}."
+    each = f"{repeats.min()} to " * bool(repeats.min() < repeats.max()) + count(repeats.max(), "repeat")
+    largest = described.loc[repeats.index, "n_rows"].max()
+    size = f", of up to {largest:,.0f} rows" if largest > 0 else ""
+    return f"{sentence}, from {each} of {len(repeats):,} of the {len(described):,} datasets{size}."
+
+
+def remarks(ranking: Ranking, grid: Grid, described: pd.DataFrame, copies: dict[str, str]) -> list[str]:
+    """What does not count towards the answer, and what the scores do not say."""
+    unscored = [name for name in grid.settings.compare if not arms_named(name, grid.arms)]
+    has_sizes = {"n_train", "n_test"} <= grid.measures.keys()
+    n_splits = np.bincount(grid.dataset_of_split)
+    unknown_folds = grid.datasets[np.isnan(grid.test_to_train) & (n_splits > 1) & (not has_sizes)]
+    subjects = {
+        "A copy counts once: {}.": [f"{copy} repeats {original}" for copy, original in copies.items()],
+        "There are no scores to answer for {}.": unscored,
+        "Not used, as it could not be read: {}.": list(described.index[described["status"] != "ok"]),
+        "A stand-in replaced the requested source of {}.": list(described.index[described["stand_in"]]),
+        "Not ranked, for too few results: {}.": list(map(words.arm_name, ranking.unranked)),
+        f"How were the splits of {{}} made? Hold-outs, or over {MOST_FOLDS} folds in one repeat, are tested "
+        "only with the columns n_train and n_test, or with --folds.": list(unknown_folds),
+    }
+    return [sentence.format(listing(names)) for sentence, names in subjects.items() if names]

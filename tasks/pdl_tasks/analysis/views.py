@@ -8,13 +8,13 @@ import pandas as pd
 from pdl_core.arrays import FloatArray
 from pdl_core.stats.intervals import bootstrap_interval
 from pdl_core.stats.ranks import mean_ranks
-from pdl_tasks.analysis.grid import ARM, Grid
+from pdl_tasks.analysis.grid import ARM, WEIGHTED_ROLES, Grid, Role
 from pdl_tasks.analysis.ranking import Ranking
 
 SOLVED_R2 = 0.999
 WEIGHT_BINS = ("0", "under ½", "½ to 2", "2 to 10", "over 10")
 _WEIGHT_EDGES = (1e-9, 0.5, 2.0, 10.0)
-_TEXT = ("family", "problem", "source", "status", "error", "notices")
+_TEXT = ("family", "problem", "source", "status", "error", "notices", "fingerprint", "content_hash")
 _NUMBERS = ("n_rows", "n_features", "n_nominal", "noise", "train_size")
 _FLAGS = ("stand_in", "own_splits")
 
@@ -22,10 +22,9 @@ _FLAGS = ("stand_in", "own_splits")
 def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame) -> pd.DataFrame:
     """Every known dataset, indexed by name, with every descriptive column present.
 
-    Without ``datasets``, whatever ``family``, ``problem``, ``noise``, ``train_size`` and ``own_splits`` the
-    results hold.
+    Without ``datasets``, whatever the results say of their datasets.
     """
-    results = results.reindex(columns=["dataset", "family", "problem", "noise", "train_size", "own_splits"])
+    results = results.reindex(columns=["dataset", "family", "problem", "own_splits", *_NUMBERS])
     names = pd.Index(results["dataset"].unique()).astype(str).unique()
     if datasets is None or "dataset" not in datasets:
         datasets = results
@@ -37,14 +36,6 @@ def describe_datasets(datasets: pd.DataFrame | None, results: pd.DataFrame) -> p
     text["status"] = text["status"].replace("", "ok")
     numbers = given[list(_NUMBERS)].apply(pd.to_numeric, errors="coerce").astype(float)
     return text.join(numbers).join(given[list(_FLAGS)].isin([True])).rename_axis("dataset")
-
-
-def families(datasets: pd.DataFrame) -> pd.Series | None:
-    """Each dataset's family, or its problem if there is just one family; None if neither groups anything."""
-    for name in ("family", "problem"):
-        if 1 < datasets[name].nunique() < len(datasets):
-            return datasets[name]
-    return None
 
 
 def family_ranks(ranking: Ranking) -> pd.DataFrame:
@@ -106,12 +97,17 @@ def learning_curves(scores: pd.DataFrame, datasets: pd.DataFrame) -> pd.DataFram
 
 
 def costs(ranking: Ranking) -> pd.DataFrame:
-    """Each arm's means over datasets of its time, anchors, antisymmetry error and prediction intervals."""
+    """Each arm's means over datasets of its time, anchors, antisymmetry error and prediction intervals.
+
+    On all pairs, a benchmark fits and predicts in one pass, so those arms have only the total ``seconds``.
+    """
     block = ranking.block
     table = block.arm_frame()
     for name in ("fit_seconds", "predict_seconds", "n_anchors", "effective_anchors", "antisymmetry_error"):
         table[name] = block.table(name).mean()
     table["seconds"] = table[["fit_seconds", "predict_seconds"]].sum(axis=1, min_count=1)
+    in_one_pass = [block.role(arm.method) in (Role.PDR, Role.PDR_FULL, *WEIGHTED_ROLES) for arm in block.arms]
+    table.loc[in_one_pass, ["fit_seconds", "predict_seconds"]] = np.nan
     table["anchor_share"] = (block.table("n_anchors") / block.table("n_train")).mean()
     table["antisymmetry_error_max"] = block.table("antisymmetry_error").max()
     coverage = block.table("coverage")

@@ -6,7 +6,7 @@ from typing import Self
 
 from pdl_core.phrases import count
 from pdl_core.stats import AnalysisSettings
-from pdl_tasks.analysis.compare import Comparison
+from pdl_tasks.analysis.compare import ALL_METHODS, ALL_MODELS, Comparison
 from pdl_tasks.analysis.grid import Arm, Grid
 from pdl_tasks.analysis.ranking import Ranking
 
@@ -62,10 +62,11 @@ def rules(settings: AnalysisSettings) -> str:
     )
 
 
-def test_name(comparison: Comparison) -> str:
+def test_name(comparison: Comparison, n_tests: int | None = None) -> str:
     """The test that decides a comparison, with its correction and its level."""
     test = "corrected t-test over the folds" if comparison.over_folds else "Wilcoxon's test across datasets"
-    family = f" with Holm's correction for {count(comparison.n_tests, 'pair')}" * (comparison.n_tests > 1)
+    n_tests = comparison.n_tests if n_tests is None else n_tests
+    family = f" with Holm's correction for {count(n_tests, 'pair')}" * (n_tests > 1)
     return f"{test}{family}, α = {comparison.grid.settings.alpha:g}"
 
 
@@ -75,7 +76,7 @@ def why_untestable(comparison: Comparison) -> str:
         return ""
     if comparison.over_folds:
         return "No test can be made: one dataset needs several folds, or repeated splits with their sizes."
-    return f"No pair can differ significantly with fewer than {comparison.datasets_needed} datasets."
+    return f"No pair can differ significantly with fewer than {comparison.fewest_datasets} datasets."
 
 
 def measure_header(ranking: Ranking) -> str:
@@ -84,26 +85,46 @@ def measure_header(ranking: Ranking) -> str:
     return f"Mean {name}" if len(ranking.ranks) > 1 else capitalised(name)
 
 
-def effect_meaning(comparison: Comparison) -> str:
-    """How the effects of this comparison were found."""
-    grid = comparison.grid
+def effect_meaning(grid: Grid) -> str:
+    """How the effects of this grid are found."""
     kind = "ratio, less 1," if grid.uses_ratios else "difference"
-    if comparison.over_folds:
+    if grid.only_dataset:
         return (
             f"{effect_name(grid)} is the {kind} of two arms' means, with a {level(grid.settings)} interval."
         )
-    mean = "geometric mean" if grid.uses_ratios else "mean"
-    return f"{effect_name(grid)} is the {mean} {kind} over datasets, with a {level(grid.settings)} interval."
+    return (
+        f"{effect_name(grid)} is the typical {kind} over datasets (Hodges–Lehmann), with a "
+        f"{level(grid.settings)} interval."
+    )
+
+
+def compared_measure(grid: Grid) -> str:
+    """What an effect is a change in: the metric, or the error that it is the negative of."""
+    return "error" if grid.uses_ratios and grid.settings.maximise else metric_name(grid.settings.metric)
 
 
 def effect_name(grid: Grid) -> str:
     """What the effect sizes of this grid measure."""
-    return f"{'Change' if grid.uses_ratios else 'Difference'} in {metric_name(grid.settings.metric)}"
+    return f"{'Change' if grid.uses_ratios else 'Difference'} in {compared_measure(grid)}"
+
+
+def size(grid: Grid, effect: float) -> str:
+    """An effect without its sign: a percentage of an error, or a difference of scores. Only 0 reads as 0."""
+    if not grid.uses_ratios:
+        return number(abs(effect), 2) if abs(effect) > 1e-9 else "0"
+    if 0 < abs(effect) < 5e-5:
+        return "under 0.01%"
+    return signed_percent(abs(effect)).lstrip("+")
+
+
+def margin(grid: Grid) -> str:
+    """The change that counts as none."""
+    return f"{100 * grid.settings.margin:g}%" if grid.uses_ratios else f"{grid.settings.margin:g}"
 
 
 def arm_name(arm: Arm | tuple[str, str]) -> str:
     """An arm's model and method."""
-    return " ".join(part for part in arm if part)
+    return " ".join(part for part in arm if part not in ("", ALL_MODELS, ALL_METHODS))
 
 
 def short_names(arms: Sequence[Arm]) -> list[str]:
@@ -143,7 +164,7 @@ def percent(share: float, decimals: int = 1) -> str:
 
 def signed_percent(share: float) -> str:
     """A change as a percentage."""
-    return ("+" if share > 0 else "") + percent(share)
+    return ("+" if share > 0 else "") + percent(share, 2 if 0 < abs(share) < 0.00095 else 1)
 
 
 def p_value(p: float) -> str:
@@ -171,20 +192,18 @@ def plus_minus(mean: float, spread: float, digits: int = 4) -> str:
     return EstimateText(text, f"± {fixed(spread, len(text.partition('.')[2]))}")
 
 
-def effect(
-    grid: Grid, value: float, low: float = math.nan, high: float = math.nan, named: bool = False
-) -> str:
+def effect(grid: Grid, value: float, low: float = math.nan, high: float = math.nan) -> str:
     """A signed effect, with its interval if it has one. A tenfold change is given as a factor."""
 
     def signed(x: float) -> str:
-        if grid.uses_ratios and (value >= 9 or high >= 9):
+        if grid.uses_ratios and (value >= 9 or 9 <= high < math.inf):
             return f"×{number(1 + x, 3)}"
         return signed_percent(x) if grid.uses_ratios else ("+" if x > 0 else "") + number(x, 3)
 
-    return interval(signed, value, low, high, f"{level(grid.settings)} interval " if named else "")
+    return interval(signed, value, low, high)
 
 
-def interval(form: Callable[[float], str], value: float, low: float, high: float, name: str = "") -> str:
+def interval(form: Callable[[float], str], value: float, low: float, high: float) -> str:
     """A value in some form, followed by its interval if it has one."""
     has_interval = math.isfinite(low) and math.isfinite(high)
-    return EstimateText(form(value), f"({name}{form(low)} to {form(high)})" if has_interval else "")
+    return EstimateText(form(value), f"({form(low)} to {form(high)})" if has_interval else "")

@@ -1,98 +1,157 @@
 """Tables and figures as LaTeX floats, each with a label and a caption that needs no page around it."""
 
 import re
-from collections.abc import Iterable
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+
+from pylatexenc.latexencode import unicode_to_latex
 
 from pdl_tasks.report.blocks import Plot
-from pdl_tasks.report.table import Table
+from pdl_tasks.report.table import Table, TableColumn
 
-_ROWS_PER_PAGE = 30
+# Widths are in characters of 8 pt type, about 4.1 pt each, in a 10 pt article.
+_PAGE_WIDTH, _COLUMN_WIDTH, _GAP = 92, 54, 1.5
+_LONGEST_LINE, _LINES_PER_FLOAT = 34, 41
+_COLUMN_INCHES = 3.6
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-_LATEX = str.maketrans(
+_SPECIAL = (
     {char: f"\\{char}" for char in "&%$#_{}"}
     | {char: f"{{{char}}}" for char in "[]*`"}  # else read as an argument of \\, or as a ligature
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''"}
-    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "²": "$^2$", "½": "1/2", "–": "--", "…": r"\dots{}"}
-    | {"≤": r"$\leq$", "≥": r"$\geq$", "ο": "o"}
-    | {
-        letter: f"$\\{name}$"
-        for letter, name in zip(
-            "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
-            "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon "  # noqa: SIM905
-            "phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
-            strict=True,
-        )
-    }
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': "''", "Π": r"$\Pi$"}
 )
+NEEDS_NO_PACKAGE = re.compile("(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[¡-žΑ-ΡΣ-Ωα-ω–—‘’“”…‰′″⁰ⁱ⁴-₎€℃℉™←-↕∂∆∑−√∞≈≠≤≥]")
+"""The characters whose commands in pylatexenc work in a bare document."""
 
 
 def table_float(table: Table, report: str, context: str) -> str:
-    """The table for booktabs, shrunk to the line width if need be, and continued over several pages."""
-    alignment = "".join(
-        {"number": "r", "name": "l", "text": "p{9cm}"}[column.kind] for column in table.columns
+    """The table for booktabs, in 8 pt type that fits a 10 pt article of one column or two.
+
+    A table that is too wide is cut into parts, which each repeat the names; one that is too long is continued.
+    """
+    parts = list(_parts(table))
+    is_narrow = len(parts) == 1 and table.n_rows <= 20 and _width(table.columns) <= _COLUMN_WIDTH
+    environment = "table" if is_narrow else "table*"
+    floats: list[list[str]] = []
+    room = 0
+    for tabular, n_lines in (piece for part in parts for piece in _tabulars(part)):
+        if n_lines > room:
+            continued = rf"\addtocounter{{table}}{{-1}}\caption[]{{{_escape(table.title)}, continued.}}"
+            caption = continued if floats else _caption(table, "tab", report)
+            floats.append([r"\centering", caption, r"\footnotesize\setlength{\tabcolsep}{3pt}"])
+            room = _LINES_PER_FLOAT
+        floats[-1] += [r"\par\medskip", _SHRINK_TO_FIT, tabular + "}"]
+        room -= n_lines
+    floats[0].append(_note(context))
+    texts = ("\n".join([rf"\begin{{{environment}}}", *lines, rf"\end{{{environment}}}"]) for lines in floats)
+    return (
+        "% \\usepackage{booktabs,graphicx}\n"
+        + ("\n\\clearpage\n" if len(floats) > 4 else "\n").join(texts)
+        + "\n"
     )
-    head = [r"\toprule"]
+
+
+def _parts(table: Table) -> Iterator[Table]:
+    """The table with as many columns at a time as fit the page, keeping a group together where it fits."""
+    n_names = max((n for n, c in enumerate(table.columns[:3], 1) if c.kind == "name"), default=1)
+    names, rest = table.columns[:n_names], table.columns[n_names:]
+    taken: list[TableColumn] = []
+    for index, column in enumerate(rest):
+        is_new_group = column.group and (not taken or taken[-1].group != column.group)
+        group = [other for other in rest[index:] if other.group == column.group] if is_new_group else []
+        following = group if group and _width(names + group) <= _PAGE_WIDTH else [column]
+        if taken and _width(names + taken + following) > _PAGE_WIDTH:
+            yield replace(table, columns=names + taken)
+            taken = []
+        taken.append(column)
+    yield replace(table, columns=names + taken)
+
+
+def _tabulars(table: Table) -> Iterator[tuple[str, int]]:
+    """The table as tabulars that each fit a float, with their numbers of lines."""
+    columns, widths = table.columns, [_column_width(column) for column in table.columns]
+    sides = ["r" if column.kind == "number" else "l" for column in columns]
+    head, start, rules = [rf"\begin{{tabular}}{{{''.join(sides)}}}", r"\toprule"], 0, ""
     if table.groups:
-        head.append(_row(rf"\multicolumn{{{span}}}{{c}}{{{_escape(name)}}}" for name, span in table.groups))
-        head.append(_group_rules(table.groups))
-    head += [_row(_escape(column.header) for column in table.columns), r"\midrule"]
-    body = [
-        _row(
-            rf"\textbf{{{_escape(column.cells[row])}}}"
-            if column.is_strong(row)
-            else _escape(column.cells[row])
-            for column in table.columns
+        cells = []
+        for name, span in table.groups:
+            lines = _wrap(name, int(sum(widths[start : start + span]) + _GAP * (span - 1)), False)
+            cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_stack(lines, 'c', 'b')}}}")
+            rules += rf"\cmidrule(lr){{{start + 1}-{start + span}}}" if name else ""
+            start += span
+        head += [_row(cells), rules]
+    headers = [_wrap(column.header, width) for column, width in zip(columns, widths, strict=True)]
+    head += [_row(_stack(lines, side, "b") for lines, side in zip(headers, sides, strict=True)), r"\midrule"]
+    body: list[str] = []
+    n_lines = n_head = max(map(len, headers)) + bool(table.groups) + 1
+    for row in range(table.n_rows):
+        wrapped = [_wrap(column.cells[row], _LONGEST_LINE) for column in columns]
+        if body and n_lines + max(map(len, wrapped)) > _LINES_PER_FLOAT:
+            yield "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}"]), n_lines
+            body, n_lines = [], n_head
+        cells = [_stack(lines, side, "t") for lines, side in zip(wrapped, sides, strict=True)]
+        body.append(
+            _row(rf"\textbf{{{x}}}" if c.is_strong(row) else x for x, c in zip(cells, columns, strict=True))
         )
-        for row in range(table.n_rows)
-    ]
-    continued = rf"\addtocounter{{table}}{{-1}}\caption[]{{{_escape(table.title)}, continued.}}"
-    floats = [
-        [
-            r"\begin{table}",
-            r"\centering",
-            continued if start else _caption(table, "tab", report, context),
-            r"\smallskip",
-            _SHRINK_TO_FIT,
-            rf"\begin{{tabular}}{{{alignment}}}",
-            *head,
-            *body[start : start + _ROWS_PER_PAGE],
-            r"\bottomrule",
-            r"\end{tabular}}",
-            r"\end{table}",
-        ]
-        for start in range(0, len(body), _ROWS_PER_PAGE)
-    ]
-    return "% \\usepackage{booktabs,graphicx}\n" + "\n\\clearpage\n".join(map("\n".join, floats)) + "\n"
+        n_lines += max(map(len, wrapped))
+    yield "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}"]), n_lines
+
+
+def _width(columns: list[TableColumn]) -> float:
+    return sum(_column_width(column) + _GAP for column in columns)
+
+
+def _column_width(column: TableColumn) -> int:
+    """Capitals and signs count as one and a half characters. A long header wraps."""
+    lines = (line for cell in set(column.cells) for line in _wrap(cell, _LONGEST_LINE))
+    cells = (len(line) + sum(char.isupper() or char in "%±−+" for char in line) // 2 for line in lines)
+    longest_word = max(map(len, column.header.split(" ")))
+    return max(5, min(len(column.header), 9), min(longest_word, _LONGEST_LINE // 2), *cells)
+
+
+def _wrap(text: str, width: int, break_words: bool = True) -> list[str]:
+    if len(text) <= width:
+        return [text]
+    return textwrap.wrap(text, width, break_long_words=break_words, max_lines=12, placeholder="…") or [""]
+
+
+def _stack(lines: list[str], side: str, baseline: str) -> str:
+    text = r"\\".join(map(_escape, lines))
+    return (
+        text
+        if len(lines) == 1
+        else rf"\begin{{tabular}}[{baseline}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+    )
 
 
 def figure_float(plot: Plot, report: str, context: str) -> str:
     """The float that includes the figure's PDF file."""
+    environment = "figure" if plot.figure.get_figwidth() <= _COLUMN_INCHES else "figure*"
     lines = [
         r"% \usepackage{graphicx}",
-        r"\begin{figure}",
+        rf"\begin{{{environment}}}",
         r"\centering",
         _SHRINK_TO_FIT,
-        rf"\includegraphics{{figures/{plot.name}.pdf}}}}",
-        _caption(plot, "fig", report, context),
-        r"\end{figure}",
+        rf"\includegraphics[height={min(plot.figure.get_figheight(), 5.5):.2f}in]{{figures/{plot.name}.pdf}}}}",
+        _caption(plot, "fig", report),
+        _note(context),
+        rf"\end{{{environment}}}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _caption(block: Table | Plot, kind: str, report: str, context: str) -> str:
+def _caption(block: Table | Plot, kind: str, report: str) -> str:
     """The label holds the report's name, so that a paper can use two reports."""
-    text = " ".join(filter(None, [f"{block.title}.", block.caption, context]))
+    text = f"{block.title}. {block.caption}".strip()
     label = "-".join(re.findall("[a-z0-9]+", f"{report} {block.name}".lower()))
     return rf"\caption[{_escape(block.title)}]{{{_escape(text)}}}" + "\n" + rf"\label{{{kind}:{label}}}"
 
 
-def _group_rules(groups: list[tuple[str, int]]) -> str:
-    rules, column = [], 1
-    for name, span in groups:
-        rules += [rf"\cmidrule(lr){{{column}-{column + span - 1}}}"] if name else []
-        column += span
-    return "".join(rules)
+def _note(context: str) -> str:
+    return rf"\par\medskip\parbox{{\linewidth}}{{\footnotesize {_escape(context)}}}"
 
 
 def _row(cells: Iterable[str]) -> str:
@@ -100,5 +159,19 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _escape(text: str) -> str:
-    printable = "".join(char if char.isprintable() else " " for char in text)
-    return printable.replace("--", "-\0-").translate(_LATEX).replace("\0", "{}")
+    text = unicodedata.normalize("NFC", text).replace("--", "-\0-")
+    return "".join(map(_character, text))
+
+
+@cache
+def _character(char: str) -> str:
+    if char == "\0":
+        return "{}"
+    if char.isascii() or not char.isprintable():
+        return _SPECIAL.get(char, char if char.isprintable() else " ")
+    if NEEDS_NO_PACKAGE.match(char):
+        return _SPECIAL.get(char) or unicode_to_latex(char, replacement_latex_protection="braces-all")
+    plain = unicodedata.normalize("NFKD", char).encode("ascii", "ignore").decode() or f"[U+{ord(char):04X}]"
+    return (
+        rf"\ifdefined\Umathcode {char}\else {_escape(plain)}\fi{{}}"  # only XeTeX and LuaTeX set any script
+    )

@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from pdl_tasks.analysis import Analysis, words
-from pdl_tasks.analysis.context import context
 from pdl_tasks.report import latex, markup
 from pdl_tasks.report.blocks import Block, Plot
+from pdl_tasks.report.context import context, terms
 from pdl_tasks.report.figures.export import to_bytes, to_svg
 from pdl_tasks.report.figures.style import report_style
-from pdl_tasks.report.sections import accuracy, costs, history, ranking, record, weighted_pdl
+from pdl_tasks.report.sections import accuracy, answer, costs, history, ranking, record, weighted_pdl
 from pdl_tasks.report.table import Table, to_csv
 
 _SECTIONS: dict[str, Callable[[Analysis], Iterable[Block]]] = {
     "Regressions": history.regressions,
+    "The answers in numbers": answer.numbers,
+    "Where it helps": answer.where_it_helps,
     "Ranking": ranking.overall,
     "By model": ranking.by_model,
     "Weighting anchors": weighted_pdl.weighting,
@@ -26,7 +28,7 @@ _SECTIONS: dict[str, Callable[[Analysis], Iterable[Block]]] = {
     "Left out": record.left_out,
     "Notes": record.notes,
     "Over time": history.over_time,
-    "Changes": record.changes,
+    "Changes since the previous run": record.changes,
 }
 
 
@@ -39,7 +41,8 @@ def render(analysis: Analysis, title: str, folder: Path) -> dict[str, str | byte
     files: dict[str, str | bytes] = {}
     with report_style():
         sections = {name: blocks for name, build in _SECTIONS.items() if (blocks := list(build(analysis)))}
-        for block in markup.leaves(block for blocks in sections.values() for block in blocks):
+        opening = list(answer.figure(analysis))
+        for block in markup.leaves(block for blocks in (opening, *sections.values()) for block in blocks):
             if block.data is not None:
                 files[f"tables/{block.name}.csv"] = to_csv(block.data, settings)
             if isinstance(block, Table):
@@ -50,7 +53,14 @@ def render(analysis: Analysis, title: str, folder: Path) -> dict[str, str | byte
                 files[f"figures/{block.name}.svg"] = svgs[block.name] = svg
                 files[f"figures/{block.name}.tex"] = latex.figure_float(block, title, context(analysis))
     files["index.html"] = markup.fill(
-        "report.html", sections, svgs, title=title, analysis=analysis, links=True
+        "report.html",
+        sections,
+        svgs,
+        title=title,
+        analysis=analysis,
+        opening=opening,
+        terms=terms(analysis),
+        links=True,
     )
     return files
 

@@ -88,12 +88,6 @@ def effect_column(grid: Grid, rows: pd.DataFrame, prefix: str = "", group: str =
     )
 
 
-def p_column(grid: Grid, p_holm: pd.Series, group: str = "") -> TableColumn:
-    """Adjusted p-values, bold where significant."""
-    cells = [words.p_value(p) for p in p_holm]
-    return TableColumn("p\N{NO-BREAK SPACE}(Holm)", cells, group, strong=list(p_holm < grid.settings.alpha))
-
-
 def to_csv(data: pd.DataFrame, settings: AnalysisSettings) -> str:
     """The frame followed by the settings as columns, with nothing that a spreadsheet would run."""
     data = data.assign(

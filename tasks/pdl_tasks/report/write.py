@@ -15,7 +15,7 @@ _OURS = re.compile(r"tables/\w+\.(csv|tex)|figures/\w+\.(svg|pdf|png|tex)")
 
 
 def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
-    """Write the page, ``ranks.csv``, ``pairwise.csv``, ``per_dataset.csv``, ``tables/`` and ``figures/``.
+    """Write the page, ``answers.csv``, ``ranks.csv``, ``pairwise.csv``, ``per_dataset.csv``, tables and figures.
 
     Tables and figures of an earlier report that this one lacks are removed; no other file is.
 
@@ -29,13 +29,18 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
     >>> import pandas as pd
     >>> from pdl_tasks.report import analyse
     >>> scores = pd.DataFrame({"dataset": [*"aabb"], "model": ["Ridge", "KNN"] * 2, "mae": [1, 2, 30, 40]})
-    >>> page = write_report(analyse(scores.assign(method="plain", repeat=0, fold=0)), "report", "Two tables")
+    >>> page = write_report(analyse(scores), "report", "Two tables")
     >>> pd.read_csv(page.with_name("ranks.csv"))["model"].tolist()
     ['Ridge', 'KNN']
     """
     from pdl_tasks.report.page import render  # Matplotlib is slow to import, and only this needs it
 
-    frames = {"ranks": analysis.summary, "pairwise": analysis.pairwise, "per_dataset": analysis.per_dataset}
+    frames = {
+        "answers": analysis.answers,
+        "ranks": analysis.summary,
+        "pairwise": analysis.pairwise,
+        "per_dataset": analysis.per_dataset,
+    }
     out_dir = Path(out_dir)
     files = render(analysis, title, out_dir)
     files = {f"{name}.csv": to_csv(frame, analysis.settings) for name, frame in frames.items()} | files
@@ -53,8 +58,9 @@ def write_report(analysis: Analysis, out_dir: str | Path, title: str) -> Path:
 
 
 def main_pictures(out_dir: Path) -> list[Path]:
-    """A written report's main figures, as PNG files."""
-    return [out_dir / name for name in sorted(_listed_files(out_dir)) if name.endswith(".png")]
+    """A written report's main figures, as PNG files; the answer's is the first."""
+    names = sorted(_listed_files(out_dir), key=lambda name: (name != "figures/answer.png", name))
+    return [out_dir / name for name in names if name.endswith(".png")]
 
 
 def _listed_files(out_dir: Path) -> set[str]:

@@ -2,17 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pdl_core.stats.intervals import bootstrap_interval, mean_interval
-
-
-def test_mean_interval_matches_scipy_and_skips_nan():
-    values = np.random.default_rng(0).normal(size=(12, 3))
-    values[0, 1] = values[1:, 2] = np.nan
-    mean, low, high = mean_interval(values, 0.1)
-    expected = stats.ttest_1samp(values[1:, 1], 0).confidence_interval(0.9)
-    assert (low[1], high[1]) == pytest.approx(tuple(expected))
-    assert mean[2] == values[0, 2]
-    assert np.isnan([low[2], high[2]]).all()
+from pdl_core.stats.intervals import bootstrap_interval
 
 
 def test_bootstrap_agrees_with_scipy_and_ignores_order():

@@ -20,6 +20,8 @@ def test_direction_comes_from_the_metric_unless_given():
         ({"alpha": float("nan")}, "alpha"),
         ({"tie_tolerance": -1}, "tie_tolerance"),
         ({"folds": 0}, "folds"),
+        ({"margin": 5}, "such as 0.01 for 1%"),
+        ({"compare": ["a"], "against": "a"}, "against itself"),
     ],
 )
 def test_bad_settings_are_refused(options, message):

@@ -152,3 +152,21 @@ def test_a_last_row_of_mean_ranks_is_no_dataset(tmp_path):
 def test_a_table_that_could_be_misread_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("heading", ["n", "# Samples", "Zeilen", "n_rows"])
+def test_a_column_of_row_counts_is_no_arm(tmp_path, heading):
+    rows = read(tmp_path, f"dataset,{heading},A,B\na,308,0.5,1\nb,1030,4.2,5\nc,77,0.9,1\n")
+    assert set(rows["model"]) == {"A", "B"}
+    assert heading == "Zeilen" or rows["n_rows"].tolist() == [308, 1030, 77] * 2
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_analyse_takes_what_the_command_takes(tmp_path):
+    wide = pd.DataFrame({"a": [1, 3, 2.5], "b": [2, 5, 2.25]}, pd.Index([*"pqr"]))
+    short = wide.rename_axis("dataset").reset_index().melt("dataset", None, "model", "mae")
+    short.to_csv(tmp_path / "short.csv", index=False)
+    expected = analyse(short.assign(method="plain", repeat=0, fold=0))
+    for table in (short, wide, wide.reset_index(names="Dataset"), tmp_path / "short.csv"):
+        pd.testing.assert_frame_equal(analyse(table).pairwise, expected.pairwise)

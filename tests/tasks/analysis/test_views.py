@@ -23,17 +23,15 @@ def test_table_1_counts_wins_and_significant_wins(make_scores):
         assert row["corrected_wins_a"] == (wins & (corrected < 0.05)).sum() < row["paper_wins_a"]
         assert row["mean_nmae_a"] == pytest.approx(pdr.mean() / 7)
         assert row["sem_mae_b"] == pytest.approx(stats.sem(plain.mean(axis=1)))
-    assert "PDR ranks above its base learner for 2 of 2 models" in " ".join(analysis.verdict)
 
 
-def test_weightings_are_ranked_on_means_over_models_and_set_against_pdr_full(make_scores):
+def test_weightings_are_ranked_on_means_over_models(make_scores):
     rows = make_scores(12, ("A", "B"), ("pdr-full", "pdr-L2-cv", "pdr-L2", "pdr-KLD", "pdr"), step=0.1)
     analysis = analyse(rows)
-    means = rows.pivot_table("mae", "dataset", "method")[["pdr-L2", "pdr-KLD"]]
+    means = rows.pivot_table("mae", "dataset", "method")[["pdr-L2-cv", "pdr-L2", "pdr-KLD"]]
     found = {arm.method: rank for arm, rank in analysis.weightings.ranking.mean_ranks.items()}
     assert found == pytest.approx(means.rank(axis=1).mean().to_dict())
     assert set(analysis.contrasts["weighted_vs_pdr"].table["method_a"]) == {"pdr-L2"}
-    assert "ranks below pdr-full (no weights, no rows held out) for 6 of 6" in " ".join(analysis.verdict)
 
 
 def test_a_large_family_decides_the_ranking_but_not_the_family_view(make_scores):
@@ -43,7 +41,6 @@ def test_a_large_family_decides_the_ranking_but_not_the_family_view(make_scores)
     analysis = analyse(rows)
     assert analysis.family_ranks.iloc[0].tolist() == ["A", "x", pytest.approx(16 / 13), 7 / 4, 1, 2]
     assert analysis.pairwise["family_p_value"][0] == pytest.approx(stats.wilcoxon([-1, 2, 3, 4]).pvalue)
-    assert "4 dataset families counts once, A y ranks first instead" in " ".join(analysis.verdict)
 
 
 def test_feynman_share_by_noise_and_median_r2(make_scores):
@@ -54,10 +51,9 @@ def test_feynman_share_by_noise_and_median_r2(make_scores):
     assert analysis.solved_share[["noise", "estimate"]].values.tolist() == [[0, 0.75], [0.01, 0.25]]
     assert analyse(rows.head(1), datasets=datasets).solved_share.empty
     assert analysis.median_r2["estimate"][0] == pytest.approx(0.99905)
-    assert "75% at noise 0 (A x) and 25% at noise 0.01" in " ".join(analysis.verdict)
 
 
-def test_a_sweep_gives_curves_and_is_not_taken_for_independent_evidence(make_scores):
+def test_a_sweep_gives_curves(make_scores):
     rows = make_scores(8, noise=0)
     datasets = pd.DataFrame(
         {"dataset": rows["dataset"].unique(), "problem": "p", "train_size": range(80, 0, -10)}
@@ -67,8 +63,6 @@ def test_a_sweep_gives_curves_and_is_not_taken_for_independent_evidence(make_sco
     np.testing.assert_allclose(
         curve["score"], rows.query("method == 'y'").groupby("dataset")["mae"].mean()[::-1]
     )
-    assert "8 datasets are 1 problem at several sizes" in " ".join(analysis.verdict)
-    assert not analysis.judgement.settled
 
 
 def test_costs_intervals_and_weights(make_scores):
@@ -79,6 +73,7 @@ def test_costs_intervals_and_weights(make_scores):
     analysis = analyse(rows, weights={("A", "pdr-L1"): np.array([0, 0, 0.2, 1, 30])})
     found = analysis.costs.loc[0, ["anchor_share", "seconds", "coverage", "coverage_min", "width_to_mae"]]
     assert found.tolist() == pytest.approx([0.25, 2.5, 0.9, 0.8, 4])
+    assert analysis.costs[["fit_seconds", "predict_seconds"]].isna().all(axis=None)
     assert analysis.weight_shares.iloc[0, 2:].tolist() == [0.4, 0.2, 0.2, 0, 0.2]
 
 

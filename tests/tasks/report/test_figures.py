@@ -7,7 +7,7 @@ import pytest
 
 from pdl_tasks.report.figures import charts, ranks, scatter
 from pdl_tasks.report.figures.export import to_svg
-from pdl_tasks.report.figures.style import report_style
+from pdl_tasks.report.figures.style import labels, report_style
 
 NAMES = [f"HistGradientBoosting pdr-ExtremeWeightPruning-{index}" for index in range(20)]
 
@@ -73,3 +73,17 @@ def test_every_scatter_point_has_its_name_as_a_tip_and_written_names_do_not_over
     )
     assert len(boxes) >= 10
     assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("longest", [16, 22, 30, 48])
+def test_no_two_names_share_a_label_and_each_shows_what_sets_it_apart(longest):
+    depths = [
+        f"GradientBoosting(learning_rate=0.1, max_depth={n}, n_estimators=100) plain-full" for n in (3, 6)
+    ]
+    ends = [
+        f"mean temperature of the reactor {end} stream during the last hour" for end in ("inlet", "outlet")
+    ]
+    found = labels([*depths, *ends, "a\tb", "a b"], longest)
+    assert len(set(found.values())) == 6 and max(map(len, found.values())) <= longest
+    for name, part in zip([*depths, *ends], ["=3", "=6", "inlet", "outlet"], strict=True):
+        assert part in found[name]

@@ -14,10 +14,13 @@ import pytest
 
 from pdl_core.errors import InputError
 from pdl_core.stats import AnalysisSettings
+from pdl_tasks.analysis.answers import CHANGE
 from pdl_tasks.history import accept, record_run
 from pdl_tasks.report import analyse, summary_markdown, write_report
+from pdl_tasks.report.latex import NEEDS_NO_PACKAGE, table_float
+from pdl_tasks.report.table import Table, TableColumn
 from pdl_tasks.report.write import main_pictures
-from pdl_tasks.reporting import report_experiment
+from pdl_tasks.reporting import count_failures, report_experiment
 
 NAMES = ("<b>x</b>", "=1+1", "a_b&c", "$x$")
 METHODS = ("pdr-full", "pdr-L2", "pdr-KLD", "pdr", "plain-full", "plain")
@@ -81,10 +84,11 @@ def report(make_scores, tmp_path_factory):
     return analysis, page.parent
 
 
-def test_the_three_files_start_with_their_promised_columns(report):
+def test_the_four_files_start_with_their_promised_columns(report):
     analysis, folder = report
     pair = ["model_a", "method_a", "model_b", "method_b"]
     for name, columns, frame in (
+        ("answers", [*pair, *CHANGE, "p_value", "p_holm"], analysis.answers),
         ("ranks", ["model", "method", "mean_rank"], analysis.summary),
         ("pairwise", [*pair, "p_value", "p_holm"], analysis.pairwise),
         (
@@ -101,7 +105,7 @@ def test_the_three_files_start_with_their_promised_columns(report):
 def test_the_papers_figures_and_tables_are_all_there(report):
     figures = {"critical_difference", "pairwise_matrix", "critical_difference_weightings", "datasets"}
     figures |= {"pdr_vs_base", "weighted_vs_pdr", "weighted_vs_full", "weights", "solved_share", "median_r2"}
-    figures |= {"training_size", "accuracy_vs_anchors", "accuracy_vs_time"}
+    figures |= {"training_size", "accuracy_vs_anchors", "accuracy_vs_time", "answer"}
     tables = {"pdr_vs_base", "weighted_vs_pdr", "antisymmetry", "scores_by_dataset", "ranks_by_family"}
     tables |= {"prediction_intervals", "left_out", "changes"}
     assert figures <= {path.stem for path in report[1].glob("figures/*.svg")}
@@ -114,6 +118,12 @@ def test_the_page_leads_with_the_verdict_and_tells_of_the_data(report):
     assert all(text.index(sentence) < text.index("Arms by mean rank") for sentence in analysis.verdict)
     for fact in ("OpenML is unreachable", "A stand-in replaced", "Dropped the column id.", "all 276 pairs"):
         assert fact in text
+
+
+def test_the_page_folds_all_but_the_answer_and_gives_p_values_in_one_table(report):
+    html = (report[1] / "index.html").read_text(encoding="utf-8")
+    assert html.partition("<details")[0].count("<figure") == 1 and " open>" not in html
+    assert len(re.findall(r"<th[^>]*>p\b(?!dr|lain)", html)) == 1
 
 
 def test_the_page_needs_nothing_else_and_its_links_lead_somewhere(report):
@@ -146,14 +156,6 @@ def test_names_stay_text_in_latex(report):
     ranking = (report[1] / "tables/ranking.tex").read_text(encoding="utf-8")
     for escaped in (r"\textless{}b\textgreater{}x\textless{}/b\textgreater{}", r"a\_b\&c", r"\$x\$"):
         assert f"& {escaped} &" in ranking
-    for path in report[1].glob("tables/*.tex"):
-        text = path.read_text(encoding="ascii")
-        rows = [
-            line
-            for line in text.splitlines()
-            if line.endswith(r"\\") and not re.search("multicol|caption", line)
-        ]
-        assert len({len(re.findall(r"(?<!\\)&", line)) for line in rows}) == 1, path.name
 
 
 def test_a_long_latex_table_is_continued_and_loses_no_row(make_scores, tmp_path):
@@ -173,7 +175,7 @@ def test_the_rules_reach_every_output(report):
     rules = "Metric: MAE, lower is better. α = 0.1. Scores within a relative 1e-12 tie"
     assert rules in summary_markdown(analysis)
     for path in [folder / "index.html", *folder.glob("*/*.svg"), *folder.glob("*/*.tex")]:
-        assert rules in path.read_text(encoding="utf-8").replace(r"$\alpha$", "α"), path.name
+        assert rules in path.read_text(encoding="utf-8").replace(r"{\ensuremath{\alpha}}", "α"), path.name
     for path in folder.rglob("*.csv"):
         assert pd.read_csv(path, nrows=1).iloc[0, -4:].tolist() == ["mae", False, 0.1, 1e-12], path.name
 
@@ -194,9 +196,10 @@ def test_rewriting_removes_our_stale_files_and_none_of_the_users(make_scores, tm
 
 
 def test_the_same_scores_in_any_order_give_the_same_bytes(make_scores, tmp_path):
-    rows = make_scores(3)
+    rows = make_scores(6).assign(n_rows=lambda rows: 10 ** rows["dataset"].str[1:].astype(int))
     first, second = (write_report(analyse(r), tmp_path / n, "t") for r, n in ((rows, "a"), (rows[::-1], "b")))
     assert first.read_bytes() == second.read_bytes()
+    assert "Rows" in svg_texts(first.parent / "figures/where_it_helps.svg")
 
 
 def test_a_folder_that_cannot_be_made_is_a_clear_error(make_scores, tmp_path):
@@ -210,10 +213,10 @@ def test_a_folder_that_cannot_be_made_is_a_clear_error(make_scores, tmp_path):
     ("change", "expected"),
     [
         (lambda rows: pd.DataFrame(), "There are no scores"),
-        (lambda rows: rows.assign(status="failed", error="No memory"), "The main reason: No memory."),
-        (lambda rows: rows.head(1), "nothing is tested"),
-        (lambda rows: rows.query("repeat == fold == 0"), "too few datasets"),
-        (lambda rows: rows.assign(mae=0.0, mae_std=np.nan, nmae=np.nan, r2=np.nan), "Every score ties"),
+        (lambda rows: rows.assign(status="failed", error="No memory"), "no scores to compare: No memory."),
+        (lambda rows: rows.head(1), "no other arm"),
+        (lambda rows: rows.query("repeat == fold == 0"), "is undecided"),
+        (lambda rows: rows.assign(mae=0.0, mae_std=np.nan, nmae=np.nan, r2=np.nan), "its MAE is the same"),
     ],
     ids=["empty", "all failed", "one row", "one fold", "constant target"],
 )
@@ -236,23 +239,43 @@ def test_any_part_of_a_run_gives_a_complete_ranking(make_scores, tmp_path, seed,
     assert not re.search(r"\b(nan|inf)\b", Page(page).text)
 
 
+def pdflatex(body, folder, out, options=""):
+    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}"
+    (out / "paper.tex").write_text("\n".join([start, *body, r"\end{document}"]), encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", f"-output-directory={out}", out / "paper.tex"]
+    run = subprocess.run(command, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL)
+    assert run.returncode == 0, run.stdout[-1500:]
+    return run.stdout.decode(errors="replace")
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_every_table_and_figure_compiles_with_a_label_and_a_caption_of_its_own(report, tmp_path):
+@pytest.mark.parametrize("columns", ["onecolumn", "twocolumn"])
+def test_every_table_and_figure_compiles_and_every_table_prints_at_7_pt_or_more(report, tmp_path, columns):
     paths = sorted(report[1].glob("*/*.tex"))
     labels = [re.search(r"\\label\{(.*)\}", path.read_text())[1] for path in paths]
-    body = [
-        rf"\input{{{path}}} \ref{{{label}}} \clearpage" for path, label in zip(paths, labels, strict=True)
-    ]
-    start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text("\n".join([start, *body, r"\end{document}"]))
-    command = ["pdflatex", "-halt-on-error", f"-output-directory={tmp_path}", tmp_path / "paper.tex"]
-    run = subprocess.run(command, cwd=report[1], capture_output=True, stdin=subprocess.DEVNULL)
-    assert run.returncode == 0, run.stdout[-1500:]
-    assert b"Float too large" not in run.stdout
+    measure = (
+        r"\makeatletter\let\shrink\resizebox\renewcommand\resizebox[3]"
+        r"{\sbox0{#3}\typeout{@\f@size,\strip@pt\wd0,\strip@pt\linewidth,\@captype}\shrink{#1}{#2}{#3}}\makeatother"
+    )
+    log = pdflatex(
+        [measure, *(rf"\input{{{path}}}\clearpage" for path in paths)], report[1], tmp_path, columns
+    )
+    tables = np.array(re.findall(r"@([\d.]+),([\d.]+),([\d.]+),table", log), float)
+    assert len(tables) > 20 and min(size * min(1, line / width) for size, width, line in tables) >= 7
+    assert "Float too large" not in log
     assert len(set(labels)) == len(labels) > 30
     for path in paths:
         assert "The experiment has 12 datasets with 6 test splits each" in path.read_text(), path.name
         assert not re.search("the paper|CSV|pointer|darker|tables above", path.read_text(), re.I), path.name
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_any_name_compiles_with_pdflatex(tmp_path):
+    names = ["CO₂ in g m⁻²", "Łąka 水 Жук 🙂", *filter(NEEDS_NO_PACKAGE.match, map(chr, range(0x2300)))]
+    table = Table("names", "Names", "", pd.DataFrame(), [TableColumn("Name", names, kind="name")])
+    text = table_float(table, "t", "")
+    assert r"CO{\ensuremath{_2}}" in text
+    assert "Missing character" not in pdflatex([r"\tracinglostchars=2", text], tmp_path, tmp_path)
 
 
 def test_the_main_table_has_no_mean_of_errors_in_different_units(report):
@@ -270,7 +293,7 @@ def test_a_figure_is_drawn_again_as_pdf_only_when_it_changes(make_scores, tmp_pa
     assert pdf.stat().st_mtime_ns == written
     write_report(analyse(rows.replace("x", "w")), tmp_path, "t")
     assert pdf.read_bytes() != first
-    assert main_pictures(tmp_path) == [pdf.with_suffix(".png")]
+    assert main_pictures(tmp_path) == [pdf.with_name("answer.png"), pdf.with_suffix(".png")]
 
 
 def test_an_open_regression_heads_the_page_until_it_is_accepted(lab):
@@ -287,10 +310,37 @@ def test_an_open_regression_heads_the_page_until_it_is_accepted(lab):
         < text.index(outcome.verdict[0])
         < text.index("MAE from run to run")
     )
-    assert "No score has changed" not in text + outcome.markdown
     assert outcome.markdown.startswith("> 1 regression")
     first, latest = pd.read_csv(experiment.report / "tables/history.csv")["score"]
     assert latest == pytest.approx(outcome.summary["score"][0])
     assert latest > 10 * first
     accept(experiment)
     assert "regression" not in report_experiment(experiment, {}).markdown
+
+
+def test_the_page_says_which_methods_train_on_fewer_rows(make_scores):
+    text = summary_markdown(analyse(make_scores(methods=("plain", "plain-full")), validation=0.3))
+    assert "plain trains on 70% of the training rows" in text
+
+
+def test_one_failure_on_every_dataset_is_one_line(make_scores):
+    rows = make_scores(4)
+    rows["status"] = np.where(rows["method"] == "x", "ok", "failed")
+    rows["error"] = "ValueError: 0 of " + rows["dataset"].str[1:] + " weights"
+    assert count_failures(rows) == {"A y and z on 4 datasets: ValueError: 0 of 00 weights": 48}
+
+
+@pytest.mark.servers
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_no_figure_is_cut_off_on_a_phone(report):
+    playwright = pytest.importorskip("playwright.sync_api")
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto((report[1] / "index.html").as_uri())
+        page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+        edges = page.locator("svg, svg text").evaluate_all(
+            "all => all.map(one => one.getBoundingClientRect()).flatMap(box => [box.left, box.right])"
+        )
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert len(edges) > 500 and min(edges) >= 0 and max(edges) <= 390

@@ -18,7 +18,7 @@ from pdl_tasks.report.figures.style import (
     ORANGE,
     SERIES,
     inches,
-    label,
+    labels,
     panels,
     scale_axis,
 )
@@ -35,24 +35,21 @@ def intervals(
     reference: float | None = None,
     limits: tuple[float, float] | None = None,
 ) -> Figure:
-    """A panel per key and a row per ``name``: ``estimate`` with a line from ``low`` to ``high``.
-
-    The mark is hollow where the optional column ``significant`` is false.
-    """
+    """A panel per key and a row per ``name``: ``estimate`` with a line from ``low`` to ``high``."""
     names = list(dict.fromkeys(name for frame in frames.values() for name in frame["name"]))
-    texts = [label(name) for name in names]
-    size = (4.4 if len(frames) == 1 else 2.3, _ROW * len(names) + 0.55)
-    figure, axes = panels(len(frames), 4, size, (inches(texts) + 0.2, 0.3), sharex=True)
+    texts = list(labels(names).values())
+    size, titles = (3.8 if len(frames) == 1 else 2.2, _ROW * len(names) + 0.55), labels(frames, 26)
+    figure, axes = panels(len(frames), 2, size, (inches(texts) + 0.2, 0.3), sharex=True)
     for panel, (title, frame) in zip(axes, frames.items(), strict=True):
         y = np.array([names.index(name) for name in frame["name"]])
         if reference is not None:
             panel.axvline(reference, color=INK, linewidth=0.7)
-        panel.hlines(y, frame["low"], frame["high"], color=BLUE, linewidth=1.3)
-        filled = np.broadcast_to(frame.get("significant", True), y.shape)
-        panel.scatter(frame["estimate"], y, 22, np.where(filled, BLUE, "white"), edgecolors=BLUE, zorder=3)
+        ends = frame[["low", "high"]].where(np.isfinite(frame["high"]))
+        panel.hlines(y, ends["low"], ends["high"], color=BLUE, linewidth=1.3)
+        panel.scatter(frame["estimate"], y, 22, BLUE, zorder=3)
         is_first = panel.get_subplotspec().is_first_col()  # type: ignore[union-attr]
         panel.set_yticks(range(len(names)) if is_first else [], texts if is_first else [])
-        panel.set(ylim=(len(names) - 0.4, -0.6), title=label(title, 26))
+        panel.set(ylim=(len(names) - 0.4, -0.6), title=titles[title])
         panel.tick_params(left=False, labelbottom=True)
         panel.spines["left"].set_visible(False)
         panel.grid(axis="x")
@@ -70,8 +67,8 @@ def side_by_side(
     names: list[str], columns: Mapping[str, tuple[pd.Series, list[str]]], strong: Sequence[bool]
 ) -> Figure:
     """A row per name, with a bar in each column; a column is its bars' lengths and the texts beside them."""
-    texts = [label(name) for name in names]
-    left, bar, gap = inches(texts) + 0.2, 1.35, 0.7
+    texts = list(labels(names).values())
+    left, bar, gap = inches(texts) + 0.2, 1.05, 0.6
     width, depth = left + len(columns) * (bar + gap), _ROW * len(names)
     figure = Figure(figsize=(width, depth + 0.3))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(depth, -0.3))  # data units are inches
@@ -91,17 +88,17 @@ def side_by_side(
 
 def timelines(frames: Mapping[str, pd.DataFrame], alarming: Sequence[bool], measure: str) -> Figure:
     """A panel per key, all on one scale: ``score`` against ``run``."""
-    size = (2.7, 1.3) if len(frames) > 2 else (4.0, 2.2)
-    figure, axes = panels(len(frames), 4, size, (0.5, 0.4), sharex=True, sharey=True)
+    size, titles = (2.8, 1.2 if len(frames) > 2 else 2.2), labels(frames, 38)
+    figure, axes = panels(len(frames), 2, size, (0.5, 0.4), sharex=True, sharey=True)
     for panel, (title, frame), alarm in zip(axes, frames.items(), alarming, strict=True):
         style = "o-" if len(frame) <= 30 else ".-"
         panel.plot(frame["run"], frame["score"], style, color=ORANGE if alarm else BLUE, markersize=3.5)
-        panel.set_title(label(title, 38), fontweight="normal", fontsize=FONT_SIZE - 0.5)
+        panel.set_title(titles[title], fontweight="normal", fontsize=FONT_SIZE - 0.5)
         panel.grid(axis="y")
     scores = pd.concat(frames.values())["score"]
     scale_axis(axes[0].yaxis, scores.min(), scores.max())
     axes[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    for panel in axes[-4:]:
+    for panel in axes[-2:]:
         panel.tick_params(labelbottom=True)
     figure.supxlabel("Run", fontsize=FONT_SIZE)
     figure.supylabel(measure, fontsize=FONT_SIZE)
@@ -110,8 +107,8 @@ def timelines(frames: Mapping[str, pd.DataFrame], alarming: Sequence[bool], meas
 
 def weight_bars(shares: pd.DataFrame) -> Figure:
     """A stacked bar per row of ``shares``, whose columns are the bins of weight."""
-    texts = [label(name) for name in shares.index]
-    figure, (axes,) = panels(1, 1, (4.4, _ROW * len(shares)), (inches(texts) + 0.2, 1.1))
+    texts = list(labels(shares.index).values())
+    figure, (axes,) = panels(1, 1, (3.9, _ROW * len(shares)), (inches(texts) + 0.2, 1.1))
     starts = shares.cumsum(axis=1) - shares
     for name, colour in zip(shares, _WEIGHT_COLOURS, strict=True):
         axes.barh(range(len(shares)), shares[name], 0.75, starts[name], color=colour, label=name)
@@ -132,8 +129,9 @@ def weight_bars(shares: pd.DataFrame) -> Figure:
 
 def curves(frames: Mapping[str, pd.DataFrame], names: list[str], measure: str) -> Figure:
     """A panel per key and a line per ``name``: ``score`` against ``train_size``."""
-    texts = [label(name) for name in names]
-    figure, axes = panels(len(frames), 3, (3.0, 2.5), (inches(texts) + 0.8, 0))
+    texts = list(labels(names).values())
+    size, titles = (3.0 if len(frames) > 1 else 4.5, 2.5), labels(frames, 30)
+    figure, axes = panels(len(frames), 2, size, (0, _ROW * len(texts)))
     styles: list[dict[str, Any]] = [
         {"color": colour, "marker": marker, "markersize": 4, "linewidth": 1.2}
         for colour, marker in zip(SERIES, "osD^vPX*", strict=True)
@@ -144,16 +142,16 @@ def curves(frames: Mapping[str, pd.DataFrame], names: list[str], measure: str) -
             panel.plot(line["train_size"], line["score"], **style)
         scale_axis(panel.xaxis, frame["train_size"].min(), frame["train_size"].max(), log_from=9)
         scale_axis(panel.yaxis, frame["score"].min(), frame["score"].max(), log_from=9)
-        panel.set(title=label(title, 30), xlabel="Training rows", ylabel=measure)
+        panel.set(title=titles[title], xlabel="Training rows", ylabel=measure)
         panel.grid()
     handles = [Line2D([], [], **style) for style in styles[: len(texts)]]
-    figure.legend(handles, [" " + text for text in texts], loc="outside right upper")
+    figure.legend(handles, [" " + text for text in texts], loc="outside lower left")
     return figure
 
 
 def histograms(columns: Mapping[str, pd.Series]) -> Figure:
     """A histogram of datasets for each count, with its minimum, mean and maximum."""
-    figure, axes = panels(len(columns), 4, (2.9, 2.0), (0.2, 0))
+    figure, axes = panels(len(columns), 3, (2.1, 1.9), (0.2, 0))
     for panel, (title, values) in zip(axes, columns.items(), strict=True):
         low, high = values.min(), values.max()
         if scale_axis(panel.xaxis, low, high):
@@ -165,6 +163,6 @@ def histograms(columns: Mapping[str, pd.Series]) -> Figure:
         panel.hist(values, edges.tolist(), color=BLUE, edgecolor="white", linewidth=0.6)
         panel.yaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         mean = words.number(values.mean(), 3)
-        panel.set(title=title, xlabel=f"min {low:,.0f}, mean {mean}, max {high:,.0f}")
+        panel.set(title=title, xlabel=f"{low:,.0f} to {high:,.0f}, mean {mean}")
     axes[0].set_ylabel("Datasets")
     return figure

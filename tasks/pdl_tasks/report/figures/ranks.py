@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_tasks.report.figures.style import BLUE, GREY, INK, ORANGE, inches, label
+from pdl_tasks.report.figures.style import BLUE, GREY, INK, ORANGE, inches, labels
 
 _ROW, _BAR, _CELL = 0.19, 0.085, 0.2  # inches
-_WIDTH, _LEAST_AXIS = 7.0, 5.0
+_WIDTH, _LEAST_AXIS = 6.0, 4.0
 
 
 def critical_difference(
@@ -25,7 +25,7 @@ def critical_difference(
     dotted where it passes an arm that is none. The names form a staircase under the axis, which can so take
     most of the width.
     """
-    texts = [f"{label(name)}  {rank:.2f}" for name, rank in zip(names, ranks, strict=True)]
+    texts = [f"{name}  {rank:.2f}" for name, rank in zip(labels(names).values(), ranks, strict=True)]
     low = math.floor(ranks[0])
     high = max(math.ceil(ranks[-1]), low + 1)
     shares = [(rank - low) / (high - low) for rank in ranks]
@@ -73,7 +73,7 @@ def critical_difference(
 def pair_matrix(names: list[str], win_shares: FloatArray, outcomes: IntArray) -> Figure:
     """Each row's arm against each column's: colour for the share of datasets won, a dot if significant."""
     n = len(names)
-    texts = [f"{label(name)}  {index}" for index, name in enumerate(names, 1)]
+    texts = [f"{name}  {index}" for index, name in enumerate(labels(names).values(), 1)]
     left, side = inches(texts) + 0.15, max(n * _CELL, 1.4)
     width, height = left + side + 0.2, side + 0.85
     figure = Figure(figsize=(width, height))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from pdl_tasks.report.figures.export import add_tips
-from pdl_tasks.report.figures.style import BLUE, FONT_SIZE, GREY, ORANGE, inches, label, panels, scale_axis
+from pdl_tasks.report.figures.style import BLUE, FONT_SIZE, GREY, ORANGE, inches, labels, panels, scale_axis
 
 _NAME_SIZE = 7.5
 _GAP, _LINE = 0.05, 0.115  # inches: from a point to its name, and a name's height
@@ -21,12 +21,12 @@ def paired_scatter(points: Mapping[str, pd.DataFrame], names: tuple[str, str], m
     Each frame is indexed by dataset, and has ``a``, ``b``, ``winner`` (a or b), and the flags ``paper`` and
     ``corrected``.
     """
-    size, is_row = (4.6 if len(points) == 1 else 2.9), len(points) > 2
-    figure, axes = panels(len(points), 4, (size, size), (0.3, 0.7) if is_row else (2.9, 0.2))
+    size, titles, short = (4.6 if len(points) == 1 else 2.9), labels(points, 30), labels(names, 20)
+    figure, axes = panels(len(points), 2, (size, size), (0.3, 0.7))
     marks = [("not significant", "", False, "o", GREY)]
     for side, name, marker, colour in zip("ab", names, "v^", (BLUE, ORANGE), strict=True):
-        marks.append((f"{label(name, 24)} wins: both t-tests", side, True, marker, colour))
-        marks.append((f"{label(name, 24)} wins: uncorrected only", side, False, marker, colour))
+        marks.append((f"{short[name]} wins: both t-tests", side, True, marker, colour))
+        marks.append((f"{short[name]} wins: uncorrected only", side, False, marker, colour))
     for panel, (title, frame) in zip(axes, points.items(), strict=True):
         square(panel, frame[["a", "b"]].min(axis=None), frame[["a", "b"]].max(axis=None))
         winner = frame["winner"].where(frame["paper"], "")
@@ -43,13 +43,14 @@ def paired_scatter(points: Mapping[str, pd.DataFrame], names: tuple[str, str], m
                 label=" " + text,  # Matplotlib hides a label that starts with an underscore
             )
             add_tips(drawn, chosen.index)
-        name_points(panel, frame["b"], frame["a"], size - 0.55, 24 if len(frame) <= 24 and not is_row else 5)
-        panel.set(title=label(title, 30), xlabel=f"{label(names[1], 20)}: {measure}")
+        name_points(
+            panel, frame["b"], frame["a"], size - 0.55, 24 if len(frame) <= 24 and len(points) < 3 else 5
+        )
+        panel.set(title=titles[title], xlabel=f"{short[names[1]]}: {measure}")
         if panel.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            panel.set_ylabel(f"{label(names[0], 20)}: {measure}")
-    place = {"loc": "outside lower center", "ncols": 3} if is_row else {"loc": "outside right center"}
+            panel.set_ylabel(f"{short[names[0]]}: {measure}")
     handles = axes[0].get_legend_handles_labels()[0]
-    figure.legend(handles=[*handles[1:], handles[0]], handletextpad=0, **place)
+    figure.legend(handles=[*handles[1:], handles[0]], handletextpad=0, loc="outside lower center", ncols=2)
     return figure
 
 
@@ -70,8 +71,9 @@ def name_points(panel: Axes, x: pd.Series, y: pd.Series, side: float, most: int)
     """
     spots = side * (panel.transScale + panel.transLimits).transform(np.column_stack([x, y]))
     taken: list[Bbox] = []
+    texts = labels(map(str, x.index), 22)
     for point in np.argsort(-np.abs(spots[:, 0] - spots[:, 1]), kind="stable")[:most]:
-        text, (left, bottom) = label(str(x.index[point]), 22), spots[point]
+        text, (left, bottom) = texts[str(x.index[point])], spots[point]
         width, others = inches([text]) * _NAME_SIZE / FONT_SIZE, np.delete(spots, point, axis=0)
         outward = 1 if left >= bottom else -1
         for across, up in ((outward, 0), (outward, -outward), (-outward, 0), (-outward, outward)):

@@ -1,8 +1,10 @@
 """The look that all figures share."""
 
+import itertools
+import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -18,6 +20,7 @@ INK, GREY, FAINT, BLUE, ORANGE = "#1c2430", "#7b8594", "#e3e7ed", "#1f63b5", "#c
 SERIES = (BLUE, ORANGE, "#12876f", "#9a4bb0", "#b08a00", "#3fa7d6", "#c2386b", GREY)
 FONT_SIZE = 9
 _LONGEST_LABEL = 48
+_WORD = re.compile(r"(?=.)[A-Z]*[^A-Z\s,()_]*[\s,()_]*", re.DOTALL)
 _STYLE = {
     "font.size": FONT_SIZE,
     "text.color": INK,
@@ -67,9 +70,34 @@ def panels(
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """A name on one line, shortened in the middle if it is long."""
+    """A name on one line, shortened in the middle if it is long. For several in one figure, use ``labels``."""
     text = "".join(char if char.isprintable() else " " for char in text)
     return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
+
+
+def labels(names: Iterable[str], longest: int = _LONGEST_LABEL) -> dict[str, str]:
+    """Each name's ``label``, with no two alike. Long names that start alike first lose the words that they share.
+
+    Examples
+    --------
+    >>> list(labels([f"mean reactor {end} temperature in the last hour" for end in ("inlet", "outlet")], 26).values())
+    ['mean reactor inlet …hour', 'mean reactor outlet …hour']
+    """
+    split = {name: _WORD.findall(name) or [""] for name in names}
+    shared: dict[str, set[str]] = {}
+    for parts in split.values():
+        shared[parts[0]] = shared.get(parts[0], set(parts)) & set(parts)
+    found: dict[str, str] = {}
+    for name, parts in split.items():
+        text, common = name, shared[parts[0]]
+        for index in (*range(len(parts) - 2, 0, -1), -1, 0) if set(parts) != common else ():
+            if len(text) > longest and parts[index] in common:
+                parts[index] = "…"
+                text = re.sub("…+", "…", "".join(parts))
+        text = label(text, longest)
+        numbered = (f"{text} ({n})" for n in itertools.count(2))
+        found[name] = next(one for one in itertools.chain([text], numbered) if one not in found.values())
+    return found
 
 
 def inches(texts: list[str]) -> float:

@@ -22,8 +22,8 @@ def cost(analysis: Analysis) -> Iterator[Block]:
     """Accuracy against anchors and time."""
     data = analysis.costs
     shown = {
-        "Fit, s": data["fit_seconds"].map(lambda x: words.number(x, 3)),
-        "Predict, s": data["predict_seconds"].map(lambda x: words.number(x, 3)),
+        "Seconds": data["seconds"].map(lambda x: words.number(x, 3)),
+        "of which predicting": data["predict_seconds"].map(lambda x: words.number(x, 2)),
         "Anchors": data["n_anchors"].map(words.whole),
         "Share of training rows": data["anchor_share"].map(words.percent),
         "Effective anchors": data["effective_anchors"].map(words.whole),
@@ -39,7 +39,8 @@ def cost(analysis: Analysis) -> Iterator[Block]:
     table = Table(
         "cost",
         "Time and anchors of each arm",
-        "Means per fold, then over datasets. Anchors are those of non-zero weight.",
+        "Means per fold, then over datasets. Seconds are for fitting and predicting, which PDR on all pairs does in "
+        "one pass. Anchors are those of non-zero weight.",
         data,
         [*arm_columns(data), gaps, *columns],
     )
@@ -70,6 +71,7 @@ def prediction_intervals(analysis: Analysis) -> Iterator[Block]:
 def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:
     metric = words.metric_name(analysis.settings.metric)
     for name, measure, title, heading, form in (
+        ("time", "seconds", "Accuracy against time", "Seconds per fold", lambda x: words.number(x, 2)),
         (
             "anchors",
             "anchor_share",
@@ -77,7 +79,6 @@ def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:
             "Anchors kept",
             lambda x: words.percent(x, 0),
         ),
-        ("time", "seconds", "Accuracy against time", "Seconds per fold", lambda x: words.number(x, 2)),
     ):
         rows = data.dropna(subset=[measure, "from_best"])
         caption = (
@@ -89,7 +90,7 @@ def _trade_offs(analysis: Analysis, data: pd.DataFrame) -> Iterator[Block]:
             rows = rows[is_first | (~rows["model"].duplicated() & (name == "time"))].head(MOST_DRAWN)
             caption += f" The methods of {rows['model'].iloc[0]}"
             caption += ", and the other models' best." if rows["model"].nunique() > 1 else "."
-        if len(rows) > 2 and rows[measure].nunique() > 1:
+        if len(rows) > 1 and rows[measure].nunique() > 1:
             rows = rows.sort_values("from_best", key=abs, kind="stable")
             gaps = rows["from_best"]
             columns = {

@@ -11,7 +11,7 @@ from pdl_tasks.analysis import Analysis, words
 from pdl_tasks.analysis.ranking import Ranking
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import ranks
-from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column, p_column, shaded
+from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column, shaded
 
 MOST_DRAWN = 20
 _MOST_COLUMNS = 8
@@ -35,6 +35,8 @@ def overall(analysis: Analysis) -> Iterator[Block]:
         )
     yield ranking_table(ranking, "ranking", "Arms by mean rank")
     if len(ranking.arms) > 1:
+        if not analysis.questions.is_picked and len(ranking.arms) > 2:
+            yield "These two figures test every pair of arms at once, so they find less than the answer does."
         yield Group(
             [
                 replace(diagram(ranking, "critical_difference", "Critical difference diagram"), is_main=True),
@@ -100,16 +102,13 @@ def by_family(analysis: Analysis) -> Iterator[Block]:
         table = Table(
             "comparisons_by_family",
             "The planned comparisons when a family counts once",
-            "A family is the datasets from one generator or problem. p is Wilcoxon's, on the datasets or on the "
-            "families' mean effects, with Holm's correction among the rows that ask the same question.",
+            "A family is the datasets from one generator or problem.",
             rows,
             [
                 *arm_columns(rows, "_a"),
                 TableColumn("Against", list(rows["method_b"]), kind="name"),
                 effect_column(grid, rows, group="Each dataset once"),
-                p_column(grid, rows["p_verdict"], "Each dataset once"),
                 effect_column(grid, rows, "family_", "Each family once"),
-                p_column(grid, rows["family_p_holm"], "Each family once"),
             ],
         )
         yield Group([table], table.title)
@@ -186,10 +185,8 @@ def ranking_table(ranking: Ranking, name: str, title: str) -> Table:
             TableColumn("within 5%", [str(n) for n in summary["near_best"]], "Datasets"),
             TableColumn("wins–ties–losses", ["", *tallies], against),
         ]
-    for column in (effect_column(grid, first, group=against), p_column(grid, first["p_verdict"], against)):
-        columns.append(
-            TableColumn(column.header, ["", *column.cells], against, strong=[False, *column.strong])
-        )
-    caption += f" {words.effect_meaning(ranking.comparison)} p: {words.test_name(ranking.comparison)}."
+    effects = effect_column(grid, first)
+    columns.append(TableColumn(effects.header, ["", *effects.cells], against))
+    caption += f" {words.effect_meaning(grid)}"
     data = summary.join(first.set_axis(first.index + 1).add_prefix("vs_first_"))
     return Table(name, title, caption, data, columns)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from pdl_core.phrases import count
 from pdl_tasks.analysis import Analysis, words
+from pdl_tasks.analysis.answers import CHANGE
 from pdl_tasks.analysis.compare import Comparison
 from pdl_tasks.analysis.contrasts import Contrast
 from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Role
@@ -12,12 +13,12 @@ from pdl_tasks.analysis.views import weight_shares_by_method
 from pdl_tasks.report.blocks import Block, Group, Plot
 from pdl_tasks.report.figures import charts, scatter
 from pdl_tasks.report.sections.ranking import MOST_DRAWN, diagram, ranking_table
-from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column, p_column
+from pdl_tasks.report.table import Table, TableColumn, arm_columns, effect_column
 
 _MOST_PANELS = 8
 _WINS = {
     "wins": "Wins",
-    "paper_wins": "Significant, paired t",
+    "paper_wins": "Significant, paired\N{NO-BREAK SPACE}t",
     "corrected_wins": "Significant, corrected",
 }
 
@@ -107,13 +108,13 @@ def _table(contrast: Contrast, name: str, title: str, names: tuple[str, str], no
             values = table[[f"mean_{measure}_{side}", f"sem_{measure}_{side}"]].to_numpy()
             cells = [words.plus_minus(mean, sem, 4 if abs(mean) >= 0.1 else 3) for mean, sem in values]
             columns.append(TableColumn(header, cells, group))
-    columns += [effect_column(grid, table), p_column(grid, table["p_verdict"])]
+    columns.append(effect_column(grid, table))
     n = table["n_datasets"]
     datasets = count(n.max(), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
     caption = (
         f"Wins by {words.metric_name(grid.settings.metric)} on {datasets}, and how many of them are significant "
         "by the paired t-test over folds and by its Nadeau–Bengio correction. Standard errors are "
-        f"over datasets. {words.effect_meaning(contrast.comparison)} p: {words.test_name(contrast.comparison)}."
+        f"over datasets. {words.effect_meaning(grid)}"
     )
     return Table(name, title, caption, table, columns, note)
 
@@ -150,26 +151,17 @@ def _scatter(
 def _gains(analysis: Analysis) -> Iterator[Block]:
     if (gains := analysis.gains) is None or not analysis.grid.arms_in(*WEIGHTED_ROLES):
         return
-    grid, data, rows = (
-        gains.grid,
-        gains.by_arm,
-        gains.overall.dropna(subset="change_pct").head(2 * MOST_DRAWN),
-    )
-    estimates = ["change_pct", "change_pct_low", "change_pct_high"]
+    grid, data, rows = gains.grid, gains.by_arm, gains.by_method
+    if rows is None or not any(map(grid.weighting, rows["method"])):
+        rows = data[data["model"] == data["model"].value_counts().idxmax()]
+    rows = rows.dropna(subset="change_pct").head(2 * MOST_DRAWN)
     title, reference = f"{words.effect_name(grid)} against unweighted PDR", rows["reference"].iloc[0]
-    meaning = f"{words.effect_meaning(gains.main)} Below 0 is better."
-    whose = (
-        f"With {rows['model'].iloc[0]}."
-        if gains.by_method is None
-        else "Scores are averaged over the models."
-    )
-    frame = (rows[estimates] / 100).set_axis(["estimate", "low", "high"], axis=1)
-    frame = frame.assign(name=rows["method"], significant=rows["method"].isin(gains.significant))
+    meaning = f"{words.effect_meaning(grid)} Below 0 is better."
+    frame = (rows[CHANGE] / 100).set_axis(["estimate", "low", "high"], axis=1).assign(name=rows["method"])
     yield Plot(
         "change_vs_pdr",
         title,
-        f"{whose} {meaning} A filled mark is significant after Holm's correction for "
-        f"{count(gains.main.n_tests, 'test')}.",
+        f"With {rows['model'].iloc[0]}. {meaning}",
         charts.intervals({"": frame}, f"{words.effect_name(grid)} from {reference}", True, reference=0),
         is_main=True,
     )
@@ -177,13 +169,10 @@ def _gains(analysis: Analysis) -> Iterator[Block]:
         *arm_columns(data),
         TableColumn("Against", list(data["reference"]), kind="name"),
         TableColumn(
-            words.effect_name(grid), [words.effect(grid, *row) for row in data[estimates].to_numpy() / 100]
+            words.effect_name(grid), [words.effect(grid, *row) for row in data[CHANGE].to_numpy() / 100]
         ),
-        p_column(grid, data["change_p_holm"]),
     ]
-    table = Table(
-        "change_vs_pdr", title, f"{meaning} Each model's arms are one family for Holm.", data, columns
-    )
+    table = Table("change_vs_pdr", title, meaning, data, columns)
     yield Group([table], "The changes in numbers")
 
 
@@ -192,17 +181,16 @@ def _against_full(contrast: Contrast) -> Iterator[Plot]:
     rows = table.rename(
         columns={"method_a": "name", "effect": "estimate", "effect_low": "low", "effect_high": "high"}
     )
-    rows = rows.assign(significant=rows["better"] != "").dropna(subset="estimate")
+    rows = rows.dropna(subset="estimate")
     frames = dict(list(rows.groupby("model_a", sort=False))[:_MOST_PANELS])
     if not frames:
         return
     yield Plot(
         "weighted_vs_full",
         "Each weighting against pdr-full",
-        "Weights are learned on held-out rows (in turn, for -cv), which pdr-full trains on instead. "
-        f"{'Right' if grid.settings.maximise else 'Left'} of the line, the weights are the better use of those rows. "
-        f"Lines are {words.level(grid.settings)} intervals; a filled mark is significant after Holm's "
-        f"correction for {count(contrast.comparison.n_tests, 'pair')}.",
+        "pdr-full has no weights, and trains on all rows. "
+        f"{'Left' if grid.effect_sign > 0 else 'Right'} of the line, the weighting is better. "
+        f"Lines are {words.level(grid.settings)} intervals.",
         charts.intervals(frames, f"{words.effect_name(grid)} from pdr-full", grid.uses_ratios, reference=0),
     )
 

@@ -1,0 +1,58 @@
+"""The pairs of arms that a report is asked about: those declared, or else those that the methods imply."""
+
+from collections.abc import Sequence
+
+from pdl_core.evaluation.methods import method_table
+from pdl_core.stats.settings import arms_named
+from pdl_tasks.analysis.compare import Pair, pooled
+from pdl_tasks.analysis.grid import WEIGHTED_ROLES, Arm, Grid, Role
+
+
+def find_questions(grid: Grid) -> list[Pair]:
+    """The pairs to test; empty if none is declared or implied. The grid's arms are in rank order.
+
+    Without ``compare``, the user's own methods or else the weightings are in question. Without ``against``,
+    the references are ``pdr-full`` and then ``pdr``. Where that leaves one side empty and the other is declared,
+    every other arm takes that side.
+    """
+    settings = grid.settings
+    own = [arm for arm in grid.arms if arm not in grid.published]
+
+    def named(name: str) -> list[Arm]:
+        return arms_named(name, own) or arms_named(name, grid.arms)
+
+    def with_role(*roles: Role) -> list[Arm]:
+        return [arm for arm in own if grid.role(arm.method) in roles]
+
+    def by_method(arms: list[Arm]) -> list[list[Arm]]:
+        return [arms_named(method, arms) for method in dict.fromkeys(arm.method for arm in arms)]
+
+    built_in, each_arm = method_table(), [[arm] for arm in grid.arms]
+    challengers = [[named(name) for name in settings.compare]]
+    if not settings.compare:
+        is_users = {name: method.own for name, method in grid.methods.items()}
+        users = [arm for arm in own if arm.method not in built_in or is_users.get(arm.method)]
+        challengers = [by_method(users), by_method(with_role(*WEIGHTED_ROLES))]
+        challengers += [each_arm] if settings.against else []
+    if settings.against:
+        references = [[named(settings.against)]]
+    else:
+        references = [[with_role(Role.PDR_FULL), with_role(Role.PDR)]]
+        references += [each_arm] if settings.compare else []
+    for sides_a in challengers:
+        for sides_b in references:
+            pairs: dict[frozenset[Arm], Pair] = {}
+            for pair in (pair for a in sides_a for b in sides_b for pair in _pairs(grid, a, b)):
+                pairs.setdefault(frozenset(pair), pair)
+            if pairs:
+                return list(pairs.values())
+    return []
+
+
+def _pairs(grid: Grid, challengers: Sequence[Arm], references: Sequence[Arm]) -> list[Pair]:
+    """Like against like, as one question, where the two sides share models or methods; else every pair."""
+    pairs = [(a, b) for b in references for a in challengers if a != b and grid.meet(a, b)]
+    alike = [(a, b) for a, b in pairs if a.model == b.model or a.method == b.method]
+    if not grid.published.isdisjoint([*challengers, *references]):
+        return alike or pairs
+    return pooled(alike) or pairs
