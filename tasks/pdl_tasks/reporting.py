@@ -42,6 +42,8 @@ class Outcome:
     markdown: str
     failures: Counter[str] = field(default_factory=Counter)
     """Rows without a score, by a line that names the arms, the datasets and the reason."""
+    n_results: int = 0
+    """All rows, with a score or without."""
     tracking_error: str | None = None
     """Why MLflow is behind the store."""
     columns: dict[str, list[str]] = field(default_factory=dict)
@@ -60,10 +62,6 @@ class Outcome:
     @property
     def metric(self) -> str:
         return self.settings.metric
-
-    @property
-    def description(self) -> str:
-        return self.markdown
 
 
 def settings_of(manifest: Manifest, overrides: dict[str, Any]) -> AnalysisSettings:
@@ -90,7 +88,7 @@ def count_failures(results: pd.DataFrame) -> Counter[str]:
 
 
 def report_scores(
-    results: pd.DataFrame, settings: AnalysisSettings, out: Path, title: str, **context: Any
+    results: pd.DataFrame | Path, settings: AnalysisSettings, out: Path, title: str, **context: Any
 ) -> Outcome:
     """Analyse a table of scores and write its report. ``context`` goes to ``analyse``."""
     analysis = analyse(results, settings, **context)
@@ -102,6 +100,7 @@ def report_scores(
         analysis.verdict,
         analysis.answers,
         summary_markdown(analysis),
+        n_results=analysis.n_rows,
         columns=key_columns(analysis),
         answer_columns=answer_columns(analysis),
         remarks=list(filter(None, [training_rows(analysis), *analysis.remarks])),

@@ -41,7 +41,7 @@ def render(analysis: Analysis, title: str, folder: Path) -> dict[str, str | byte
     files: dict[str, str | bytes] = {}
     with report_style():
         sections = {name: blocks for name, build in _SECTIONS.items() if (blocks := list(build(analysis)))}
-        opening = list(answer.figure(analysis))
+        opening: list[Block] = list(answer.figure(analysis))
         for block in markup.leaves(block for blocks in (opening, *sections.values()) for block in blocks):
             if block.data is not None:
                 files[f"tables/{block.name}.csv"] = to_csv(block.data, settings)

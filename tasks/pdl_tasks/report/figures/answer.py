@@ -72,7 +72,7 @@ def changes_against(
         (marks,) = panel.plot(values, changes[values.index], "o", color=BLUE, markersize=4, alpha=0.75, mew=0)
         add_tips(marks, values.index)
         is_log = scale_axis(panel.xaxis, values.min(), values.max(), percent=values.max() <= 1)
-        panel.locator_params(axis="x", **{"numticks" if is_log else "nbins": 4})
+        panel.xaxis.get_major_locator().set_params(**{"numticks" if is_log else "nbins": 4})
         panel.set_xlabel(title)
     scale_axis(axes[0].yaxis, 0, 1, percent)
     axes[0].set_ylabel(measure)
