@@ -130,8 +130,8 @@ def datasets_needed(differences: FloatArray, margin: float, alpha: float, n_test
     """How many datasets in all would decide a comparison 80% of the time, if they were like these.
 
     It is decided when its p is below ``alpha / n_tests``, or its interval lies within ``margin`` of 0. The
-    differences are taken to be normal, around their Hodges-Lehmann estimate. For their spread they are first
-    clipped at three robust standard deviations, since a rank test is as blind to outliers.
+    differences are taken to be normal. For their mean and spread they are first clipped at three robust standard
+    deviations from their median, since a rank test is as blind to outliers.
 
     Parameters
     ----------
@@ -144,15 +144,18 @@ def datasets_needed(differences: FloatArray, margin: float, alpha: float, n_test
         A whole number above ``n_datasets``; NaN if a million would not do.
     """
     fewest = max(fewest_datasets(n_tests, alpha), len(differences) + 1)
-    centre = _hodges_lehmann(differences, alpha)[0]
-    reach = 3 * stats.median_abs_deviation(differences, scale="normal") or math.inf
-    clipped = np.clip(differences - centre, -reach, reach)
+    median = np.median(differences)
+    spreads = (spread(differences, scale="normal") for spread in (stats.iqr, stats.median_abs_deviation))
+    reach = 3 * max(spreads) or math.inf
+    clipped = np.clip(differences, median - reach, median + reach)
     if not np.ptp(clipped):
         return fewest
     n = np.unique(np.geomspace(fewest, 1e6, 1000).round())
     error = clipped.std(ddof=1) / np.sqrt(_EFFICIENCY * n)
     significant = stats.t.isf(alpha / n_tests / 2, n - 1) * error
     equivalent = np.clip(margin - stats.t.isf(alpha / 2, n - 1) * error, 0, significant)
-    size = stats.foldnorm(abs(centre) / error, scale=error)  # of the estimate that n datasets would give
+    size = stats.foldnorm(
+        abs(clipped.mean()) / error, scale=error
+    )  # of the estimate that n datasets would give
     enough = n[size.cdf(significant) - size.cdf(equivalent) <= 1 - POWER]
     return float(enough[0]) if enough.size else math.nan
