@@ -33,6 +33,8 @@ class Answers:
         The number of tests that ``p_holm`` corrects for.
     is_picked : bool
         Whether nothing was asked, so that the best arm is set against the next, as one of all pairs.
+    by_family : float
+        If the main answer is better or worse, its effect when a family of datasets counts once; else NaN.
     changes : DataFrame
         For the main question, a row per dataset: its ``change``, ``n_rows``, ``n_features`` and ``nominal_share``.
     trends : DataFrame
@@ -43,6 +45,7 @@ class Answers:
     table: pd.DataFrame
     n_tests: int
     is_picked: bool
+    by_family: float
     changes: pd.DataFrame
     trends: pd.DataFrame
 
@@ -62,7 +65,10 @@ def answer(grid: Grid, ranking: Ranking, described: pd.DataFrame) -> Answers:
         }
         table = table.loc[pd.DataFrame(order).sort_values([*order], kind="stable").index]
     changes = _changes(grid, comparison.effects[table.index[:1]], described)
-    return Answers(table.reset_index(drop=True), comparison.n_tests, is_picked, changes, _trends(changes))
+    main = table.head(1).query("answer in ('better', 'worse')").index
+    by_family = asked.reindex(main, columns=["family_effect"])["family_effect"].mean()
+    table = table.reset_index(drop=True)
+    return Answers(table, comparison.n_tests, is_picked, by_family, changes, _trends(changes))
 
 
 def _decide(comparison: Comparison, asked: pd.DataFrame) -> pd.DataFrame:

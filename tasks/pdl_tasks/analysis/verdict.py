@@ -11,6 +11,7 @@ from pdl_core.phrases import count, listing
 from pdl_core.stats.settings import arms_named
 from pdl_tasks.analysis import words
 from pdl_tasks.analysis.answers import ANSWERS, CHANGE, Answers
+from pdl_tasks.analysis.compare import ALL_METHODS, ALL_MODELS, PAIR
 from pdl_tasks.analysis.grid import MOST_FOLDS, Arm, Grid
 from pdl_tasks.analysis.ranking import Ranking
 
@@ -30,6 +31,7 @@ def verdict(answers: Answers, ranking: Ranking, grid: Grid, coverage: str, failu
         candidates = [
             _main(rows, answers, grid),
             coverage,
+            _by_family(answers, grid),
             *_others(rows, grid),
             _trend(rows.iloc[0], answers, grid),
             _first_of_all(answers, ranking),
@@ -80,6 +82,7 @@ def _main(rows: pd.DataFrame, answers: Answers, grid: Grid) -> str:
         f"{claim}: its {words.compared_measure(grid)} is {_signed(grid, change) if change else 'the same'}"
     )
     sentence += f" on {grid.only_dataset}" if grid.only_dataset else ""
+    sentence += "".join(f" over {pool}" for pool in (ALL_MODELS, ALL_METHODS) if pool in row[PAIR].to_numpy())
     sentence += f" ({'; '.join(evidence)})" if evidence else ""
     if not grid.only_dataset:
         sentence += f", and it wins on {row['wins']} of {count(row['n_datasets'], noun)}"
@@ -105,6 +108,13 @@ def _others(rows: pd.DataFrame, grid: Grid) -> Iterator[str]:
                     subject = listing(names, most=2)
                 parts.append(f"{subject} {'is' if len(names) == 1 else 'are'} {answer}")
         yield f"Against {reference}, {listing(parts)}."
+
+
+def _by_family(answers: Answers, grid: Grid) -> str:
+    if not answers.by_family * answers.table["change_pct"][0] < 0:
+        return ""
+    change = f"{words.compared_measure(grid)} is {_signed(grid, answers.by_family)}"
+    return f"With each family of related datasets counted once, its {change} instead."
 
 
 def _trend(row: pd.Series, answers: Answers, grid: Grid) -> str:

@@ -190,6 +190,15 @@ def test_a_trend_gets_a_sentence_only_when_it_is_significant():
     )
 
 
+def test_the_verdict_says_when_one_large_family_reverses_the_answer():
+    rows = means(40, pdr=0, pdr_L2=-0.05)
+    rows["family"] = rows["dataset"].where(rows["dataset"] < "d08", "generator")
+    assert len(analyse(rows).verdict) == 1
+    rows.loc[40:47, "mae"] *= 1.08
+    main, by_family = analyse(rows).verdict
+    assert main.startswith("pdr-L2 is better") and by_family.endswith("% higher instead.")
+
+
 def test_a_budgeted_run_says_what_it_covers_within_five_sentences_and_90_words(make_scores):
     rows = make_scores(12, ("A", "B"), default_methods()).query(
         "dataset < 'd09' and (repeat == 0 or dataset < 'd02')"
