@@ -1,6 +1,7 @@
 """The pairs of arms that a report is asked about: those declared, or else those that the methods imply."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from pdl_core.evaluation.methods import method_table
 from pdl_core.stats.settings import arms_named
@@ -42,8 +43,10 @@ def find_questions(grid: Grid) -> list[Pair]:
     for sides_a in challengers:
         for sides_b in references:
             pairs: dict[frozenset[Arm], Pair] = {}
-            for pair in (pair for a in sides_a for b in sides_b for pair in _pairs(grid, a, b)):
-                pairs.setdefault(frozenset(pair), pair)
+            for a, b in product(sides_a, sides_b):
+                is_asked = (settings.compare and settings.against) or set(a).isdisjoint(b)
+                for pair in _pairs(grid, a, b) if is_asked else []:
+                    pairs.setdefault(frozenset(pair), pair)
             if pairs:
                 return list(pairs.values())
     return []

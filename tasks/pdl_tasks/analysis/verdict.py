@@ -44,11 +44,14 @@ def verdict(answers: Answers, ranking: Ranking, grid: Grid, coverage: str, failu
 
 
 def named(answers: pd.DataFrame, grid: Grid) -> pd.DataFrame:
-    """The answers with the names ``a`` and ``b`` of their arms, without a model or method that all share."""
+    """The answers with the names ``a`` and ``b`` of their arms, shortened where that leaves no doubt."""
     arms = [Arm(*arm) for side in "ab" for arm in answers[[f"model_{side}", f"method_{side}"]].to_numpy()]
     names = words.short_names(arms)
-    if len({arm.model for arm in arms}) == 1 and any(arm.method.startswith("plain") for arm in arms):
-        names = list(map(words.arm_name, arms)) if len({arm.model for arm in grid.arms}) > 1 else names
+    if any(
+        arm in grid.arms and arms_named(name, grid.arms) != [arm]
+        for name, arm in zip(names, arms, strict=True)
+    ):
+        names = list(map(words.arm_name, arms))
     return answers.assign(a=names[: len(answers)], b=names[len(answers) :])
 
 
@@ -86,6 +89,8 @@ def _main(rows: pd.DataFrame, answers: Answers, grid: Grid) -> str:
     sentence += f" ({'; '.join(evidence)})" if evidence else ""
     if not grid.only_dataset:
         sentence += f", and it wins on {row['wins']} of {count(row['n_datasets'], noun)}"
+        ties = row["n_datasets"] - row["wins"] - row["losses"]
+        sentence += f" and ties on {ties}" if ties else ""
     if not pd.isna(needed := row["datasets_needed"]):
         about = "at least" if row["n_datasets"] == 1 else "about"
         sentence += f"; deciding would take {about} {count(needed, noun)}"

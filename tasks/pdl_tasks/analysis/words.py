@@ -114,6 +114,8 @@ def size(grid: Grid, effect: float) -> str:
         return number(abs(effect), 2) if abs(effect) > 1e-9 else "0"
     if 0 < abs(effect) < 5e-5:
         return "under 0.01%"
+    if effect > 100:
+        return "over 10,000%"
     return signed_percent(abs(effect)).lstrip("+")
 
 

@@ -79,6 +79,7 @@ def test_what_a_method_does_comes_from_the_plan_and_never_from_its_name():
         ({"compare": "B plain", "against": "pdr"}, ["B plain B pdr"]),
         ({"compare": "mine:Model", "against": "A pdr"}, ["mine:Model plain A pdr"]),
         ({"compare": "mine:Model", "against": "B"}, ["mine:Model plain B plain"]),
+        ({"against": "plain"}, ["A pdr A plain", "B pdr B plain"]),
         ({"compare": "mine:Model"}, ["mine:Model plain A pdr", "mine:Model plain B pdr"]),
     ],
 )
