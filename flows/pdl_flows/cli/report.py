@@ -83,7 +83,7 @@ def report(
 
     experiments = [Experiment(Home.at(home), name) for name in names]
     if out is None and table is None:
-        print_outcome(_report_in_place(experiments[0], overrides))
+        print_outcome(report_in_place(experiments[0], overrides))
         return
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         if out and table and not experiments:
@@ -106,7 +106,8 @@ def _is_experiment(name: str, home: HomeOption) -> bool:
         return False
 
 
-def _report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Outcome":
+def report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Outcome":
+    """Rewrite the experiment's own report, and catch MLflow up."""
     from pdl_flows.aggregation import aggregation_flow
     from pdl_flows.services.prefect_api import run_flow
 
