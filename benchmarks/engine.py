@@ -32,7 +32,7 @@ from threadpoolctl import threadpool_limits
 from pdl_core import PairwiseDifferenceRegressor
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
-from pdl_core.pairwise import WEIGHTINGS, learn_weights, pair_memory_bytes, predict_once
+from pdl_core.pairwise import PAPER_WEIGHTINGS, learn_weights, pair_memory_bytes, predict_once
 from pdl_core.trees import warm_up
 
 DATASET = "197_cpu_act"
@@ -119,7 +119,10 @@ def speed(
     pdll needs about ten minutes at 224 training rows, and well over an hour at 600 without --trees, which
     caps n_estimators on both sides, and --no-weights.
     """
-    fold, weightings = paper_fold(*read_pmlb(data, DATASET, 16), rows), list(WEIGHTINGS) if weights else []
+    fold, weightings = (
+        paper_fold(*read_pmlb(data, DATASET, 16), rows),
+        list(PAPER_WEIGHTINGS) if weights else [],
+    )
     setting, gathered = (
         f"{rows} rows, {trees or 'default'} trees, {len(weightings)} weightings",
         Results(results),
@@ -179,7 +182,7 @@ def large_fold(data: Path, estimator: Any) -> tuple[int, int, float]:
     before, start = peak_bytes(), perf_counter()
     with threadpool_limits(1):
         once = predict_once(estimator, X, y, np.vstack([X_val, X_test]), max_pairs=None, random_state=0)
-        for name in WEIGHTINGS:
+        for name in PAPER_WEIGHTINGS:
             learn_weights(name, once.per_anchor[: len(y_val)], y_val, X, random_state=0)
     return before, peak_bytes(), perf_counter() - start
 

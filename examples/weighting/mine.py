@@ -15,3 +15,13 @@ def nearby(evidence, width=1.0):
         return np.exp(-(distances - distances.min(axis=1, keepdims=True)) / width)
 
     return scores
+
+
+def short_steps(evidence, power=1.0):
+    """Favour the anchors from which the model predicts a small difference. It needs no validation rows."""
+
+    def scores(queries, predictions):  # predictions: (n_queries, n_anchors)
+        steps = np.abs(predictions - evidence.anchor_targets)
+        return (steps + 0.5 * evidence.anchor_targets.std()) ** -power
+
+    return scores

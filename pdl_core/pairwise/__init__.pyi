@@ -4,7 +4,10 @@ from .one_pass import predict_once as predict_once
 from .pairs import PairSamplingWarning as PairSamplingWarning
 from .pairs import pair_count as pair_count
 from .regressor import PairwiseDifferenceRegressor as PairwiseDifferenceRegressor
+from .weights import PAPER_WEIGHTINGS as PAPER_WEIGHTINGS
 from .weights import WEIGHTINGS as WEIGHTINGS
 from .weights import Evidence as Evidence
 from .weights import check_weighting as check_weighting
 from .weights import learn_weights as learn_weights
+from .weights import needs_validation as needs_validation
+from .weights import try_weighting as try_weighting

@@ -1,6 +1,7 @@
 """The pairwise difference regressor."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from hashlib import sha256
 from numbers import Real
 from typing import Any, Self
@@ -20,7 +21,14 @@ from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 from pdl_core.pairwise.training import PairTrainer, Rows, require_few_residuals, row_weights
 from pdl_core.pairwise.voting import AnchorVotes, anchor_votes, explanation, local_votes
-from pdl_core.pairwise.weights import Evidence, Weights, check_weighting, needs_validation, weigh
+from pdl_core.pairwise.weights import (
+    Evidence,
+    WeightFunction,
+    Weights,
+    check_weighting,
+    takes_validation,
+    weigh,
+)
 from pdl_core.saving.state import State
 
 _ANCHOR_SELECTIONS = ("random", "nearest")
@@ -38,10 +46,12 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         The base learner, which is never changed. None is ``ExtraTreesRegressor()``.
     weighting : str or function, default=None
         A key of ``WEIGHTINGS``, or a function from an ``Evidence`` to scores, to learn the anchor weights
-        inside ``fit``. None weights anchors equally.
-    validation : float or "cv", default=0.3
+        inside ``fit``. None weights anchors equally. A function returns a score for each anchor, or a
+        function ``scores(queries)`` or ``scores(queries, predictions)`` that gives each query its own.
+    validation : float, "cv" or None, default=0.3
         Where ``weighting`` gets its validation rows: a share held out from training, or five-fold
-        cross-fitting, with which every row is both trained on and validated on.
+        cross-fitting, with which every row is both trained on and validated on. With None it gets none.
+        "Adaptive" and "KMeansClusterCenters" need none, so nothing is held out for them.
     engine : {"auto", "native", "sklearn"}, default="auto"
         "native" is the compiled tree engine and refuses what it cannot do; "auto" then uses scikit-learn.
     max_pairs : "auto", int or None, default="auto"
@@ -87,14 +97,14 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     """
 
     _local: LocalPairs | None = None
-    _query_weights: Callable[[FloatArray], FloatArray] | None = None
+    _query_weights: WeightFunction | None = None
     _last_validation: tuple[bytes, FloatArray] | None = None
 
     def __init__(
         self,
         estimator: Any = None,
         weighting: str | Callable[..., Any] | None = None,
-        validation: float | str = 0.3,
+        validation: float | str | None = 0.3,
         engine: str = "auto",
         max_pairs: MaxPairs = "auto",
         n_jobs: int | None = None,
@@ -147,30 +157,39 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         )
         self._seed, self._last_validation = draw_seed(self.random_state), None
         training = PairTrainer(learner, self.pairs == "local", self.max_pairs, self._seed)
-        validates = self.weighting is not None and needs_validation(self.weighting)
+        weighting, params = self.weighting, self.weighting_params or {}
+        validates = weighting is not None and self.validation is not None and takes_validation(weighting)
         held = None
-        if validates and self.validation != "cv":
+        if validates and isinstance(self.validation, Real):
             rows, held = rows.split(float(self.validation), self._seed)
         if validates and training.is_local:  # cross-fitting predicts each row from four fifths of the rows
             require_few_residuals(len(rows.X) * (0.8 * len(rows.X) if held is None else len(held.X)))
 
+        places = self._choose_anchors(len(rows.X))
+        anchors = rows.take(places)
+        initial = np.ones(len(places)) if anchors.weights is None else anchors.weights
+        weights: Weights = initial / initial.sum()
+        if weighting is not None and not validates:  # before the costly fit, since it may be refused
+            weights = weigh(weighting, Evidence.of(anchors.X, anchors.y, random_state=self._seed), params)
+
         self._model: PairModel
         self._model, self._local, self.n_pairs_ = training.fit(rows)
         self.engine_, self.fallback_reason_ = learner.engine, learner.fallback_reason
-        places = self._choose_anchors(len(rows.X))
-        anchors = rows.take(places)
         self.anchor_indices_, self.X_anchors_, self.y_anchors_ = anchors.numbers, anchors.X, anchors.y
-        weights = np.ones(len(places)) if anchors.weights is None else anchors.weights
-        self._set_weights(weights / weights.sum())
-        if self.weighting is None:
+        self._set_weights(weights)
+        if weighting is None or not validates:
             return self
-
-        params = self.weighting_params or {}
-        if not validates:
-            return self._weigh(self.weighting, params)
         if held is not None:
-            return self._weigh(self.weighting, params, held.X, held.y, self._per_anchor(held.X))
-        return self._set_weights(training.cross_fit(rows).weights(self.weighting, params, places))
+            return self._weigh(weighting, params, held.X, held.y, self._per_anchor(held.X))
+        return self._set_weights(training.cross_fit(rows).weights(weighting, params, places))
+
+    @cached_property
+    def anchor_weights_(self) -> FloatArray:
+        """The anchors' weights, or for those that depend on the query their mean over up to 512 anchors."""
+        weights, n = self._query_weights, len(self.X_anchors_)
+        some = self.X_anchors_[:: 1 + max(n // 512, n * n // 2**20)]
+        assert weights is not None, "fixed weights are set by fit"
+        return weights(some, self._per_anchor(some) if weights.reads_predictions else None).mean(axis=0)
 
     def learn_anchor_weights(
         self, X_val: Any = None, y_val: Any = None, method: str | Callable[..., Any] = "L2", **params: Any
@@ -181,7 +200,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         ----------
         X_val : array-like of shape (n_validation, n_features)
         y_val : array-like of shape (n_validation,)
-            "KMeansClusterCenters" needs neither.
+            "Adaptive" and "KMeansClusterCenters" need neither, and a function may do without.
         method : str or function, default="L2"
             As ``weighting``.
         **params
@@ -189,7 +208,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         check_weighting(method, params)
-        if not needs_validation(method):
+        if not takes_validation(method) or (callable(method) and X_val is None and y_val is None):
             return self._weigh(method, params)
         if X_val is None or y_val is None:
             raise InputError(f"the weighting {getattr(method, '__name__', method)!r} needs X_val and y_val")
@@ -253,13 +272,14 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "anchor_weights_")
+        return hasattr(self, "X_anchors_")
 
     def _check_params(self) -> None:
         if self.weighting is not None:
             check_weighting(self.weighting, self.weighting_params or {})
-        if self.validation != "cv" and not (isinstance(self.validation, Real) and 0 < self.validation < 1):
-            raise InputError(f"validation must be 'cv' or a share between 0 and 1, not {self.validation!r}")
+        share = self.validation
+        if share not in ("cv", None) and not (isinstance(share, Real) and 0 < share < 1):
+            raise InputError(f"validation must be 'cv', None or a share between 0 and 1, not {share!r}")
         if self.n_anchors is not None and not is_count(self.n_anchors):
             raise InputError(f"n_anchors must be None or a whole number above 0, not {self.n_anchors!r}")
         if self.anchor_selection not in _ANCHOR_SELECTIONS:
@@ -294,11 +314,13 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         return self._set_weights(weigh(weighting, evidence, params))
 
     def _set_weights(self, weights: Weights) -> Self:
-        if callable(weights):
-            some = self.X_anchors_[:: 1 + len(self.X_anchors_) // 512]
-            self.anchor_weights_, self._query_weights = weights(some).mean(axis=0), weights
-        else:
+        if not callable(weights):
             self.anchor_weights_, self._query_weights = weights, None
+            return self
+        if not weights.reads_predictions:
+            weights(self.X_anchors_[:3])  # A fault in a user's function shows now, not at the first query.
+        self._query_weights = weights
+        vars(self).pop("anchor_weights_", None)  # They cost a pass over the anchors, so wait until asked.
         return self
 
     def _per_anchor(self, X: FloatArray) -> FloatArray:

@@ -9,10 +9,11 @@ from pdl_core.arguments import is_count
 from pdl_core.errors import InputError
 from pdl_core.pairwise.engines import SklearnPairModel, load_pair_model, load_rows
 from pdl_core.pairwise.local import LocalPairs
+from pdl_core.pairwise.weights.adaptive import AdaptiveWeights
 from pdl_core.saving.learners import pack_estimator, unpack_estimator
 from pdl_core.saving.state import State, floats, indices, nest, pack_json, part, shares, unpack_json
 
-VERSION = 1
+VERSION = 2  # Format 1 is the same without Adaptive.
 _FITTED = ("engine_", "fallback_reason_", "n_pairs_", "n_features_in_", "_seed")
 
 
@@ -35,7 +36,9 @@ def pack(model: Any) -> dict[str, np.ndarray]:
     state = {"header": pack_json(header), "indices": model.anchor_indices_, "weights": model.anchor_weights_}
     if model._local is None:
         state |= {"X": model.X_anchors_, "y": model.y_anchors_}
-    if model._query_weights is not None:
+    if isinstance(model._query_weights, AdaptiveWeights):
+        state |= nest("adaptive", model._query_weights.get_state())
+    elif model._query_weights is not None:
         state["query_weights"] = pack_estimator(model._query_weights)
     if estimator is not None:
         state["estimator"] = pack_estimator(estimator)
@@ -44,8 +47,8 @@ def pack(model: Any) -> dict[str, np.ndarray]:
 
 def unpack(kind: type, state: State) -> Any:
     header = unpack_json(state["header"])
-    if header["version"] != VERSION:
-        raise InputError(f"the saved PDR has format {header['version']}; this release reads format {VERSION}")
+    if header["version"] not in (1, VERSION):
+        raise InputError(f"the saved PDR has format {header['version']}; this release reads up to {VERSION}")
     model = kind(unpack_estimator(state["estimator"]) if "estimator" in state else None, **header["params"])
     model._check_params()
     vars(model).update({name: header[name] for name in _FITTED})
@@ -70,6 +73,8 @@ def unpack(kind: type, state: State) -> Any:
         model.pair_features = model._model.features
     if "query_weights" in state:
         model._query_weights = unpack_estimator(state["query_weights"])
+    if adaptive := part("adaptive", state):
+        model._query_weights = AdaptiveWeights.from_state(adaptive, *X.shape)
     model.X_anchors_, model.y_anchors_ = X, y
     model.anchor_indices_ = indices(state, "indices", len(X), below=2**53)
     model.anchor_weights_ = shares(state, "weights", len(X))

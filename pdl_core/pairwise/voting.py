@@ -1,6 +1,6 @@
 """Each anchor's vote, which is its prediction of a query, and the vote's weight."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.pairwise.engines import PairModel, nearest_anchor_predictions, per_anchor, query_blocks
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.local.votes import middle_mean, middle_weights
-from pdl_core.pairwise.weights import Weights
+from pdl_core.pairwise.weights import WeightFunction, Weights
+from pdl_core.pairwise.weights.adaptive import AdaptiveWeights
 
 
 class AnchorVotes(NamedTuple):
@@ -41,10 +42,13 @@ def anchor_votes(
 ) -> Iterator[AnchorVotes]:
     """One vote from each anchor of non-zero weight, or from the ``n_nearest`` of those."""
     active = np.arange(len(X)) if callable(weights) else np.flatnonzero(weights)
+    n_nearest = min(n_nearest or len(active), len(active))
+    needs_all = n_nearest == len(active) or (callable(weights) and weights.reads_predictions)
     for block in query_blocks(len(Q), len(active)):
-        shares = weights(Q[block]) if callable(weights) else weights[None, active]
-        if n_nearest is None or n_nearest >= len(active):
-            yield AnchorVotes(block, active, per_anchor(model, Q[block], X[active], y[active]), shares)
+        votes = per_anchor(model, Q[block], X[active], y[active]) if needs_all else None
+        shares = weights(Q[block], votes) if callable(weights) else weights[None, active]
+        if votes is not None and n_nearest == len(active):
+            yield AnchorVotes(block, active, votes, shares)
             continue
         origin = np.nan_to_num(X[0])  # Distances lose precision far from the origin.
         distances = nan_euclidean_distances(Q[block] - origin, X[active] - origin, squared=True)
@@ -57,6 +61,9 @@ def anchor_votes(
 
 def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[AnchorVotes]:
     """The votes of each query's nearest anchors of non-zero weight. ``weights`` are those of the given rows."""
+    if isinstance(weights, AdaptiveWeights):
+        yield from _adaptive_votes(local, Q, weights)
+        return
     if callable(weights):
         yield from _votes_of_each_query(local, Q, weights)
         return
@@ -66,12 +73,19 @@ def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[
         yield AnchorVotes(block, rows, found.votes, found.weights(totals[nearest]))
 
 
-def _votes_of_each_query(
-    local: LocalPairs, Q: FloatArray, weights: Callable[[FloatArray], FloatArray]
-) -> Iterator[AnchorVotes]:
+def _adaptive_votes(local: LocalPairs, Q: FloatArray, weights: AdaptiveWeights) -> Iterator[AnchorVotes]:
+    """Adaptive weighs the near anchors' votes themselves, so that it needs no pass over all anchors."""
+    for block, nearest, found in local.votes_by_block(Q):
+        rows = local.anchors.rows[nearest][:, found.ranks]
+        shares = found.weights(local.anchors.weights[nearest]) * weights(Q[block], found.votes, rows)
+        yield AnchorVotes(block, rows, found.votes, shares / shares.sum(axis=1, keepdims=True))
+
+
+def _votes_of_each_query(local: LocalPairs, Q: FloatArray, weights: WeightFunction) -> Iterator[AnchorVotes]:
     """Each query has weights of its own, and so its own anchors to choose the nearest from."""
     for block in query_blocks(len(Q), len(local.anchors.of_row)):
-        for query, shares in enumerate(weights(Q[block]), block.start):
+        predictions = local.per_anchor(Q[block]) if weights.reads_predictions else None
+        for query, shares in enumerate(weights(Q[block], predictions), block.start):
             one = slice(query, query + 1)
             yield next(local_votes(local, Q[one], shares))._replace(queries=one)
 

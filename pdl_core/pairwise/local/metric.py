@@ -11,6 +11,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import SCAN_MAX_ROWS, build_index
 from pdl_core.importances import forest_importances
 from pdl_core.pairwise.local.trend import fit_trend
+from pdl_core.pairwise.scaling import FAR, centres_and_spreads, standardise
 
 Distance = Callable[[FloatArray, FloatArray], FloatArray]
 """From rows A and B to their distances, of shape (len(A), len(B))."""
@@ -22,7 +23,6 @@ _RELEVANCE_TREES, _RELEVANCE_ROWS = 20, 4000
 _RELEVANCE_LEAF = 5  # smaller leaves fit noise, and credit it to every feature
 _MOST_FEATURES = 256  # in a distance
 _TREND_RELEVANCE = 0.1
-_FAR = 1e30  # coordinates stop here, so that their squares can be summed
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Metric:
     @classmethod
     def learn(cls, X: FloatArray, y: FloatArray, weights: FloatArray, seed: int) -> Self:
         """The rows must be in random order."""
-        plain = cls(*_centres_and_spreads(X), np.full(X.shape[1], 1 / X.shape[1]))
+        plain = cls(*centres_and_spreads(X), np.full(X.shape[1], 1 / X.shape[1]))
         some, leaf = slice(_RELEVANCE_ROWS), int(np.clip(len(X) // 12, 1, _RELEVANCE_LEAF))
         rows = plain.standardise(X[some]), _standardised(y)[some], weights[some]
         relevance = forest_importances(*rows, n_trees=_RELEVANCE_TREES, seed=seed, min_samples_leaf=leaf)
@@ -60,7 +60,7 @@ class Metric:
             return Q
         # Not a matrix product, which rounds a row differently from batch to batch.
         trend = np.ascontiguousarray(self.standardise(Q) * self.slopes).sum(axis=1)
-        return np.column_stack([Q, np.clip(trend, -_FAR, _FAR)])
+        return np.column_stack([Q, np.clip(trend, -FAR, FAR)])
 
     @property
     def extended_relevance(self) -> FloatArray:
@@ -69,9 +69,7 @@ class Metric:
     def standardise(self, X: FloatArray) -> FloatArray:
         """Of rows that may be extended; the trend is standardised already."""
         Z, features = np.array(X, dtype=np.float64), slice(len(self.centres))
-        with np.errstate(over="ignore"):
-            Z[:, features] = np.clip((X[:, features] - self.centres) / self.spreads, -_FAR, _FAR)
-        Z[np.isnan(Z)] = 0
+        Z[:, features] = standardise(X[:, features], self.centres, self.spreads)
         return Z
 
     def search(self, X: FloatArray, distance: Distance | None = None) -> Search:
@@ -101,18 +99,8 @@ def nearest_others(search: Search, X: FloatArray, k: int) -> IntArray:
     return found[~is_self].reshape(len(X), k)
 
 
-def _centres_and_spreads(X: FloatArray) -> tuple[FloatArray, FloatArray]:
-    known = ~np.isnan(X)
-    counts = np.maximum(known.sum(axis=0), 1)
-    largest = np.abs(X).max(axis=0, where=known, initial=0)
-    units = np.ldexp(1.0, np.frexp(largest)[1] - 1)  # keep squares in range
-    centres = (X / units).sum(axis=0, where=known) / counts
-    spreads = np.sqrt(np.square(X / units - centres).sum(axis=0, where=known) / counts)
-    return centres * units, np.where(spreads > 1e-15, spreads, 1.0) * units
-
-
 def _standardised(y: FloatArray) -> FloatArray:
-    centre, spread = _centres_and_spreads(y[:, None])
+    centre, spread = centres_and_spreads(y[:, None])
     return (y - centre) / spread
 
 

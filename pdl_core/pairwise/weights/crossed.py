@@ -9,7 +9,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.pairwise.weights.evidence import Evidence
 from pdl_core.pairwise.weights.own import Function, Weights
-from pdl_core.pairwise.weights.table import needs_validation, weigh
+from pdl_core.pairwise.weights.table import takes_validation, weigh
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class InnerPredictions:
         return InnerPredictions(self.X, self.y / unit, folds, self.seed)
 
     def weights(self, name: str | Function, params: Mapping[str, Any], anchors: IntArray) -> Weights:
-        """The weights of the rows ``anchors``."""
+        """The weights of the rows ``anchors``, which are in rising order."""
         X, y = self.X, self.y
-        if not needs_validation(name):
+        if not takes_validation(name):
             return weigh(name, Evidence.of(X[anchors], y[anchors], random_state=self.seed), params)
         parts = []
         for train, held, per_anchor in self.folds:
@@ -46,8 +46,13 @@ class _MeanWeights:
     n_rows: int
     anchors: IntArray
 
-    def __call__(self, queries: FloatArray) -> FloatArray:
+    @property
+    def reads_predictions(self) -> bool:
+        return any(callable(weights) and weights.reads_predictions for _, weights in self.parts)
+
+    def __call__(self, queries: FloatArray, predictions: Any = None) -> FloatArray:
         total = np.zeros((len(queries), self.n_rows))
         for rows, weights in self.parts:
-            total[:, rows] += len(rows) * (weights(queries) if callable(weights) else weights)
+            of_rows = None if predictions is None else predictions[:, np.searchsorted(self.anchors, rows)]
+            total[:, rows] += len(rows) * (weights(queries, of_rows) if callable(weights) else weights)
         return total[:, self.anchors] / total.sum(axis=1, keepdims=True)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from pdl_core.arrays import FloatArray
+from pdl_core.errors import InputError
 
 NULL_WEIGHT = 1e-9
 """An anchor with less is not kept."""
@@ -13,8 +14,9 @@ NULL_WEIGHT = 1e-9
 
 @dataclass(frozen=True)
 class Evidence:
-    """How the anchors did on validation rows, which the pair model has not seen.
+    """The anchors, and how they did on validation rows, which the pair model has not seen.
 
+    With ``validation=None``, and in a ``-full`` method, n_validation is 0 and reading ``errors`` raises.
     In an experiment the features are the encoded ones, and targets and residuals are in standard
     deviations of the training target. In the estimator they are as given to ``fit``.
 
@@ -72,6 +74,8 @@ class Evidence:
     @property
     def errors(self) -> FloatArray:
         """Each anchor's validation MAE (equation 12). Errors that differ only by rounding are made equal."""
+        if not len(self.residuals):
+            raise InputError("evidence.errors needs validation rows, and none are held out")
         errors = np.abs(self.residuals).mean(axis=0)
         return np.full_like(errors, errors.max()) if np.ptp(errors) <= 1e-12 * errors.max() else errors
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,8 +16,21 @@ from pdl_core.pairwise.weights.evidence import Evidence
 from pdl_core.user_code.places import place, place_of
 
 Function = Callable[..., Any]
-Weights = FloatArray | Callable[[FloatArray], FloatArray]
-"""Of shape (n_anchors,), or a function from queries to (n_queries, n_anchors). Each row sums to 1."""
+
+
+class WeightFunction(Protocol):
+    """Weights that depend on the query."""
+
+    @property
+    def reads_predictions(self) -> bool:
+        """Whether it must be given ``predictions``, which cost a pass over all anchors."""
+
+    def __call__(self, queries: FloatArray, predictions: Any = None) -> FloatArray:
+        """The weights, and each anchor's prediction of each query, are of shape (n_queries, n_anchors)."""
+
+
+Weights = FloatArray | WeightFunction
+"""Of shape (n_anchors,), or a function of the queries. A query's weights sum to 1."""
 
 
 class WeightingError(InputError):
@@ -58,7 +71,7 @@ def own_weights(function: Function, evidence: Evidence, params: Mapping[str, Any
 
 @dataclass
 class QueryWeights:
-    """Weights that depend on the query."""
+    """The weights from a user's ``scores(queries)`` or ``scores(queries, predictions)``."""
 
     function: Function
     evidence: Evidence
@@ -68,19 +81,30 @@ class QueryWeights:
     def score_queries(self) -> Function:
         return _call(self.function, self.evidence, **self.params)
 
-    def __call__(self, queries: FloatArray) -> FloatArray:
+    @property
+    def reads_predictions(self) -> bool:
+        """Whether ``scores`` has a second argument that has no default, or is named ``predictions``."""
+        try:
+            parameters = inspect.signature(self.score_queries).parameters.values()
+        except ValueError:  # compiled
+            return False
+        positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        return any(p.default is p.empty or p.name == "predictions" for p in positional[1:2])
+
+    def __call__(self, queries: FloatArray, predictions: Any = None) -> FloatArray:
         shape = {"n_queries": len(queries), "n_anchors": len(self.evidence.anchors)}
-        return _to_weights(self.score_queries, _call(self.score_queries, queries), shape)
+        arguments = (queries, predictions) if self.reads_predictions else (queries,)
+        return _to_weights(self.score_queries, _call(self.score_queries, *arguments), shape)
 
     def __getstate__(self) -> dict[str, Any]:
         """A closure cannot be pickled; the weighting makes it again."""
         return {name: value for name, value in vars(self).items() if name != "score_queries"}
 
 
-def _call(function: Function, argument: Any, /, **params: Any) -> Any:
+def _call(function: Function, /, *arguments: Any, **params: Any) -> Any:
     """On copies, so that what it changes in place reaches no other weighting."""
     try:
-        return function(deepcopy(argument), **deepcopy(params))
+        return function(*deepcopy(arguments), **deepcopy(params))
     except (Exception, SystemExit) as error:
         where = place_of(error) or _definition(function)
         raise WeightingError(f"{where}: {_name(function)} raised {error_line(error)}") from error

@@ -1,4 +1,4 @@
-"""The ten weightings of sections 3.1 to 3.3. A new one is a function and a row of ``WEIGHTINGS``.
+"""The ten weightings of sections 3.1 to 3.3, and Adaptive. A new one is a function and a row of ``WEIGHTINGS``.
 
 Each imports its own solver, so that naming a weighting, or running a user's, loads NumPy alone.
 """
@@ -22,7 +22,7 @@ from pdl_core.pairwise.weights.own import Function, Weights, effective_parameter
 class Weighting:
     """A function from ``Evidence`` and parameters to non-negative scores, and the parameters' defaults."""
 
-    function: Callable[..., FloatArray]
+    function: Callable[..., Weights]
     defaults: Mapping[str, Any] = field(default_factory=dict)
     needs_validation: bool = True
     scale_free: bool = True
@@ -89,6 +89,13 @@ def cluster_centers(evidence: Evidence, *, k: int | None, share: float, min_k: i
     return scores
 
 
+def adaptive(evidence: Evidence) -> Weights:
+    """Weigh the anchors anew for each query, with no validation rows."""
+    from pdl_core.pairwise.weights.adaptive import AdaptiveWeights
+
+    return AdaptiveWeights.fit(evidence)
+
+
 _SOLVING = {"solver": "fast", "formulation": "paper"}
 
 WEIGHTINGS: Mapping[str, Weighting] = MappingProxyType(
@@ -107,8 +114,11 @@ WEIGHTINGS: Mapping[str, Weighting] = MappingProxyType(
         "KMeansClusterCenters": Weighting(
             cluster_centers, {"k": None, "share": 0.1, "min_k": 3}, needs_validation=False
         ),
+        "Adaptive": Weighting(adaptive, needs_validation=False),
     }
 )
+PAPER_WEIGHTINGS = tuple(name for name in WEIGHTINGS if name != "Adaptive")
+"""The names of the weighted-PDL paper's ten."""
 
 _CHOICES = {"solver": ("fast", "slsqp"), "formulation": ("paper", "pdll")}
 
@@ -136,7 +146,8 @@ def check_weighting(name: str | Function, params: Mapping[str, Any]) -> None:
             raise InputError(f"the {name} parameter {key} must be a whole number above 0, not {value!r}")
 
 
-def needs_validation(weighting: str | Function) -> bool:
+def takes_validation(weighting: str | Function) -> bool:
+    """Whether validation rows are of any use to it. A user's function is given them where there are some."""
     return callable(weighting) or WEIGHTINGS[weighting].needs_validation
 
 
@@ -150,16 +161,16 @@ def weigh(weighting: str | Function, evidence: Evidence, params: Mapping[str, An
     array([0.75, 0.25])
     """
     check_weighting(weighting, params)
-    if needs_validation(weighting):
-        if not len(evidence.residuals):
-            name = getattr(weighting, "__name__", weighting)
-            raise InputError(f"the weighting {name!r} needs at least one validation row")
-        if not np.isfinite(evidence.residuals).all():
-            raise InputError("the validation targets or their per-anchor predictions are not all finite")
+    if takes_validation(weighting) and not np.isfinite(evidence.residuals).all():
+        raise InputError("the validation targets or their per-anchor predictions are not all finite")
     if callable(weighting):
         return own_weights(weighting, evidence, params)
     entry = WEIGHTINGS[weighting]
+    if entry.needs_validation and not len(evidence.residuals):
+        raise InputError(f"the weighting {weighting!r} needs validation rows, and none are held out")
     scores = entry.function(evidence, **{**entry.defaults, **params})
+    if callable(scores):
+        return scores
     return scores / scores.sum() if scores.any() else np.full(len(scores), 1 / len(scores))
 
 
@@ -172,7 +183,7 @@ def learn_weights(
     random_state: Any = None,
     **params: Any,
 ) -> FloatArray:
-    """Learn anchor weights by the weighting ``name``.
+    """Learn anchor weights by one of the paper's ten weightings.
 
     Parameters
     ----------
@@ -188,7 +199,9 @@ def learn_weights(
         Non-negative and summing to 1 (equation 7).
     """
     check_weighting(name, params)
-    if not needs_validation(name):
+    if name == "Adaptive":
+        raise InputError("Adaptive gives each query its own weights; pass it to PairwiseDifferenceRegressor")
+    if not takes_validation(name):
         per_anchor_val = None
     return np.asarray(
         weigh(name, Evidence.of(anchors_X, (), None, y_val, per_anchor_val, random_state), params)

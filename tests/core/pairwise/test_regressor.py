@@ -47,6 +47,7 @@ class CountingRidge(Ridge):
     [
         PDR(forest(), max_pairs=2000),
         PDR(Ridge(), weighting="L2"),
+        PDR(Ridge(), weighting="Adaptive", max_pairs=2000),
         PDR(Ridge(), "InverseError", "cv", max_pairs=2000),
     ],
     expected_failed_checks=lambda model: HELD_OUT_COPIES if model.weighting else {},

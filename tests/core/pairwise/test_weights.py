@@ -8,7 +8,7 @@ from scipy.optimize import linprog, minimize
 from scipy.special import xlogy
 
 from pdl_core import InputError
-from pdl_core.pairwise import WEIGHTINGS, check_weighting, learn_weights
+from pdl_core.pairwise import PAPER_WEIGHTINGS, WEIGHTINGS, check_weighting, learn_weights
 
 PAPER = {
     "Optimize": {},
@@ -162,7 +162,7 @@ def test_identical_anchors_get_uniform_weights(name, column):
 )
 def test_weights_are_a_distribution_whatever_the_input(m, k, seed, kind, scale):
     R = residuals(m, k, seed, kind)
-    for name in WEIGHTINGS:
+    for name in PAPER_WEIGHTINGS:
         weights = weigh(name, R * scale)
         assert weights.shape == (k,)
         assert weights.min() >= 0
