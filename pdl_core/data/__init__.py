@@ -10,7 +10,7 @@ A `DataSpec` names data; `expand` turns a folder or suite into single datasets; 
 
     saved = dataset.schema.to_dict()            # JSON-able
     schema = Schema.from_dict(saved)
-    cells, X = schema.read("new.csv")           # the file's own cell text, and the features, row for row
+    rows = schema.read_rows("new.csv")          # the file's own cell text, the features, and each row's line
     X = schema.apply(frame)                     # the same for a table in memory
 
 Each name is imported on first use; `DataSpec`, `expand` and `is_user_file` need neither NumPy nor pandas.

@@ -1,6 +1,7 @@
 from .dataset import Dataset as Dataset
 from .encoder import TableEncoder as TableEncoder
 from .reading import read_table as read_table
+from .reading.table_format import keep_columns as keep_columns
 from .schema import InputNotice as InputNotice
 from .schema import Schema as Schema
 from .sources import expand as expand

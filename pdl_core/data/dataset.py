@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.util import hash_array
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.own_splits import (
@@ -15,20 +16,21 @@ from pdl_core.data.own_splits import (
     group_codes,
     groups_across_folds,
     looks_like_a_split,
+    one_spelling,
     scaffolds,
     time_values,
 )
-from pdl_core.data.reading.labels import label, to_labels
+from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.values import to_numbers
-from pdl_core.data.roles import assign_roles, find_target
+from pdl_core.data.roles import MIN_ROWS, assign_roles, find_target
+from pdl_core.data.rows import row_ids, row_name
 from pdl_core.data.schema import Schema
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, settle
 from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
+from pdl_core.molecules.chemistry import missed_stereo_bits
+from pdl_core.molecules.recognition import is_molecule_column
 from pdl_core.phrases import count
-
-MIN_ROWS = 10
-_MAX_ID_LENGTH = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,8 @@ class Dataset:
         Each row's time, for folds that go forward in it.
     stand_in
         The rows are a substitute for those that were asked for.
+    cells_without_target : DataFrame, or None
+        The source's rows that have no target, by line. `pending` gives their features.
 
     Examples
     --------
@@ -95,13 +99,25 @@ class Dataset:
     folds: IntArray | None = None
     times: FloatArray | None = None
     stand_in: bool = False
+    cells_without_target: pd.DataFrame | None = None
 
     def row_name(self, position: int) -> str:
-        """A row of ``X`` as its owner would look it up, such as ``row 17 (sample S16)``."""
-        line = position + 1 if self.lines is None else self.lines[position]
-        if self.ids is None or not (own := label(self.ids.iloc[position])):
-            return f"row {line}"
-        return f"row {line} ({self.ids.name} {' '.join(own.split())})"
+        """A row of ``X`` by its line and id, such as ``row 17 (sample S16)``."""
+        return row_name(position, self.lines, self.ids)
+
+    @cached_property
+    def pending(self) -> pd.DataFrame:
+        """The rows that have no target, such as experiments under way, in the form of ``X`` and indexed by line.
+
+        A row is left out if it has no feature's value, or a cell that cannot be read.
+        """
+        cells = self.cells_without_target
+        while cells is not None and len(cells):
+            try:
+                return self.schema.convert(cells)[0].dropna(how="all")
+            except CellError as error:
+                cells = cells.drop(index=error.rows)
+        return self.X.iloc[:0]
 
     @property
     def split_kind(self) -> Literal["random", "given", "time"]:
@@ -127,12 +143,37 @@ class Dataset:
             if isinstance(column.dtype, pd.CategoricalDtype):
                 codes, levels = pd.factorize(column)
                 digest.update(json.dumps([str(level) for level in levels]).encode() + _bytes(codes))
+                if is_molecule_column(column) and any(map(missed_stereo_bits, levels)):
+                    digest.update(b"stereo")  # Results without these bits were stored under the plain hash.
             else:
                 digest.update(_bytes(column.to_numpy()))
         digest.update(_bytes(self.y))
         if self.groups is not None:
             digest.update(_bytes(self.groups))
         return digest.hexdigest()[:32]
+
+    @cached_property
+    def content_hash(self) -> str:
+        """A hash that copies of a dataset share, so that they count once as evidence.
+
+        It ignores the order of rows and of columns, the names of columns, any groups and splits, and the
+        target's unit: the target counts by its ranks.
+        """
+        cells = np.column_stack([_cell_hashes(column) for _, column in self.X.items()])
+        # Sums ignore order. Salting each cell with its column's sum keeps it in its column.
+        rows = hash_array((cells ^ cells.sum(axis=0)).ravel()).reshape(cells.shape).sum(axis=1)
+        ranks = np.unique(self.y, return_inverse=True)[1]
+        rows = np.sort(hash_array(rows ^ hash_array(ranks)))
+        return hashlib.sha256(rows.astype("<u8").tobytes()).hexdigest()[:32]
+
+
+def _cell_hashes(column: pd.Series) -> np.ndarray:
+    """Numbers count to float32's precision, which a copy in another file format keeps."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(hash_array(column.array))
+    mantissas, exponents = np.frexp(column.to_numpy(float))
+    rounded = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+    return np.asarray(hash_array(np.frombuffer(_bytes(rounded), "<u8")))
 
 
 def _bytes(values: np.ndarray) -> bytes:
@@ -143,13 +184,17 @@ def _bytes(values: np.ndarray) -> bytes:
 def build_dataset(table: RawTable, spec: DataSpec, *, name: str, problem: str, family: str) -> Dataset:
     """Check the target, drop the rows that lack it, and bring the features to their types."""
     schema, notices = assign_roles(table, spec, find_target(table, spec))
-    frame = table.frame
+    frame = table.frame.set_axis(
+        table.frame.index + int(table.frame.index[0] == 0)
+    )  # An array counts from 0.
     y = _target_values(frame[schema.target], spec)
     usable = np.flatnonzero(~np.isnan(y))
     if not len(usable):
         raise InputError(f"the target {schema.target!r} has no values")
     if lacking := len(y) - len(usable):
-        notices.append(f"Dropped {lacking:,} of {len(y):,} rows, which have no {schema.target!r}.")
+        verb = "has" if lacking == 1 else "have"
+        notices.append(f"Left out {lacking:,} of {len(y):,} rows, which {verb} no {schema.target!r}.")
+    without_target = frame[np.isnan(y)] if lacking else None
     if spec.rows is not None and spec.rows < len(usable):
         notices.append(f"Using a random sample of {spec.rows:,} of the {len(usable):,} rows.")
         usable = np.sort(np.random.RandomState(spec.seed).permutation(usable)[: spec.rows])
@@ -167,12 +212,12 @@ def build_dataset(table: RawTable, spec: DataSpec, *, name: str, problem: str, f
     if groups is not None and folds is not None and (shared := groups_across_folds(groups, folds)):
         notices.append(f"The given split puts rows of {count(shared, 'group')} on both of its sides.")
     times = _times(frame, spec, table, schema, notices)
-    X = schema.apply(frame).reset_index(drop=True)
+    X = schema.mark(schema.apply(frame).reset_index(drop=True))
     if folds is None and not table.curated:
         notices += [
             f"{name!r} is used as a feature; to train and test as it says, {settle(f'split={name}')}."
-            for name, column in X.items()
-            if looks_like_a_split(column)
+            for name in (column.name for column in schema.features if column.role == "nominal")
+            if looks_like_a_split(X[name])
         ]
     return Dataset(
         name=name,
@@ -186,11 +231,12 @@ def build_dataset(table: RawTable, spec: DataSpec, *, name: str, problem: str, f
         noise=table.noise,
         notices=(*table.notices, *notices),
         schema=schema,
-        lines=np.asarray(frame.index, dtype=np.int64) + (table.frame.index[0] == 0),  # an array counts from 0
-        ids=_ids(frame, schema),
+        lines=np.asarray(frame.index, dtype=np.int64),
+        ids=row_ids(frame, schema.columns),
         folds=folds,
         times=times,
         stand_in=table.stand_in,
+        cells_without_target=without_target,
     )
 
 
@@ -205,11 +251,11 @@ def _target_values(column: pd.Series, spec: DataSpec) -> FloatArray:
 
 
 def _groups(frame: pd.DataFrame, spec: DataSpec, notices: list[str]) -> IntArray | None:
-    columns = [frame[name] for name in group_columns(spec, frame)]
+    columns = [one_spelling(frame[name], spec) for name in group_columns(spec, frame)]
     if spec.scaffold is not None:
         columns.append(scaffolds(frame[find_column(spec.scaffold, frame, "scaffold column")], spec))
         notices.append(
-            f"The molecules have {count(columns[-1].nunique(), 'scaffold')}, which mark the groups."
+            f"The molecules have {count(columns[-1].nunique(), 'scaffold')}, and each is held out whole."
         )
     return group_codes(columns, spec) if columns else None
 
@@ -235,15 +281,3 @@ def _times(
             f"{name!r} orders the rows in time; to use it as a feature too, {settle(listed('keep', name))}."
         )
     return time_values(frame[name], table.options)
-
-
-def _ids(frame: pd.DataFrame, schema: Schema) -> pd.Series | None:
-    """The first column that is left out and tells the rows apart with short labels or whole numbers."""
-    for name in (column.name for column in schema.columns if column.role == "left out"):
-        kind = frame[name].dtype.kind
-        if kind == "M" or (kind == "f" and (frame[name].dropna() % 1).any()):
-            continue
-        labels = to_labels(frame[name]).reset_index(drop=True)
-        if labels.nunique() > 0.8 * len(labels) and labels.str.len().max() <= _MAX_ID_LENGTH:
-            return labels
-    return None

@@ -23,7 +23,7 @@ from pdl_core.data.encoder_state import VERSION, merged, read_state
 from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
 from pdl_core.data.kinds import KINDS
 from pdl_core.data.kinds.levels import MAX_LEVELS
-from pdl_core.data.kinds.molecule import packed_fingerprints
+from pdl_core.data.kinds.molecule import bad_smiles, packed_fingerprints
 from pdl_core.data.reading.cell_error import in_memory
 from pdl_core.data.reading.labels import factorize
 from pdl_core.data.schema import Schema, notify
@@ -33,15 +33,17 @@ from pdl_core.phrases import listing
 
 _LIMIT = 1e15  # on a standardised value, so that its square is finite even in float32
 _MOST_NOTICES = 3  # of missing numbers; more columns share one
+UNSEEN, EMPTY = -1, -2
 
 
 class Parsed(NamedTuple):
     """Rows in the training units, before anything is filled or scaled."""
 
     numbers: FloatArray  # (n, n_numbers), with NaN for a missing value
-    levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels, or -1
+    levels: IntArray  # (n, n_nominal): the place among a column's one-hot levels; else UNSEEN or EMPTY
     many: IntArray  # (n, len(many_levels_)): the place among all its levels and then the gap, or -1
     molecules: FloatArray  # (n, len(molecules_) * fingerprints.WIDTH): packed fingerprints
+    unreadable: np.ndarray  # (n,): why the row must get no prediction, such as a bad SMILES; else ""
 
     def take(self, rows: Any) -> "Parsed":
         return Parsed(*(part[rows] for part in self))
@@ -55,8 +57,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     columns first, then the one-hot columns, each in the input's order. A column of SMILES adds its
     descriptors to the numbers, and its Morgan counts, as they are, at the end.
 
-    New rows are brought to the training columns' names, units, date orders and spellings. What that
-    assumes, and each missing number and unseen level, is an `InputNotice` warning.
+    Columns get their roles as in a file: ids, free text and empty columns are left out, and spellings of a
+    level that differ only in case or spaces are merged (`keep_columns` prevents both). New rows are brought
+    to the training columns' names, units, date orders and spellings. What is assumed, each unseen level, and
+    each gap in a column that had none in training, is an `InputNotice` warning.
 
     Parameters
     ----------
@@ -67,6 +71,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     schema_ : Schema
         What each column means. An array's columns are called x0, x1, ...
+    notices_ : list of str
+        What `fit` assumed. It is not saved.
     feature_sources_ : list of str, of length n_output_features
         The input column behind each output column.
     number_kinds_ : list of str
@@ -79,6 +85,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     n_dense_ : int
         The output columns before the Morgan counts.
     n_features_in_ : int
+        The columns that `fit` was given, with those that it left out.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Set when the input has text column names.
 
@@ -106,17 +113,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> FloatArray:
         """Encode ``X`` as a finite float64 matrix of shape (n_rows, n_output_features)."""
-        return self.encode(self.parse(X))
+        rows = self.parse(X)
+        if len(bad := np.flatnonzero(rows.unreadable)):
+            raise InputError(f"the row at position {bad[0]} cannot be encoded: {rows.unreadable[bad[0]]}")
+        return self.encode(rows)
 
     def fit_parse(self, X: Any, *, schema: Schema | None = None) -> Parsed:
         """`fit`, and `parse` the same rows."""
         if not isinstance(self.max_levels, int | np.integer) or self.max_levels < 1:
             raise InputError(f"max_levels must be a positive whole number, not {self.max_levels!r}")
-        schema, values = training_values(as_table(X), schema)
+        schema, values, self.notices_ = training_values(as_table(X), schema)
+        notify(self.notices_)
         schema = with_levels_and_ranges(schema, values)
         nominal = (column.name for column in schema.features if KINDS[column.role].one_hot)
         self._set_columns(schema, [frequent_levels(values[name], self.max_levels) for name in nominal])
-        rows = self._parse(values, [])
+        rows = self._parse(values, np.full(len(values), "", dtype=object), [])
         self.fit_statistics(rows.numbers)
         return rows
 
@@ -129,11 +140,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table, schema = as_table(X), self.schema_
         if isinstance(table, np.ndarray):
-            check_array_input(table, [column.name for column in schema.features], type(self).__name__)
+            check_array_input(table, [column.name for column in schema.inputs], type(self).__name__)
             table, schema = array_as_frame(table, schema)
         with in_memory():
             values, notices = schema.convert(table)
-        rows = self._parse(values, notices)
+        rows = self._parse(values, self._take_out_bad_smiles(values, notices), notices)
         notify([] if quiet else notices)
         return rows
 
@@ -158,7 +169,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The output columns' names: a number column's own, and ``column=level`` for a one-hot column."""
         check_is_fitted(self)
-        names = [column.name for column in self.schema_.features]
+        names = [column.name for column in self.schema_.inputs]
         shown = dict(zip(names, names if input_features is None else input_features, strict=True))
         numbers = (KINDS[one.role].names(replace(one, name=shown[one.name])) for one in self._numeric)
         one_hot = zip(self._nominal, self._levels, strict=True)
@@ -187,13 +198,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Rebuild a fitted encoder from `get_state`, of this release or an earlier one."""
         max_levels, schema, levels, saved = read_state(state)
         encoder = cls(max_levels)
+        encoder.notices_ = []
         encoder._set_columns(schema, levels)
         encoder.fill_, encoder.mean_, encoder.scale_ = saved
         return encoder
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _set_columns(self, schema: Schema, levels: list[list[str]]) -> None:
@@ -212,31 +224,49 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for column in self._nominal
             if len(column.levels) > self.max_levels
         }
-        self.n_features_in_ = len(schema.features)
+        self.n_features_in_ = len(schema.inputs)
         self.__dict__.pop("feature_names_in_", None)
         if schema.labels == "text":
-            self.feature_names_in_ = np.array([column.name for column in schema.features], dtype=object)
+            self.feature_names_in_ = np.array([column.name for column in schema.inputs], dtype=object)
 
-    def _parse(self, values: pd.DataFrame, notices: list[str]) -> Parsed:
+    def _take_out_bad_smiles(self, values: pd.DataFrame, notices: list[str]) -> np.ndarray:
+        """Make them gaps in ``values``, and return `Parsed.unreadable`."""
+        unreadable = np.full(len(values), "", dtype=object)
+        for name in self.molecules_:
+            reasons = bad_smiles(values[name])
+            if (bad := reasons != "").any():
+                values[name], unreadable[bad] = values[name].mask(bad), reasons[bad]
+                notices.append(f"{name!r} cannot be read in {_share(bad)}; {reasons[bad][0]}.")
+        return unreadable
+
+    def _parse(self, values: pd.DataFrame, unreadable: np.ndarray, notices: list[str]) -> Parsed:
         numbers = _numbers(values, self._numeric)
-        notices += _gap_notices(np.isnan(numbers), self.feature_sources_)
+        usual = {column.name for column in self._numeric if column.had_gaps}
+        watched = np.array([name not in usual for name in self.feature_sources_[: numbers.shape[1]]], bool)
+        notices += _gap_notices(
+            np.isnan(numbers) & watched & (unreadable == "")[:, None], self.feature_sources_
+        )
         levels, many = [], []
         for column, frequent in zip(self._nominal, self._levels, strict=True):
             codes, labels = factorize(values[column.name])
-            places = among_all = _places(labels, frequent)[codes]
+            levels.append(_places(labels, frequent)[codes])
+            among_all = _places(labels, [*column.levels, ""])[codes]
             if column.name in self.many_levels_:
-                among_all = _places(labels, [*column.levels, ""])[codes]
                 many.append(among_all)
-            levels.append(places)
-            if len(new := codes[among_all < 0]):
-                example = repr(labels[new[0]]) if labels[new[0]] else "an empty cell"
+            if (new := among_all == UNSEEN).any():
+                example = labels[codes[new][0]]
                 notices.append(
-                    f"{column.name!r} holds what training saw rarely or never in {len(new):,} of "
-                    f"{len(values):,} rows: {example}."
+                    f"{column.name!r} has a level that training never saw in {_share(new)}: {example!r}."
                 )
+            if (empty := among_all == len(column.levels)).any() and not (column.had_gaps or "" in frequent):
+                notices.append(f"{column.name!r} is empty in {_share(empty)}, and never was in training.")
         places, many_places = (np.array(part, np.int64).reshape(-1, len(values)).T for part in (levels, many))
-        packed = [packed_fingerprints(values[name]) for name in self.molecules_]
-        return Parsed(numbers, places, many_places, np.hstack([np.empty((len(values), 0)), *packed]))
+        packed = [
+            packed_fingerprints(values[one.name], one) for one in self._numeric if one.role == "molecule"
+        ]
+        return Parsed(
+            numbers, places, many_places, np.hstack([np.empty((len(values), 0)), *packed]), unreadable
+        )
 
 
 def _numbers(values: pd.DataFrame, columns: list[Column]) -> FloatArray:
@@ -249,18 +279,21 @@ def _numbers(values: pd.DataFrame, columns: list[Column]) -> FloatArray:
 
 
 def _gap_notices(gaps: np.ndarray, sources: list[str]) -> list[str]:
-    counts = {sources[j]: int(gaps[:, j].sum()) for j in np.flatnonzero(gaps.any(axis=0))}
-    if len(counts) > _MOST_NOTICES:
-        rows = f"{gaps.any(axis=1).sum():,} of {len(gaps):,} rows"
-        return [
-            f"Values of {listing(map(repr, counts))} are missing in {rows}; the training medians stand in."
-        ]
+    by_name = {sources[j]: gaps[:, j] for j in np.flatnonzero(gaps.any(axis=0))}
+    if len(by_name) > _MOST_NOTICES:
+        names, rows = listing(map(repr, by_name)), _share(gaps.sum(axis=1) > 0)
+        return [f"Values of {names} are missing in {rows}; the training medians are used."]
     return [
-        f"{name!r} is missing in {n:,} of {len(gaps):,} rows; the training median stands in."
-        for name, n in counts.items()
+        f"{name!r} is missing in {_share(rows)}; the training median is used."
+        for name, rows in by_name.items()
     ]
 
 
+def _share(rows: np.ndarray) -> str:
+    """``2 of 9 rows``; for a table of one row, ``this row``."""
+    return f"{rows.sum():,} of {len(rows):,} rows" if len(rows) > 1 else "this row"
+
+
 def _places(labels: list[str], levels: list[str]) -> IntArray:
-    places = {level: place for place, level in enumerate(levels)}
-    return np.array([places.get(text, -1) for text in labels])
+    places = {"": EMPTY} | {level: place for place, level in enumerate(levels)}
+    return np.array([places.get(text, UNSEEN) for text in labels])

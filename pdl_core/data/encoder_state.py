@@ -10,7 +10,7 @@ from pdl_core.arguments import is_count
 from pdl_core.arrays import FloatArray
 from pdl_core.data.column import Column
 from pdl_core.data.kinds import KINDS
-from pdl_core.data.reading.labels import are_distinct
+from pdl_core.data.reading.labels import label_key
 from pdl_core.data.schema import Schema
 from pdl_core.errors import InputError
 
@@ -67,5 +67,5 @@ def _first_schema(state: Mapping[str, Any]) -> Schema:
     levels, columns = list(state["levels"]), []
     for name, role in zip(state["names"], state["kinds"], strict=True):
         own = tuple(filter(None, levels.pop(0))) if KINDS[role].one_hot else ()
-        columns.append(Column(name, role, own, exact=not are_distinct(own)))
+        columns.append(Column(name, role, own, exact=len(set(map(label_key, own))) < len(own), legacy=True))
     return Schema(tuple(columns), labels="text" if state["named"] else "none")

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import check_consistent_length
 
 from pdl_core.arrays import FloatArray
+from pdl_core.data.checks import dense
 from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
 
@@ -18,7 +19,8 @@ def as_table(X: Any) -> Any:
     """A frame, or an array with two dimensions. A dict holds columns, or the cells of one row."""
     if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
         X = X.to_pandas()
-    if isinstance(X, dict) and not hasattr(X, "shape"):  # A sparse matrix may be a dict too.
+    X = dense(X)
+    if isinstance(X, dict):
         X = _frame([X] if not any(map(np.ndim, X.values())) else X)
     elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         X = _frame(list(X))
@@ -55,7 +57,7 @@ def check_array_input(array: np.ndarray, names: Sequence[str], taker: str = "") 
 
 def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Schema]:
     """The array under the features' names, and the schema for it: its numbers are already days and ranks."""
-    frame = pd.DataFrame(array, columns=[column.name for column in schema.features])
+    frame = pd.DataFrame(array, columns=[column.name for column in schema.inputs])
     frame = frame.infer_objects() if array.dtype == object else frame
     if not any(column.role in ("date", "ordinal") for column in schema.features):
         return frame, schema

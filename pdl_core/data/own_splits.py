@@ -8,6 +8,7 @@ import pandas as pd
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.reading.values import to_days, to_numbers, to_text
 from pdl_core.data.spec import ReadOptions
+from pdl_core.data.spellings import aliases
 from pdl_core.errors import InputError
 from pdl_core.molecules.chemistry import BadSmilesError, scaffold
 from pdl_core.phrases import count, listing
@@ -31,6 +32,12 @@ def group_codes(columns: Sequence[pd.Series], options: ReadOptions) -> IntArray:
         subject = f"column {names} has" if len(columns) == 1 else f"columns {names} have"
         raise InputError(f"the group {subject} one value, so the rows cannot be split")
     return np.asarray(codes, dtype=np.int64)
+
+
+def one_spelling(column: pd.Series, options: ReadOptions) -> pd.Series:
+    """A group column's labels, each in its most frequent spelling, so that a slip does not split a group."""
+    texts = to_text(column, options)
+    return texts.replace(aliases(texts.value_counts().to_dict()))
 
 
 def scaffolds(column: pd.Series, options: ReadOptions) -> pd.Series:

@@ -7,13 +7,15 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from pdl_core.data.column import Column
 from pdl_core.data.kinds import KINDS, role_of
 from pdl_core.data.kinds.levels import MAX_LEVELS
 from pdl_core.data.kinds.molecule import holds_smiles
 from pdl_core.data.reading.labels import label, label_key
 from pdl_core.data.reading.values import to_text
-from pdl_core.data.schema import Column, Schema
+from pdl_core.data.schema import Schema, is_plain
 from pdl_core.data.spec import DataSpec, find_column, group_columns, listed, name_key, settle
+from pdl_core.data.spellings import aliases
 from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 from pdl_core.molecules.chemistry import INSTALL_ADVICE, is_installed
@@ -29,6 +31,8 @@ _TIME_NAME = re.compile(
 )
 _NUMBER_START = re.compile(r"[-+~$€£]?\d")
 _FEW_LEVELS = 5
+_OUTPUT = ("prediction", "lower", "upper", "p_better", "flag", "anchors")
+MIN_ROWS = 10
 
 
 class NoTargetError(InputError):
@@ -49,9 +53,21 @@ def find_target(table: RawTable, spec: DataSpec) -> str:
 
 
 def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[Schema, list[str]]:
-    """Give every column its role. Returns the schema, and a notice for each thing that was assumed."""
+    """Give every column its role, for a file and for a table from Python alike.
+
+    Returns the schema, and a notice for each thing that was assumed. These columns are left out, unless they
+    are kept or declared:
+
+    - An empty one.
+    - Text of which over 80% (and over 5) of the values are distinct, or over 30% (and over 10) with four words
+      a cell on average.
+    - Whole numbers that are over 90% distinct and named like an id, or that count the rows from 0 or 1 without
+      being named like a time. A table's only feature stays, as do the numbers of a named source.
+    - What pdlab's own commands added, where ``prediction``, ``lower`` and ``upper`` are all there.
+    """
     frame = table.frame
-    keep = {find_column(name, frame, "column to keep") for name in spec.keep}
+    names = frame.columns.tolist()
+    keep = {*table.kept, *(find_column(name, names, "column to keep") for name in spec.keep)}
     declared = {
         name: Column(name, "left out", note="ignored by the source") for name in set(table.ignored) - keep
     }
@@ -59,32 +75,33 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
     notices = []
     if spec.target is None and not table.has_header:
         notices.append(f"No header and no --target: predicting the last column, {target!r}.")
-    only_feature = frame.shape[1] - len(declared) == 1 and not (spec.nominal or spec.ordinal or spec.smiles)
+    has_output = not table.curated and set(_OUTPUT[:3]) <= set(names)
+    if output := [name for name in _OUTPUT if has_output and name in set(names) - keep - set(declared)]:
+        declared |= {name: Column(name, "left out", note="written by pdlab") for name in output}
+        advice = settle(listed("keep", *output))
+        notices.append(f"Left out {listing(map(repr, output), 6)}, which pdlab wrote; to use them, {advice}.")
+    only_feature = len(names) - len(declared) == 1 and not (spec.nominal or spec.ordinal or spec.smiles)
+    empty = dict(zip(names, frame.isna().to_numpy().mean(axis=0).tolist(), strict=True))
     columns = []
-    for name, values in frame.items():
-        column = declared.get(name) or _column_by_type(values)
+    for name, dtype in zip(names, frame.dtypes.tolist(), strict=True):
+        column = declared.get(name) or (Column(name, "number") if is_plain(dtype) else _by_type(frame[name]))
         if name not in declared and name not in keep:
-            trusted = column.role == "number" and (table.curated or only_feature)
-            trusted |= not KINDS[column.role].may_be_id
-            if values.isna().all():
+            if empty[name] == 1:
                 column = Column(name, "left out", note="is empty")
                 notices.append(f"Left out {name!r}, which is empty.")
-            elif not trusted and (reason := _why_no_feature(values, table)):
-                column = Column(name, "left out", note=reason)
-                advice = settle(listed("keep", name))
-                notices.append(f"Left out {name!r}, which {reason}; to use it, {advice}.")
-            elif not table.curated and (doubt := _caution(values, column)):
-                notices.append(doubt)
-        if column.role == "molecule" and name not in declared:
-            notices.append(
-                f"{name!r} is read as molecules; for categories, {settle(listed('nominal', name))}."
-            )
-        elif name not in declared and holds_smiles(values) and not is_installed():
-            notices.append(f"{name!r} looks like SMILES; to read it as molecules, {INSTALL_ADVICE}.")
+            elif column.role != "number" or not (table.curated or only_feature):
+                column = _unless_id(column, frame[name], table, notices)
+        if column.role == "nominal" and name not in keep and not table.curated:
+            column = _with_aliases(column, to_text(frame[name], table.options), notices)
+        if column.role != "number" and name not in declared and name not in table.kept:
+            notices += _molecule_notices(column, frame[name])
+        if column.role in KINDS and not (name in declared or name in keep or table.curated):
+            notices += filter(None, [_caution(frame, column)])
         columns.append(column)
     options = replace(table.options, missing=spec.missing, limits=spec.limits)
     schema = Schema.of_source(columns, frame, options, table.has_header)
-    if not table.curated and (sparse := [c.name for c in schema.features if _is_mostly_empty(frame[c.name])]):
+    sparse = [one.name for one in schema.features if empty[one.name] >= 0.5 and one.name not in keep]
+    if sparse and not table.curated:
         notices.append(
             f"Half or more of the cells are empty in {listing(map(repr, sparse))}, and count as unknown; "
             "if they mean 0 or 'as above', fill them in."
@@ -92,8 +109,37 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
     return schema, notices
 
 
-def _is_mostly_empty(values: pd.Series) -> bool:
-    return bool(values.isna().mean() >= 0.5)
+def _unless_id(column: Column, values: pd.Series, table: RawTable, notices: list[str]) -> Column:
+    if not (KINDS[column.role].may_be_id and (reason := _why_no_feature(values, table))):
+        return column
+    notices.append(
+        f"Left out {column.name!r}, which {reason}; to use it, {settle(listed('keep', column.name))}."
+    )
+    return Column(column.name, "left out", note=reason)
+
+
+def _with_aliases(column: Column, texts: pd.Series, notices: list[str]) -> Column:
+    if not (found := aliases(texts.value_counts().to_dict())):
+        return column
+    pairs = listing((" is read as ".join(_visibly(*pair)) for pair in found.items()), 3)
+    notices.append(f"In {column.name!r}, {pairs}; to keep them apart, {settle(listed('keep', column.name))}.")
+    return replace(column, aliases=tuple(found.items()))
+
+
+def _visibly(one: str, other: str) -> tuple[str, str]:
+    """Two texts in quotation marks, with escapes if they would look the same."""
+    show = ascii if normalize("NFC", one) == normalize("NFC", other) else repr
+    return show(one), show(other)
+
+
+def _molecule_notices(column: Column, values: pd.Series) -> list[str]:
+    if column.role == "molecule":
+        return [
+            f"{column.name!r} is read as molecules; for categories, {settle(listed('nominal', column.name))}."
+        ]
+    if holds_smiles(values) and not is_installed():
+        return [f"{column.name!r} looks like SMILES; to read it as molecules, {INSTALL_ADVICE}."]
+    return []
 
 
 def _declared_columns(
@@ -119,28 +165,28 @@ def _declared_columns(
     return columns if target is None else [*columns, Column(target, "target")]
 
 
-def _column_by_type(values: pd.Series) -> Column:
+def _by_type(values: pd.Series) -> Column:
     name, dtype = str(values.name), values.dtype
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         return Column(name, "ordinal", tuple(map(label, dtype.categories)))
     return Column(name, role_of(values))
 
 
-def _caution(values: pd.Series, column: Column) -> str | None:
+def _caution(frame: pd.DataFrame, column: Column) -> str | None:
     """A notice for a feature that is used as it is, although the user may have meant something else."""
-    if (
-        column.role == "number"
-        and re.fullmatch(r"(?i)(.*[\W_])?id", column.name)
-        and values.duplicated().any()
-    ):
+    named_id = column.role == "number" and re.fullmatch(r"(?i)(.*[\W_])?id", column.name)
+    if named_id and frame[column.name].duplicated().any():
         advice = settle(f"group={column.name}")
         return f"{column.name!r} is used as a number; if it marks replicates, {advice}."
     if column.role == "nominal":
         spellings: dict[str, str] = {}
-        for level in map(label, values.dropna().unique()):
+        merged = dict(column.aliases)
+        for level in (
+            text for text in map(label, frame[column.name].dropna().unique()) if text not in merged
+        ):
             if (other := spellings.setdefault(label_key(level.removesuffix(".")), level)) != level:
-                show = ascii if normalize("NFC", other) == normalize("NFC", level) else repr
-                return f"{column.name!r} has both {show(other)} and {show(level)}, which count as different levels."
+                both = " and ".join(_visibly(other, level))
+                return f"{column.name!r} has both {both}, which count as different levels."
         levels = list(spellings.values())
         if (
             len(levels) > _FEW_LEVELS
@@ -160,7 +206,7 @@ def _caution(values: pd.Series, column: Column) -> str | None:
 
 
 def _why_no_feature(values: pd.Series, table: RawTable) -> str | None:
-    if values.dtype.kind == "b":
+    if values.dtype.kind == "b" or len(values) < MIN_ROWS:
         return None
     if values.dtype.kind in "iuf":
         return "looks like an id" if _is_number_id(values, table.has_header) else None
@@ -177,7 +223,8 @@ def _why_no_feature(values: pd.Series, table: RawTable) -> str | None:
 
 def _is_number_id(values: pd.Series, has_header: bool) -> bool:
     """Distinct whole numbers that are named like an id, or that count the rows without being a time."""
-    numbers = values.dropna().to_numpy()
+    numbers = values.to_numpy()
+    numbers = numbers[~np.isnan(numbers)]
     if len(numbers) < len(values) / 2 or not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
     name = str(values.name)

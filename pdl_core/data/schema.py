@@ -11,23 +11,25 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from pdl_core.arrays import FloatArray
 from pdl_core.data.column import Column
-from pdl_core.data.kinds import KINDS, ReadContext, role_of
+from pdl_core.data.kinds import KINDS, ReadContext
 from pdl_core.data.matching import column_names, find_columns, lacking_error
-from pdl_core.data.reading import explained_by, in_file, read_cells, with_types
+from pdl_core.data.reading import explained_by, in_file, read_cells
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.columns import stated_units
 from pdl_core.data.reading.labels import label, to_labels
 from pdl_core.data.reading.table_format import TableFormat, record, recorded
-from pdl_core.data.reading.units import PERCENT
-from pdl_core.data.reading.values import with_conventions
-from pdl_core.data.spec import ReadOptions, file_spec
+from pdl_core.data.reading.units import PERCENT, ratio, scaled
+from pdl_core.data.reading.values import read_numbers, with_conventions
+from pdl_core.data.rows import NewRows, row_ids
+from pdl_core.data.spec import ReadOptions, file_spec, name_key
 from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError
 
 __all__ = ["Column", "InputNotice", "Schema", "notify"]
 
-_VERSION = 1  # Keys that `from_dict` gives a default may be absent.
+_VERSION = 2  # Keys that `from_dict` gives a default may be absent.
 UNREAD = "unread"
 _LIBRARIES = ("pdl_core.", "sklearn.", "contextlib")
 
@@ -73,6 +75,11 @@ class Schema:
         return tuple(column for column in self.columns if column.role in KINDS)
 
     @property
+    def inputs(self) -> tuple[Column, ...]:
+        """The columns of the ``X`` that a model was given: from Python, also those that it left out."""
+        return self.features if self.target else self.columns
+
+    @property
     def target(self) -> str:
         """The target's name; "" if the source was a table of features alone."""
         return next((column.name for column in self.columns if column.role == "target"), "")
@@ -91,7 +98,7 @@ class Schema:
         cls, columns: Iterable[Column], typed: pd.DataFrame, options: ReadOptions, has_header: bool = True
     ) -> Self:
         """The schema of a typed table whose columns have their roles, with the units that its cells had."""
-        _, units, orders = recorded(typed)
+        _, units, orders, _ = recorded(typed)
         columns = tuple(
             replace(column, unit=units.get(column.name, ""), date_order=orders.get(column.name))
             for column in columns
@@ -107,22 +114,6 @@ class Schema:
             options.limits,
         )
 
-    @classmethod
-    def infer(cls, table: pd.DataFrame) -> "tuple[Schema, pd.DataFrame]":
-        """The schema of a table in memory whose columns are all features, and their values."""
-        given, options = table.columns.tolist(), recorded(table).options
-        labels: Any = "text" if (names := column_names(given)) == given else "numbers"
-        table = table if labels == "text" else table.set_axis(names, axis=1)
-        before = dict(zip(names, table.dtypes.tolist(), strict=True))
-        if any(not _is_plain(dtype) and dtype != "category" for dtype in before.values()):
-            source = with_types(RawTable(table, options=options), ReadOptions())
-            table, options = source.frame, source.options
-        roles = {name: "number" if _is_plain(before[name]) else role_of(table[name]) for name in names}
-        schema = replace(cls.of_source(map(Column, roles, roles.values()), table, options), labels=labels)
-        # The user made these categories, so each is a level as it stands.
-        ready = {name for name in names if roles[name] == "nominal" and before[name] == "category"}
-        return schema, schema._values(table, schema._context(table), ready)
-
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Bring a table, typed or as text, to the features' columns and types.
 
@@ -134,14 +125,19 @@ class Schema:
         notify(notices)
         return X
 
-    def convert(self, table: pd.DataFrame, source: RawTable | None = None) -> tuple[pd.DataFrame, list[str]]:
-        """`apply`, returning its notices. ``source`` is the file's table that these cells are from."""
+    def convert(
+        self, table: pd.DataFrame, source: RawTable | None = None, ready: Container[str] = ()
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """`apply`, returning its notices.
+
+        ``source`` is the file's table that these cells are from. The columns in ``ready`` are values already.
+        """
         notices: list[str] = []
         if table.columns.tolist() != self._names.tolist():
             table = table.set_axis(self._names_in(table, notices), axis=1)
-            table = table.iloc[:, self._places(list(table))]
+            table = table.iloc[:, self._places(table.columns.tolist())]
         context = self._context(table, source)
-        return self._values(table, context), [*notices, *context.notices]
+        return self._values(table, context, ready), [*notices, *context.notices]
 
     def show(self, X: pd.DataFrame) -> pd.DataFrame:
         """Undo `apply`: with dates as dates and ordinals as their levels, these are rows that a model takes."""
@@ -149,22 +145,15 @@ class Schema:
         for column in self.features:
             if column.role != "number":
                 rows[column.name] = KINDS[column.role].show(X[column.name], column)
-        units = {
-            column.name: column.unit for column in self.features if column.unit and column.role == "number"
-        }
-        return record(rows, TableFormat(ReadOptions(), units, {}), any_size=True)
+        return self.mark(rows, any_size=True)
 
-    def read(self, path: str | PathLike[str], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Read a file of new rows, with the options of `read_table`.
+    def mark(self, X: pd.DataFrame, *, any_size: bool = False) -> pd.DataFrame:
+        """`record` in ``X`` the features' units, and that a model must use each feature as it is."""
+        units = {one.name: one.unit for one in self.features if one.unit and one.role == "number"}
+        return record(X, TableFormat(ReadOptions(), units, {}, self._names.tolist()), any_size=any_size)
 
-        Returns
-        -------
-        cells : DataFrame of shape (n_rows, n_columns_in_file)
-            Every column, as the text that the file holds ("" where it holds nothing).
-        X : DataFrame of shape (n_rows, n_features)
-            The same rows as `apply` gives them. Summary rows that cannot be read, such as one with "Mean"
-            under numbers, are missing throughout; ``cells.attrs["unread"]`` then has their positions.
-        """
+    def read_rows(self, path: str | PathLike[str], **options: Any) -> NewRows:
+        """Read a file of new rows, with the options of `read_table`. No row is dropped from its cells."""
         spec = file_spec(path, options)
         expected = [column.name for column in self.columns] if self.has_header else []
         with in_file(spec.source):
@@ -174,9 +163,16 @@ class Schema:
         notify([*(f"{spec.source}: {notice}" for notice in table.notices), *notices])
         frame = table.frame.set_axis(self._shifted(list(table.frame)), axis=1)
         cells = pd.DataFrame({name: to_labels(column) for name, column in frame.items()})
-        if len(X) < len(cells):
-            cells.attrs[UNREAD] = np.flatnonzero(~cells.index.isin(X.index)).tolist()
-        return cells.reset_index(drop=True), X.reindex(cells.index).reset_index(drop=True)
+        y, lines = self._target_in(frame.loc[X.index], table), frame.index.to_numpy(np.int64)
+        X = X.set_axis(pd.RangeIndex(len(lines))[frame.index.isin(X.index)])
+        return NewRows(cells.reset_index(drop=True), X, y, lines, row_ids(frame, self.columns))
+
+    def read(self, path: str | PathLike[str], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The cells and the features of `read_rows`, row for row."""
+        rows = self.read_rows(path, **options)
+        if len(rows.X) < len(rows.cells):
+            rows.cells.attrs[UNREAD] = rows.cells.index.difference(rows.X.index).tolist()
+        return rows.cells, rows.X.reindex(rows.cells.index)
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain values, for JSON."""
@@ -187,12 +183,13 @@ class Schema:
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Schema":
         """Rebuild a schema from `to_dict`."""
-        if saved.get("version") != _VERSION:
+        if saved.get("version") not in (1, _VERSION):
             raise InputError(
                 f"the column schema has version {saved.get('version')!r}; upgrade pdlab to read it"
             )
         try:
-            columns = tuple(map(Column.from_dict, saved["columns"]))
+            legacy = {"legacy": saved["version"] == 1}
+            columns = tuple(Column.from_dict(legacy | column) for column in saved["columns"])
             column_names([column.name for column in columns])
             conventions = {key: saved[key] for key in ("decimal", "date_order", "delimiter")}
             conventions |= {"missing": tuple(map(label, saved["missing"])), "limits": saved.get("limits")}
@@ -210,7 +207,22 @@ class Schema:
             if not table.summaries:
                 raise
         X, notices = self.convert(table.frame.drop(index=list(table.summaries)), table)
-        return X, ["The rows that sum up others do not fit the columns, and are not read.", *notices]
+        return X, ["The rows of totals have words among their numbers, so they get no prediction.", *notices]
+
+    def _target_in(self, frame: pd.DataFrame, source: RawTable) -> FloatArray | None:
+        """The target's numbers, if the file has some whose unit converts to that of training."""
+        names = [name for name in frame if self.target and name_key(name) == name_key(self.target)]
+        if not names:
+            return None
+        cells, trained = frame[names[0]], next(one.unit for one in self.columns if one.role == "target")
+        context = self._context(frame.iloc[:, :0], source)
+        try:
+            values, unit = read_numbers(cells, with_conventions([cells], context.options))
+        except InputError:
+            return None
+        unit = unit or context.units.get(cells.name) or ("" if trained == PERCENT else trained or "")
+        factor = ratio(unit, trained or "")
+        return scaled(values.to_numpy(), factor) if factor and values.notna().any() else None
 
     def _shifted(self, names: list[str]) -> list[str]:
         """Made-up names count the columns, so a table without the target needs the source's."""
@@ -222,6 +234,8 @@ class Schema:
         """The table's column names. Where one side has none to go by, the position decides."""
         names, wanted = self._shifted(column_names(table.columns)), [column.name for column in self.features]
         unlabelled = not any(isinstance(name, str) for name in table.columns)
+        if len(names) == len(self.inputs):
+            wanted = [column.name for column in self.inputs]
         if len(names) != len(wanted):
             return names
         if self.labels == "none" and unlabelled:
@@ -249,7 +263,7 @@ class Schema:
         options = replace(
             options, missing=(*options.missing, *self.missing), limits=options.limits or self.limits
         )
-        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), self.features, strict=True)
+        kinds = zip(table.columns.tolist(), table.dtypes.tolist(), self.features, strict=False)
         texts = [name for name, dtype, one in kinds if dtype.kind == "O" and one.role in ("number", "date")]
         stated, options = options, with_conventions((table[name] for name in texts), options)
         if {"dmy", "mdy"} <= {column.date_order for column in self.features}:  # One says nothing of another.
@@ -260,13 +274,13 @@ class Schema:
         )
         return ReadContext(options, units)
 
-    def _values(self, table: pd.DataFrame, context: ReadContext, ready: Container[str] = ()) -> pd.DataFrame:
+    def _values(self, table: pd.DataFrame, context: ReadContext, ready: Container[str]) -> pd.DataFrame:
         """The values of a table that holds the features in order. Plain numbers pass in one block."""
         columns = zip(self.features, table.columns.tolist(), table.dtypes.tolist(), strict=True)
         plain = [
             j
             for j, (column, name, dtype) in enumerate(columns)
-            if column.role == "number" and column.unit != PERCENT and _is_plain(dtype)
+            if column.role == "number" and column.unit != PERCENT and is_plain(dtype)
             if name not in context.units and not context.options.missing
         ]
         whole = len(plain) == len(self.features)
@@ -288,5 +302,6 @@ class Schema:
         return pd.Index([column.name for column in self.features])
 
 
-def _is_plain(dtype: Any) -> bool:
+def is_plain(dtype: Any) -> bool:
+    """Whether a column holds NumPy's numbers or truth values."""
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+from pdl_core.csv_text import unguarded
 from pdl_core.errors import InputError, unknown_name
 
 OPTION_MARK = "::"
@@ -121,7 +122,8 @@ class DataSpec(ReadOptions):
     ordinal
         Columns of ordered levels, each with its levels from lowest to highest.
     keep
-        Columns to use although they look like ids or free text, or give the group or the time.
+        Columns to use as they are: although they look like ids or free text, or give the group or the time,
+        and with every spelling as a level of its own.
     group
         A column, or several, whose equal values mark rows that must stay in one fold.
     split
@@ -267,7 +269,7 @@ def _for_a_shell(option: str | Sequence[str]) -> str:
 
 def name_key(name: object) -> str:
     """A column's name without the differences that people do not mean: letter case and spacing."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unguarded(str(name)).split()).casefold()
 
 
 def find_column(wanted: str, columns: Iterable[str], role: str = "column") -> str:

@@ -1,6 +1,6 @@
 """A table as a reader or a source returns it, with its metadata."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -27,6 +27,8 @@ class RawTable:
         Columns that the source says are no features.
     curated
         The source chose its columns, so none of its number columns is taken for an id.
+    kept
+        Columns to use as they are, as with `DataSpec.keep`.
     has_header
         False when the column names were made up.
     options
@@ -50,6 +52,7 @@ class RawTable:
     target: str | None = None
     ignored: tuple[str, ...] = ()
     curated: bool = False
+    kept: Collection[str] = ()
     has_header: bool = True
     options: ReadOptions = field(default_factory=ReadOptions)
     noise: float | None = None

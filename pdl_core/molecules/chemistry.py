@@ -1,6 +1,7 @@
 """From SMILES to numbers, through RDKit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -37,6 +38,17 @@ DESCRIPTORS = (
     "Chi0v",
     "Chi1v",
 )
+_RING_COUNTER_IONS = (
+    "OS(=O)(=O)c1ccccc1",  # besylate
+    "Cc1ccc(cc1)S(=O)(=O)O",  # tosylate
+    "OS(=O)(=O)c1ccc2ccccc2c1",  # napsylate
+    "CC1(C)C2CCC1(CS(=O)(=O)O)C(=O)C2",  # camsylate
+    "OC(=O)c1ccccc1",  # benzoate
+    "OC(=O)c1ccc2ccccc2c1O",  # xinafoate
+    "OC(=O)c1cc2ccccc2c(Cc2c(O)c(C(=O)O)cc3ccccc23)c1O",  # pamoate
+    "Oc1c(cc(cc1[N+](=O)[O-])[N+](=O)[O-])[N+](=O)[O-]",  # picrate
+    "C1CCCCC1NC1CCCCC1",  # dicyclohexylammonium
+)
 
 
 class BadSmilesError(InputError):
@@ -68,11 +80,34 @@ def canonical(smiles: str) -> str:
     return str(Chem.MolToSmiles(_parse(Chem.MolToSmiles(molecule))))
 
 
+@lru_cache(maxsize=2**17)
+def problem(smiles: str) -> str:
+    """Why a text is no molecule; "" if it is one."""
+    try:
+        _parse(smiles)
+    except BadSmilesError as error:
+        return str(error)
+    return ""
+
+
 def scaffold(smiles: str) -> str:
-    """The Bemis-Murcko scaffold, without stereochemistry. All molecules without a ring share ""."""
+    """The Bemis-Murcko scaffold of the neutral parent, without stereochemistry; "" if it has no ring.
+
+    A salt's parent is its largest organic fragment, preferably with a ring, that is no common counter-ion.
+    """
     molecule = _parse(canonical(smiles))
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.MolStandardize.rdMolStandardize import Uncharger
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
+    def rank(part: Any) -> tuple[bool, bool, bool, int]:
+        organic = any(atom.GetAtomicNum() == 6 for atom in part.GetAtoms())
+        listed = Chem.MolToSmiles(part, isomericSmiles=False) in map(canonical, _RING_COUNTER_IONS)
+        return organic, not listed, part.GetRingInfo().NumRings() > 0, part.GetNumHeavyAtoms()
+
+    if "." in smiles or Chem.GetFormalCharge(molecule):
+        with rdBase.BlockLogs():
+            molecule = max(map(Uncharger().uncharge, Chem.GetMolFrags(molecule, asMols=True)), key=rank)
     return str(MurckoScaffoldSmiles(mol=molecule, includeChirality=False))
 
 
@@ -82,10 +117,42 @@ def describe(molecules: Sequence[str]) -> FloatArray:
 
 
 @lru_cache(maxsize=2**13)
-def fingerprint(smiles: str) -> FloatArray:
-    """The packed count fingerprints of a canonical SMILES."""
+def fingerprint(smiles: str, legacy: bool = False) -> FloatArray:
+    """The packed count fingerprints of a canonical SMILES; unless ``legacy``, with its `missed_stereo_bits`."""
     molecule = _parse(smiles)
-    return pack(np.concatenate([maker.GetCountFingerprintAsNumPy(molecule) for maker in _generators()]))
+    counts = np.concatenate([maker.GetCountFingerprintAsNumPy(molecule) for maker in _generators()])
+    np.add.at(counts, [] if legacy else list(missed_stereo_bits(smiles)), 1)
+    return pack(counts)
+
+
+@lru_cache(maxsize=2**15)
+def missed_stereo_bits(smiles: str) -> tuple[int, ...]:
+    """Further Morgan bits for the stereocentres that Morgan's own counts do not show.
+
+    It misses a centre with two like neighbours, as in cis and trans rings, and a sulfoxide. Each of that
+    atom's bits is counted once more, shifted by its CIP label (R, S, r or s).
+    """
+    if "@" not in smiles:
+        return ()
+    molecule, morgan = _parse(smiles), _generators()[0]
+    from rdkit import Chem
+    from rdkit.Chem import rdCIPLabeler, rdFingerprintGenerator
+
+    found = rdFingerprintGenerator.AdditionalOutput()
+    found.AllocateAtomToBits()
+    counts, missed = morgan.GetCountFingerprint(molecule, additionalOutput=found), []
+    for atom in molecule.GetAtoms():
+        if (tag := atom.GetChiralTag()) != Chem.ChiralType.CHI_UNSPECIFIED:
+            atom.SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
+            if morgan.GetCountFingerprint(molecule) == counts:
+                missed.append(atom.GetIdx())
+            atom.SetChiralTag(tag)
+    if missed:
+        with suppress(RuntimeError):  # A large symmetric cage can exhaust the search.
+            rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=1_250_000)
+    labels = {index: molecule.GetAtomWithIdx(index).GetPropsAsDict().get("_CIPCode") for index in missed}
+    bits = found.GetAtomToBits()
+    return tuple((bit + ord(cip)) % N_BITS for index, cip in labels.items() if cip for bit in bits[index])
 
 
 def _parse(smiles: str) -> Any:

@@ -28,14 +28,19 @@ def is_molecule_column(values: pd.Series) -> bool:
 def looks_like_smiles(name: str, texts: Collection[str]) -> bool:
     """Whether the distinct, non-empty ``texts`` of the column ``name`` are mostly molecules.
 
-    Codes such as ``CO``, ``S11`` and ``BCC`` obey the grammar too, so many must also show a ring, a branch
-    or a double bond.
+    At least 8, and 80%, must be SMILES. Codes such as ``CO``, ``S11`` and ``BCC`` obey the grammar too, so 30%
+    of those must also show a ring, a branch or a double bond. With "smiles" in the name, a majority is enough.
     """
     kinds = Counter(map(_kind, list(texts)[:200]))
     n_valid = kinds.total() - kinds["other"]
     if "smiles" in name.lower():
         return n_valid > kinds["other"]
     return n_valid >= max(MIN_DISTINCT, 0.8 * kinds.total()) and kinds["structure"] >= 0.3 * n_valid
+
+
+def is_structure(text: str) -> bool:
+    """Whether a text is a SMILES of four or more atoms with a ring, a branch or a multiple bond."""
+    return _kind(text) == "structure"
 
 
 def _kind(text: str) -> str:

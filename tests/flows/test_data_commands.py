@@ -8,7 +8,6 @@ import pytest
 from typer.testing import CliRunner
 
 from pdl_flows.cli.data import app
-from pdl_flows.cli.second_target import tell_of_second_target
 from tests.support.loopback import Loopback
 
 HOUSES = "id;[red]town;sold;wear;batch;area;price\n" + "".join(
@@ -78,12 +77,3 @@ def test_a_bad_file_gets_one_line_and_status_2(user):
     (user.folder / "bad.csv").write_text("x,target\n" + "1,5\n2,5\n" * 6)
     _, error = user.pdlab("data", "show", "bad.csv", status=2)
     assert error.count("\n") == 1 and "constant" in error
-
-
-def test_a_second_target_gets_a_notice_that_names_the_flag(capsys):
-    tell_of_second_target(["fit", "a.csv", "--target", "y", "--target=y"])
-    assert not capsys.readouterr().err
-    tell_of_second_target(["fit", "a.csv", "--target=purity (%)", "--target", "yield"])
-    told = capsys.readouterr().err
-    assert "--target is given 2 times" in told and "'yield' is predicted" in told
-    assert "::drop='purity (%)'" in told

@@ -1,6 +1,6 @@
 """Categories: nominal ones as their labels, and ordinal ones as their ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +9,15 @@ import pandas as pd
 from pdl_core.data.column import Column
 from pdl_core.data.kinds.base import Kind, ReadContext
 from pdl_core.data.reading.cell_error import CellError
-from pdl_core.data.reading.labels import are_distinct, factorize, label_key
+from pdl_core.data.reading.labels import factorize, label_key
 from pdl_core.data.reading.missing import gaps_among_numbers
 from pdl_core.data.reading.units import PERCENT
 from pdl_core.data.reading.values import to_text
+from pdl_core.data.spellings import different_symbols, level_key
 from pdl_core.errors import InputError
 
 MAX_LEVELS = 32  # that get a one-hot column, by default
-_SHORT = 2  # In so few letters the case may mean something, as in Co and CO.
+_SHORT = 2  # In so few letters the case may mean something, as in AA and Aa.
 
 
 class Nominal(Kind):
@@ -33,11 +34,7 @@ class Nominal(Kind):
             return cells
         if new := [text for text in labels if text and text not in known]:
             plain = _whole(to_text(pd.Series(new, dtype=str), context.options)).fillna("").tolist()
-            found = (
-                {} if column.exact else _matches([text for text in plain if text not in known], column.levels)
-            )
-            if short := next((text for text in found if len(text) <= _SHORT and text.isalpha()), None):
-                context.notices.append(f"In {column.name!r}, {short!r} is read as {found[short]!r}.")
+            found = _other_spellings([text for text in plain if text not in known], column, context)
             levels = {text: found.get(level, level) for text, level in zip(new, plain, strict=True)}
             labels = [levels.get(text, text) for text in labels]
         used = sorted({labels[code] for code in np.unique(codes)} - {""})
@@ -48,7 +45,9 @@ class Nominal(Kind):
     def learn(self, values: pd.Series, column: Column) -> Column:
         codes, labels = factorize(values)
         levels = sorted({labels[code] for code in np.unique(codes)} - {""})
-        return replace(column, levels=tuple(levels), exact=not are_distinct(labels))
+        return replace(
+            column, levels=tuple(levels), exact=len(set(map(level_key, labels))) < len(set(labels))
+        )
 
 
 class Ordinal(Kind):
@@ -82,15 +81,30 @@ def _labels(cells: pd.Series, context: ReadContext) -> tuple[np.ndarray, list[st
     return codes, labels
 
 
-def _matches(texts: Sequence[str], levels: Sequence[str]) -> dict[str, str]:
+def _other_spellings(texts: list[str], column: Column, context: ReadContext) -> dict[str, str]:
+    """The level of each text that is one in another spelling."""
+    aliases = dict(column.aliases)
+    texts = [text for text in texts if text not in aliases]
+    found = {} if column.exact else _matches(texts, column.levels, label_key if column.legacy else level_key)
+    found = {
+        text: level for text, level in found.items() if column.legacy or not different_symbols(text, level)
+    }
+    if short := next((text for text in found if len(text) <= _SHORT and text.isalpha()), None):
+        context.notices.append(f"In {column.name!r}, {short!r} is read as {found[short]!r}.")
+    return found | aliases
+
+
+def _matches(
+    texts: Sequence[str], levels: Sequence[str], key_of: Callable[[str], str] = label_key
+) -> dict[str, str]:
     """The level that each text is another spelling of, where there is one and only one."""
     if not any(texts):
         return {}
     by_key: dict[str, str] = {}
     for level in levels:
-        key = label_key(level)
+        key = key_of(level)
         by_key[key] = "" if key in by_key else level
-    return {text: level for text in texts if (level := by_key.get(label_key(text), ""))}
+    return {text: level for text in texts if (level := by_key.get(key_of(text), ""))}
 
 
 def _whole(labels: pd.Series) -> pd.Series:

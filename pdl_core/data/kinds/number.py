@@ -1,5 +1,6 @@
 """Numbers, in the unit and on the percent scale of the training column."""
 
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -31,10 +32,12 @@ class Number(Kind):
 def _in_unit(values: pd.Series, unit: str, column: Column, context: ReadContext) -> pd.Series:
     trained = column.unit or units.in_name(column.name)
     if not trained:
-        context.notices.append(
-            f"{column.name!r} is in {unit!r}, and had no unit in training; its numbers are taken as they are."
+        if re.search(rf"(?<![^\W_]){re.escape(unit)}\W?$", column.name):  # as in mass_kg
+            return values
+        raise InputError(
+            f"column {column.name!r} is in {unit!r}, but the model was trained on numbers without a unit; "
+            "write plain numbers, in the unit of the training rows"
         )
-        return values
     factor = units.ratio(unit, trained)
     if factor is None:
         raise InputError(

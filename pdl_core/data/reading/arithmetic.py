@@ -55,7 +55,7 @@ class Block:
         with np.errstate(all="ignore"):
             expected = self._expected(row)
             found = {name: self._evidence(name, row, steps, table, expected) for name in self.statistics}
-            far = self._far_outside(row) & ~expected
+            far = _far_outside(row, self.low, self.high) & ~expected
             near_sum = far & (self.n > 4) & _same(row, self.statistics["sum"][0], _NEAR)
         mixed = np.fmax.reduce([found[name] for name in MIXABLE]) / 2
         best = Match(nearly="sum" if 2 * near_sum.sum() > cells.sum() else "")
@@ -125,15 +125,11 @@ class Block:
         )
         chance = np.clip(np.maximum(width / scale, repeats / max(len(table), 1)), 1e-8, 1)
         evidence = -np.log10(chance) + _FAR_OUTSIDE * (
-            self._far_outside(row) & (repeats == 0) & (chance < 0.1)
+            _far_outside(row, self.low, self.high) & (repeats == 0) & (chance < 0.1)
         )
         if name in ("minimum", "maximum"):  # they repeat a value, as rows do that reach a limit
             evidence = np.minimum(evidence, np.log10(self.n))
         return np.where(fits, np.where(expected, 0, evidence), np.nan)
-
-    def _far_outside(self, row: FloatArray) -> Mask:
-        span = self.high - self.low
-        return np.asarray((row > self.high + span) | (row < self.low - span))
 
     def _expected(self, row: FloatArray) -> Mask:
         """Cells that a design or a series would put there: the exact centre, or the next of a sequence."""
@@ -152,6 +148,24 @@ class Block:
             self._sorted[near(place).astype(int), range(len(place))] for near in (np.floor, np.ceil)
         )
         return np.asarray(below + (above - below) * (place % 1))
+
+
+def may_match(values: FloatArray, steps: FloatArray, row: FloatArray, row_steps: FloatArray) -> bool:
+    """False if `Block.match` cannot find evidence, judged quickly from the row's cell with the most digits.
+
+    A match needs every cell to be a statistic of its column, or else one to lie far outside it.
+    """
+    if _far_outside(row, np.fmin.reduce(values), np.fmax.reduce(values)).any():
+        return True
+    j = np.argmax(np.nan_to_num(np.abs(row) / row_steps, nan=-1))
+    block = Block(values[:, [j]], steps[:, [j]])
+    value, slack = np.array(list(block.statistics.values()))[..., 0].T
+    tolerance = row_steps[j] / 2 + 1e-9 * np.abs(value) + np.nan_to_num(slack)
+    return bool(not block.n[0] or (np.abs(row[j] - value) <= tolerance).any())
+
+
+def _far_outside(row: FloatArray, low: FloatArray, high: FloatArray) -> Mask:
+    return np.asarray((row > high + (high - low)) | (row < low - (high - low)))
 
 
 def _independent(evidence: FloatArray, table: FloatArray) -> float:

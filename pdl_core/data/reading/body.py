@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 
 MAX_CLOSING_ROWS = 16
 _EDGE_COLUMNS = 20
+_LARGEST = 1e100
+_STEP_ROWS = 2_000  # at a time, which stay in the processor's cache
 _MOST = 0.6
 _UNDER_NUMBERS = 3.0
 
@@ -47,14 +49,14 @@ class Body:
 
     @classmethod
     def of(cls, cells: pd.DataFrame, options: ReadOptions) -> "Body":
-        if cells.shape[1] > 2 * _EDGE_COLUMNS:
-            cells = cells.iloc[:, np.r_[:_EDGE_COLUMNS, -_EDGE_COLUMNS:0]]
+        cells = cells.iloc[:, _edges(cells.shape[1])]
         n_rows = len(cells)
         found, text_columns = [], []
         label, empty, seen = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_rows, bool)
         for name, column in cells.items():
             filled = ~gaps_among_numbers(column, options).to_numpy()
-            value = _numbers(column, filled, options)
+            is_text = 2 * (numbers.are_words(column) & filled).sum() >= filled.sum()
+            value = np.full(n_rows, np.nan) if is_text else _numbers(column, filled, options)
             words = filled & np.isnan(value)
             if words.sum() < filled.sum() / 2:
                 found.append(value)
@@ -76,8 +78,26 @@ class Body:
             label + np.minimum(empty, 2.6) + set_apart,
         )
 
+    @classmethod
+    def of_numbers(cls, lines: IntArray, values: FloatArray) -> "Body":
+        """`of`, for adjoining lines that hold a number in every cell."""
+        values, n_rows = np.asfortranarray(values[:, _edges(values.shape[1])]), len(lines)
+        values = np.where(np.abs(values) < _LARGEST, values, np.nan)
+        return cls(
+            lines,
+            values,
+            _steps(values),
+            np.empty((n_rows, 0), object),
+            np.zeros(n_rows, bool),
+            np.zeros(n_rows),
+        )
+
     def take(self, rows: Mask | slice) -> "Body":
         return Body(*(part[rows] for part in vars(self).values()))
+
+
+def _edges(width: int) -> IntArray:
+    return np.r_[:_EDGE_COLUMNS, -_EDGE_COLUMNS:0] if width > 2 * _EDGE_COLUMNS else np.arange(width)
 
 
 def _numbers(column: pd.Series, filled: Mask, options: ReadOptions) -> FloatArray:
@@ -92,20 +112,21 @@ def _numbers(column: pd.Series, filled: Mask, options: ReadOptions) -> FloatArra
         digits = numerals.bare.str.replace(f"[{thousands}'’ \u00a0\u2009\u202f]", "", regex=True)
         found = pd.to_numeric(digits.str.replace(",", "."), errors="coerce").to_numpy(float)
     values[filled] = found
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
 def _steps(values: FloatArray) -> FloatArray:
     """One unit of each number's last digit: 1 for a whole number, and no finer than its tenth digit."""
     with np.errstate(all="ignore"):
         step = 10.0 ** np.floor(np.log10(np.where(values == 0, 1, np.abs(values))))
-        for _ in range(9):
-            multiple = values / step
-            if not (
-                finer := (step > 1) | (np.abs(multiple - np.round(multiple)) > 1e-11 * np.abs(multiple))
-            ).any():
-                break
-            step[finer] /= 10
+        for start in range(0, len(values), _STEP_ROWS):
+            some, own = values[start : start + _STEP_ROWS], step[start : start + _STEP_ROWS]
+            for _ in range(9):
+                multiple = some / own
+                finer = (own > 1) | (np.abs(multiple - np.rint(multiple)) > 1e-11 * np.abs(multiple))
+                if not finer.any():
+                    break
+                own /= 1 + 9.0 * finer
     return np.asarray(step)
 
 

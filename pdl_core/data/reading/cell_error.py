@@ -10,16 +10,17 @@ from pdl_core.errors import InputError
 
 
 class CellError(InputError):
-    """Its message ends in advice for a file. ``cause`` is the message without that."""
+    """Its message ends in advice for a file. ``cause`` is the message without that, and ``rows`` the cells' index."""
 
     cause = ""
+    rows: pd.Index
 
     @classmethod
     def at(cls, cells: pd.Series, problem: str, advice: str = "") -> Self:
         """The error for the first of ``cells``, which it cites by the column's name and its index."""
         cause = f"column {cells.name!r}, row {cells.index[0]}: {problem}"
         error = cls(f"{cause}; {advice}" if advice else cause)
-        error.cause = cause
+        error.cause, error.rows = cause, cells.index
         return error
 
 

@@ -9,6 +9,7 @@ from pdl_core.data.reading.values import Typed, infer, to_text, with_conventions
 from pdl_core.data.spec import ReadOptions, find_column, listed, settle
 from pdl_core.data.table import RawTable, explained_by
 from pdl_core.molecules.recognition import molecule_column
+from pdl_core.phrases import count
 
 _MOST_NOTICES = 5
 
@@ -42,7 +43,7 @@ def with_types(table: RawTable, options: ReadOptions) -> RawTable:
     doubts = [doubt for name in typed if (doubt := _caution(cells[name], typed[name]))]
     table.notices += doubts[:_MOST_NOTICES]
     if len(doubts) > _MOST_NOTICES:
-        table.notices.append(f"The like holds for {len(doubts) - _MOST_NOTICES:,} more columns.")
+        table.notices.append(f"There are such cells in {count(len(doubts) - _MOST_NOTICES, 'more column')}.")
     return table
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from pdl_core.data.reading.content import check_shape
 from pdl_core.data.reading.dates import is_date
-from pdl_core.data.reading.grid import Row, collect
+from pdl_core.data.reading.grid import Row, collect, collect_regular, split_regular
 from pdl_core.data.reading.layout import ReadHints, find_table
 from pdl_core.data.reading.missing import missing_words
 from pdl_core.data.reading.numbers import is_number
@@ -37,7 +37,9 @@ def read_delimited(text: bytes, options: ReadOptions, hints: ReadHints) -> RawTa
     delimiter = delimiter or _find_delimiter(text, hints.expected)
     if delimiter != "space":
         check_shape(text.count(delimiter.encode()), 1)
-    return find_table(collect(_split(text, delimiter)), replace(options, delimiter=delimiter), hints)
+    regular = None if delimiter == "space" else split_regular(text, delimiter)
+    grid = collect(_split(text, delimiter)) if regular is None else collect_regular(*regular)
+    return find_table(grid, replace(options, delimiter=delimiter), hints)
 
 
 def _lines(text: bytes) -> Iterable[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pdl_core.data.reading.content import check_shape
 
@@ -44,6 +45,36 @@ def collect(rows: Iterable[Row]) -> CellGrid:
         for j, column in enumerate(columns)
     }
     return CellGrid(pd.DataFrame(stripped, index), pd.Series(widths, index, dtype=np.int64))
+
+
+def split_regular(text: bytes, delimiter: str) -> tuple[pa.Array, int] | None:
+    """The cells row by row, and the width; None if there are quotation marks or lines of different widths."""
+    if b'"' in text or not delimiter.isascii():
+        return None
+    text = text.rstrip(b"\n") + b"\n"
+    codes = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero((codes == ord(delimiter)) | (codes == ord("\n")))
+    widths = np.diff(np.flatnonzero(codes[ends] == ord("\n")), prepend=-1)
+    if widths.min() < widths.max():
+        return None
+    check_shape(len(widths), int(widths[0]))
+    offsets, content = (
+        np.append(0, ends - np.arange(len(ends))),
+        text.translate(None, f"{delimiter}\n".encode()),
+    )
+    return pa.LargeStringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(content)), int(
+        widths[0]
+    )
+
+
+def collect_regular(cells: pa.Array, width: int) -> CellGrid:
+    """`collect`, for the cells of `split_regular`."""
+    cells = pc.utf8_trim_whitespace(cells)
+    rows = np.flatnonzero(pc.binary_length(cells).to_numpy().reshape(-1, width).any(axis=1))
+    columns = {
+        j: pd.array(cells.take(rows * width + j), dtype="str") for j in range(width if len(rows) else 0)
+    }
+    return CellGrid(pd.DataFrame(columns, rows + 1), pd.Series(width, rows + 1, dtype=np.int64))
 
 
 def _blanks(n: int) -> pa.Array:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from pdl_core.csv_text import unguarded
 from pdl_core.data.reading.dates import is_date
 from pdl_core.data.reading.grid import CellGrid
 from pdl_core.data.reading.missing import missing_words
@@ -57,24 +60,43 @@ class TopRows:
         The choices that could have gone another way.
     """
 
-    def __init__(self, grid: CellGrid, options: ReadOptions, notices: list[str]) -> None:
-        sample = grid.cells.iloc[: _SAMPLE_ROWS + (options.header or 0)]
-        self.options = options
-        self.notices = notices
-        self.lines: list[int] = sample.index.tolist()
-        self.rows: list[list[str]] = sample.to_numpy().tolist()
-        self.widths: list[int] = grid.widths.iloc[: len(sample)].tolist()
-        blanks = missing_words(options)
-        self.filled = np.array([[bool(cell) for cell in row] for row in self.rows])
-        self.values = np.array([list(map(is_value, row)) for row in self.rows])
-        self.words = (
-            np.array([[cell.lower() not in blanks for cell in row] for row in self.rows]) & ~self.values
-        )
-        lower = slice(len(sample) // 2, None)  # below any titles
+    def __init__(
+        self, rows: list[list[str]], lines: list[int], widths: list[int], options: ReadOptions, n_mixed: int
+    ) -> None:
+        """The rows after the first ``n_mixed`` are known to hold only values."""
+        self.rows, self.lines, self.widths, self.options = rows, lines, widths, options
+        self.notices: list[str] = []
+        blanks, mixed = missing_words(options), rows[:n_mixed]
+        self.filled, self.values, self.words = np.ones((3, len(rows), len(rows[0])), bool)
+        self.filled[:n_mixed] = [[bool(cell) for cell in row] for row in mixed]
+        self.values[:n_mixed] = [list(map(is_value, row)) for row in mixed]
+        self.words[:n_mixed] = [[cell.lower() not in blanks for cell in row] for row in mixed]
+        self.words &= ~self.values
+        lower = slice(len(rows) // 2, None)  # below any titles
         self.width = int(pd.Series(self.widths[lower]).mode().max())
         self.used = np.asarray(self.filled[lower].any(axis=0))
         self.numeric = self.values[lower].sum(axis=0) >= np.maximum(1, self.words[lower].sum(axis=0))
         self.misplaced = self.words & self.numeric
+
+    @classmethod
+    def of(cls, grid: CellGrid, options: ReadOptions, notices: list[str]) -> Self:
+        """The first rows of ``grid``. It adds to ``notices``."""
+        sample = grid.cells.iloc[: _SAMPLE_ROWS + (options.header or 0)]
+        n = len(sample)
+        top = cls(
+            sample.to_numpy().tolist(), sample.index.tolist(), grid.widths.iloc[:n].tolist(), options, n
+        )
+        top.notices = notices
+        return top
+
+    @classmethod
+    def above_numbers(cls, first: list[str], cells: pa.Array, options: ReadOptions) -> Self:
+        """A first row, and the ``cells`` of the rows below it, which are all plain numbers."""
+        width = len(first)
+        below = cells[: width * (_SAMPLE_ROWS - 1)].to_numpy(zero_copy_only=False).reshape(-1, width)
+        return cls(
+            [first, *below.tolist()], list(range(1, len(below) + 2)), [width] * (len(below) + 1), options, 1
+        )
 
     def locate(self, expected: Sequence[str]) -> tuple[int | None, int]:
         """The header's row, if there is one, and the first row that may be data."""
@@ -91,7 +113,7 @@ class TopRows:
         return header, header + 1
 
     def names(self, row: int) -> list[str]:
-        names = [" ".join(cell.split()) for cell in self.rows[row][: self.widths[row]]]
+        names = [" ".join(unguarded(cell).split()) for cell in self.rows[row][: self.widths[row]]]
         if names[0] == "#" and len(names) == self.width + 1:  # a header written as a comment
             return names[1:]
         return [re.sub("^# (?!of )", "", names[0]), *names[1:]]

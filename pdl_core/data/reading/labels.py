@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -49,9 +48,3 @@ def label_key(text: str) -> str:
     key = name_key(unicodedata.normalize("NFKC", text)).removesuffix(" 00:00:00")
     number = _LEADING_NUMBER.fullmatch(key)
     return key if number is None else f"{Decimal(number[1].replace(',', '.')).normalize():f} {number[2]}"
-
-
-def are_distinct(labels: Iterable[str]) -> bool:
-    """Whether no two of the labels have the same `label_key`."""
-    unique = set(labels)
-    return len(set(map(label_key, unique))) == len(unique)

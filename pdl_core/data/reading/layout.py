@@ -46,7 +46,7 @@ def find_table(
     table = RawTable(pd.DataFrame(), options=options)
     if options.finds_extras:
         grid = _without_columns(grid, side_boxes(grid), table.notices)
-    top = TopRows(grid, options, table.notices)
+    top = TopRows.of(grid, options, table.notices)
     with explained_by(table.notices):
         header = read_header(top, hints.expected)
         body = _without_comments(CellGrid(*(part.iloc[header.start :] for part in grid)), header.names, top)
@@ -129,7 +129,9 @@ def _without_closing_rows(
     notes = closing_notes(_without(body, summaries), top)
     if summaries and hints.every_row:
         table.summaries = tuple(summaries)
-        table.notices.append(f"Kept {_numbered('row', summaries)}, which may only sum up other rows.")
+        table.notices.append(
+            f"Kept {_numbered('row', summaries)}, which may be a total or summary of other rows."
+        )
     elif summaries:
         what = listing(filter(None, dict.fromkeys(summaries.values())), most=6)
         table.notices.append(_skipped(summaries, f"a total or summary of other rows ({what})"))

@@ -3,6 +3,8 @@
 import re
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pdl_core.data.reading.labels import label
 from pdl_core.data.spec import ReadOptions
@@ -24,13 +26,12 @@ def missing_words(options: ReadOptions, *, among_text: bool = False) -> set[str]
 
 def gaps_among_numbers(labels: pd.Series, options: ReadOptions) -> pd.Series:
     """Which cells of a column of numbers or dates are missing."""
-    return labels.str.lower().isin(missing_words(options)) | labels.str.fullmatch(_ERROR)
+    return _gaps(labels, missing_words(options))
 
 
 def gaps_among_text(labels: pd.Series, options: ReadOptions) -> pd.Series:
     """Which cells of a column of categories are missing. Beside "EU", "NA" is a level and no gap."""
-    lower = labels.str.lower()
-    gaps = lower.isin(missing_words(options, among_text=True)) | labels.str.fullmatch(_ERROR)
+    gaps = _gaps(labels, missing_words(options, among_text=True))
     if not gaps.any():
         return gaps
     others, levels = labels[~gaps].unique(), set(_NAMES)
@@ -38,7 +39,15 @@ def gaps_among_text(labels: pd.Series, options: ReadOptions) -> pd.Series:
         levels |= {"-", "--"}
     if len(others) and all(re.fullmatch("[A-Z]{2}", other) for other in others):
         levels.add("NA")  # North America, or Namibia
-    return gaps & (~labels.isin(levels) | lower.isin(_declared(options)))
+    return gaps & (~labels.isin(levels) | labels.str.lower().isin(_declared(options)))
+
+
+def _gaps(labels: pd.Series, words: set[str]) -> pd.Series:
+    """In Arrow, since pandas' ``isin`` converts the words one by one at each call."""
+    cells = pa.array(labels, pa.large_string())
+    listed = pc.is_in(pc.utf8_lower(cells), pa.array(words, pa.large_string()))
+    found = pc.or_(listed, pc.match_substring_regex(cells, f"^(?:{_ERROR})$")).fill_null(False)
+    return pd.Series(found.to_numpy(zero_copy_only=False), labels.index, name=labels.name)
 
 
 def _declared(options: ReadOptions) -> set[str]:

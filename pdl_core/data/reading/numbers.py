@@ -34,8 +34,8 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT = _pattern(".", ",")
-_WITH_COMMA = _pattern(",", ".")
-_BARE = f"(?:{_WITH_POINT}|{_WITH_COMMA})"
+WITH_COMMA = _pattern(",", ".")
+_BARE = f"(?:{_WITH_POINT}|{WITH_COMMA})"
 _NUMBER = re.compile(f"[(+−–-]?(?:{_CURRENCY} ?)?[(−–]?{_BARE}-?{_SHORT_UNIT}?[)]?")
 _TEXT_MARKS = r"^'|^=\"|\"$"  # how spreadsheets mark a number as text
 _RAISED = "([0-9])([⁺⁻⁰¹²³⁴-⁹])"
@@ -74,6 +74,11 @@ def is_number(text: str) -> bool:
 def are_plain(texts: pd.Series) -> pd.Series:
     """`is_number` of every cell."""
     return _all_normal(texts).str.replace(_TEXT_MARKS, "", regex=True).str.fullmatch(_NUMBER.pattern)
+
+
+def are_words(texts: pd.Series) -> np.ndarray:
+    """The cells that `scan` cannot take for numbers, found quickly: they start with a letter of no currency."""
+    return np.asarray(texts.str.match("[A-Za-z]") & ~texts.str.match(f"{_CURRENCY}|(?i:inf)"), bool)
 
 
 def is_quantity(text: str) -> bool:
@@ -118,7 +123,7 @@ class NumberCells(NamedTuple):
 
 def scan(texts: pd.Series) -> NumberCells:
     """Find the numbers among a column's non-missing cells."""
-    with_point, with_comma = texts.str.fullmatch(_WITH_POINT), texts.str.fullmatch(_WITH_COMMA)
+    with_point, with_comma = texts.str.fullmatch(_WITH_POINT), texts.str.fullmatch(WITH_COMMA)
     if (with_point | with_comma).all() or not texts.str.contains(f"[0-9０-９]|{_CURRENCY}").any():
         return NumberCells(texts, texts, None, with_point, with_comma)
     bare = _all_normal(texts)
@@ -127,7 +132,7 @@ def scan(texts: pd.Series) -> NumberCells:
     written = bare.str.replace(_PARTS, r"\2\4", regex=True).where(bare.str.fullmatch(_PARTS), "")
     bare = bare.str.replace(_PARTS, r"\1\3\5", regex=True)
     bare = bare.str.replace(r"^\((.+)\)$", r"-\1", regex=True).str.replace("^(.+)-$", r"-\1", regex=True)
-    with_point, with_comma = bare.str.fullmatch(_WITH_POINT), bare.str.fullmatch(_WITH_COMMA)
+    with_point, with_comma = bare.str.fullmatch(_WITH_POINT), bare.str.fullmatch(WITH_COMMA)
     fits = (with_point | with_comma) & written.isin([unit for unit in written.unique() if _is_unit(unit)])
     written = written.str.strip()
     zeros = (written == "") & bare.str.fullmatch("0(?:[.,]0+)?")  # Nothing needs no unit.
@@ -203,9 +208,9 @@ def plain_numbers(texts: pd.Series) -> np.ndarray | None:
 
 def could_be_thousands(texts: pd.Series) -> bool:
     """Whether plain numbers have points, and every point could also separate thousands."""
-    if not len(texts) or not all(re.fullmatch(_WITH_COMMA, text) for text in texts.iloc[:5]):
+    if not len(texts) or not all(re.fullmatch(WITH_COMMA, text) for text in texts.iloc[:5]):
         return False
-    return bool(texts.str.fullmatch(_WITH_COMMA).all() and texts.str.contains(".", regex=False).any())
+    return bool(texts.str.fullmatch(WITH_COMMA).all() and texts.str.contains(".", regex=False).any())
 
 
 def _decimal_mark(numerals: NumberCells, options: ReadOptions) -> str:

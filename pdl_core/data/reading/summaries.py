@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdl_core.arrays import IntArray
-from pdl_core.data.reading.arithmetic import Block, Match
+from pdl_core.data.reading.arithmetic import Block, Match, may_match
 from pdl_core.data.reading.body import MAX_CLOSING_ROWS, Body
 
 # Digits of evidence: for rows at an end of the table, within it, and for each of a chain of subtotals.
@@ -63,8 +63,14 @@ def _below_their_rows(body: Body) -> Summaries:
     if search.runs and not search.is_convincing:
         search = _Search(body, _WITHIN)
     found = {int(body.lines[row]): what for run in search.runs for row, what in run.rows.items()}
-    doubts = {int(body.lines[row]): what for row, what in search.doubts.items() if search.data[row]}
-    return Summaries(found, doubts)
+    doubts = {row: what for row, what in search.doubts.items() if search.data[row] and _is_new(body, row)}
+    return Summaries(found, {int(body.lines[row]): what for row, what in doubts.items()})
+
+
+def _is_new(body: Body, row: int) -> bool:
+    """Whether most of a row's numbers are in no row above. A row of the usual settings is near the mean too."""
+    shown = ~np.isnan(body.values[row])
+    return bool((body.values[:row, shown] == body.values[row, shown]).any(axis=0).mean() < 0.5)
 
 
 class _Search:
@@ -145,6 +151,8 @@ class _Search:
 
     def _run(self, first: int, rows: IntArray) -> _Run:
         """The rows from ``first`` on that sum up ``rows``."""
+        if not (self.body.oddness[first] or self._has_known_label(first) or self._may_match(first, rows)):
+            return _Run({}, 0)
         body, block = self.body, self._block(rows)
         matches: dict[int, Match] = {}
         for row in range(first, min(first + MAX_CLOSING_ROWS, self.end)):
@@ -179,6 +187,10 @@ class _Search:
             return False
         return not self._match(self._block(np.append(rows, row)), row + 1).evidence
 
+    def _may_match(self, row: int, rows: IntArray) -> bool:
+        values, steps = self.body.values, self.body.steps
+        return may_match(values.T.take(rows, axis=1).T, steps.T.take(rows, axis=1).T, values[row], steps[row])
+
     def _block(self, rows: IntArray) -> Block:
         return Block(self.body.values[rows], self.body.steps[rows])
 
@@ -210,9 +222,9 @@ class _Search:
 
     def _look_at_the_top(self) -> None:
         """Published tables often put the total first."""
-        first, *rest = map(int, np.flatnonzero(self.data))
-        if len(rest) > 2:
-            match = self._match(self._block(np.array(rest)), first)
+        rows = np.flatnonzero(self.data)
+        if len(rows) > 3 and self._may_match(first := int(rows[0]), rows[1:]):
+            match = self._match(self._block(rows[1:]), first)
             evidence = match.evidence + self.body.oddness[first]
             if match.statistic in ("sum", "mean") and evidence >= _WITHIN:
                 self._take(_Run({first: match.statistic}, evidence))

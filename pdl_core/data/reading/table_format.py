@@ -6,13 +6,13 @@ with, and is forgotten once the column has left them.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pdl_core.data.spec import ReadOptions
+from pdl_core.data.spec import ReadOptions, find_column
 
 _KEY = "pdlab"
 _VERSION = 1
@@ -20,11 +20,12 @@ _CONVENTIONS = ("decimal", "date_order", "delimiter", "missing", "limits")
 
 
 class TableFormat(NamedTuple):
-    """A table's conventions, and by column the units and the orders of day and month."""
+    """A table's conventions, its columns' units and date orders, and the columns to use as they are."""
 
     options: ReadOptions
     units: Mapping[str, str]
     date_orders: Mapping[str, Any]
+    kept: Collection[str] = ()
 
 
 def record(frame: pd.DataFrame, form: TableFormat, *, any_size: bool = False) -> pd.DataFrame:
@@ -37,7 +38,7 @@ def record(frame: pd.DataFrame, form: TableFormat, *, any_size: bool = False) ->
     options["missing"] = list(map(str, form.options.missing))
     content = {"version": _VERSION, "options": options, "units": units, "date_orders": form.date_orders}
     # As text, because pandas copies attrs deeply at every step, and writes them to Parquet as JSON.
-    frame.attrs[_KEY] = json.dumps(content)
+    frame.attrs[_KEY] = json.dumps(content | {"kept": list(form.kept)})
     return frame
 
 
@@ -51,10 +52,33 @@ def recorded(frame: pd.DataFrame) -> TableFormat:
                 for name, (unit, low, high) in content["units"].items()
                 if name in frame and _within(frame[name], low, high)
             }
-            return TableFormat(ReadOptions(**content["options"]), units, dict(content["date_orders"]))
+            options, kept = ReadOptions(**content["options"]), list(content.get("kept", ()))
+            return TableFormat(options, units, dict(content["date_orders"]), kept)
     except (AttributeError, KeyError, TypeError, ValueError):  # No record, or someone else's.
         pass
     return TableFormat(ReadOptions(), {}, {})
+
+
+def keep_columns(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """Mark columns that a model must use as they are, as the option ``keep`` does for a file.
+
+    Otherwise a model leaves out a column that looks like an id or free text, and takes spellings such as
+    "Pd" and "pd" for one level.
+
+    Parameters
+    ----------
+    table : DataFrame of shape (n_rows, n_columns)
+    *names : str
+        The columns to keep.
+
+    Returns
+    -------
+    DataFrame of shape (n_rows, n_columns)
+        A copy, with the mark in its ``attrs``. pandas keeps these when rows or columns are selected.
+    """
+    form = recorded(table)
+    kept = [find_column(name, map(str, table.columns)) for name in names]
+    return record(table.copy(), form._replace(kept=[*form.kept, *kept]))
 
 
 def _magnitudes(values: pd.Series) -> tuple[float, float]:

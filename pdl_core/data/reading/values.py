@@ -1,5 +1,6 @@
 """From a column of cells to numbers, dates or text. Messages cite the column's name and its index."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,14 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pdl_core.csv_text import GUARDED
 from pdl_core.data.reading import dates, durations, numbers, units
 from pdl_core.data.reading.cell_error import CellError
 from pdl_core.data.reading.labels import label, to_labels
 from pdl_core.data.reading.missing import gaps_among_numbers, gaps_among_text
 from pdl_core.data.spec import ReadOptions, listed, settle
 
+SAMPLE_CELLS = 2000  # of a column, that show its decimal mark and date order
 _TRUTH = {"true": 1, "false": 0}
 _FEW_LEVELS = 8  # So few of 5mg, 10mg and placebo are categories, not numbers with a mistake among them.
+_MOST_LABELS = 20
 _MOST_WORDS, _LONGEST_WORD = 8, 100  # in one piece of advice
 
 
@@ -27,7 +31,7 @@ class Typed(NamedTuple):
 
 def to_text(column: pd.Series, options: ReadOptions) -> pd.Series:
     """Labels, with NaN for missing values."""
-    labels = to_labels(column)
+    labels = _unguarded_labels(column)
     return labels.mask(gaps_among_text(labels, options))
 
 
@@ -78,7 +82,7 @@ def with_conventions(columns: Iterable[pd.Series], options: ReadOptions) -> Read
     for column in columns:
         if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
             continue
-        texts = column.iloc[:: len(column) // 2000 + 1]
+        texts = column.iloc[:: len(column) // SAMPLE_CELLS + 1]
         plain = numbers.plain_numbers(texts) if isinstance(texts.dtype, pd.StringDtype) else None
         if plain is None or not np.isfinite(plain).all():
             texts, _ = _present(texts, options)
@@ -98,8 +102,13 @@ def with_conventions(columns: Iterable[pd.Series], options: ReadOptions) -> Read
     return replace(options, **agreed)
 
 
-def _present(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, np.ndarray]:
+def _unguarded_labels(column: pd.Series) -> pd.Series:
     labels = to_labels(column)
+    return labels.str.replace(GUARDED, r"\1", regex=True) if labels.str.startswith("'").any() else labels
+
+
+def _present(column: pd.Series, options: ReadOptions) -> tuple[pd.Series, np.ndarray]:
+    labels = _unguarded_labels(column)
     present = ~gaps_among_numbers(labels, options).to_numpy()
     return labels if present.all() else labels[present], present
 
@@ -170,7 +179,7 @@ def _parse(texts: pd.Series, options: ReadOptions, required: bool) -> tuple[np.n
 def _could_be_numbers(numerals: numbers.NumberCells, options: ReadOptions) -> bool:
     """Whether a column is meant as numbers: all of it, or so much that the other cells are mistakes."""
     texts, fits = numerals.texts, numerals.valid
-    if not fits.any():
+    if not fits.any() or _are_labels(numerals, options):
         return False
     measured = fits & ~numerals.limits
     if options.limits is not None and measured.any() and not measured.equals(fits):
@@ -178,6 +187,29 @@ def _could_be_numbers(numerals: numbers.NumberCells, options: ReadOptions) -> bo
     if measured.all() and (numerals.unit == "" or units.is_known(numerals.unit)):
         return True
     return _are_many(texts, measured) or _are_most(texts, fits & numbers.are_plain(texts))
+
+
+def _are_labels(numerals: numbers.NumberCells, options: ReadOptions) -> bool:
+    """Whether cells with digits name categories: numbered answers (1. Yes), or classes (0, 1, 2+ and 1, 2a, 2b).
+
+    Classes are at most 20, with two rows each on average. A typing error is no class: it does not repeat.
+    """
+    texts, fits = numerals.texts, numerals.valid
+    if numerals.units is None:
+        return False
+    if texts.str.match("[0-9]+[.] [A-Za-z]").all():
+        return True
+    if options.limits is None and not texts.str.contains("[.,]").any():
+        fits = fits & ~numerals.limits
+    if fits.all() or texts.nunique() > min(_MOST_LABELS, max(3, len(texts) / 2)):
+        return False
+    if numerals.unit.isalpha() and not units.is_known(numerals.unit) and texts[fits].nunique() == 1:
+        return True  # The word belongs to its one number, as in 1 yes and 2 no.
+    return all(
+        re.fullmatch("[0-9]+ ?[+]", text)
+        or (n > 1 and re.search("[0-9]", text) and not units.is_known(text.lstrip("0123456789., ")))
+        for text, n in texts[~fits].value_counts().items()
+    )
 
 
 def _as_dates(column: pd.Series, options: ReadOptions, required: bool) -> pd.Series | None:

@@ -1,5 +1,7 @@
 """The tables of sources and suites, and the way from a `DataSpec` to a `Dataset`.
 
+A new source is a function that returns a `RawTable`, one that lists the `CatalogEntry` for a name, and an entry in
+`SOURCES`. A new suite is one function and an entry in `SUITES`.
 Finding datasets imports no numerical library: each loader imports what it needs.
 """
 
@@ -115,6 +117,19 @@ def is_user_file(spec: DataSpec) -> bool:
 
 def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
     """Read, download or generate one dataset. Raises `InputError` when it is unusable or unreachable.
+
+    Notes
+    -----
+    A download gets three tries, and enters ``cache_dir`` only once it is whole and has been read. When a server
+    cannot be reached, or two datasets in a row time out, its other datasets fail at once for five minutes.
+    OpenML's files are fetched as ARFF and must pass their checksum. These environment variables apply:
+
+    - ``PDLAB_OFFLINE=1``: download nothing.
+    - ``PDLAB_PMLB_DIR``: the default ``folder`` for PMLB and OpenML, which holds ``NAME/NAME.tsv.gz``.
+    - ``PDLAB_DNNR_BASE_DIR``: the default ``folder`` for the DNNR sets.
+    - ``PDLAB_OPENML_SERVER`` (ending in ``/api/v1/xml``) and ``PDLAB_PMLB_SERVER``: the default ``server``.
+    - ``PDLAB_DOWNLOAD_TIMEOUT``: the seconds that a server may stay silent, by default 30.
+    - ``REQUESTS_CA_BUNDLE``: the certificate file of your network's own authority.
 
     Examples
     --------

@@ -63,9 +63,10 @@ def _is_table(path: Path, folder: Path) -> bool:
 
 
 def load_file(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
-    from pdl_core.data.reading import read_cells
+    from pdl_core.data.reading import read_cells, read_typed
 
-    return typed_for(spec, read_cells(key, spec))
+    has_labels = spec.ordinal or spec.group or spec.split
+    return typed_for(spec, read_cells(key, spec)) if has_labels else read_typed(key, spec)
 
 
 def typed_for(spec: DataSpec, cells: "RawTable") -> "RawTable":

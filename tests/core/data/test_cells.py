@@ -90,6 +90,42 @@ def test_levels_stay_as_written(column, cells):
     assert table["a"].tolist() == cells and not notices
 
 
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["1. Yes", "2. No"],
+        ["1. A", "2. A", "3. Rather not"],
+        ["1 yes", "2 no", "9 refused"],
+        ["0", "1", "2+"],
+        [*map(str, range(10)), "10+"],
+        ["1", "2a", "2b", "3"],
+        ["1", "2", "3 or more"],
+        ["0", "1", "2-4"],
+    ],
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_labels_with_digits_are_categories(column, levels, step):
+    cells = levels[::step] * 4
+    table, notices = read(column(cells))
+    assert table["a"].tolist() == cells and not notices
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*MANY, "2+"],
+        [*MANY, "1.2.5", "1.2.5"],
+        [*["5", "10", "20"] * 6, "1O"],
+        [*["5", "10", "tbd"] * 6],
+        [*["5", "10", "10 mg"] * 6],
+        [*["5 pcs", "10 pcs"] * 6, "7 pc"],
+    ],
+)
+def test_a_slip_among_numbers_is_still_refused(column, cells):
+    with pytest.raises(InputError, match=f"'{re.escape(cells[-1])}' is not a number"):
+        read(column(cells))
+
+
 def test_a_gap_among_levels(column):
     assert read(column(["Europe", "NA", "#NV", "Asia"]))[0]["a"].isna().tolist() == [False, True, True, False]
     assert read_table(column(["Li", "Na"]), missing="Na")["a"].isna().tolist() == [False, True]

@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from pdl_core import InputError
-from pdl_core.data import DataSpec, Schema, load
+from pdl_core.data import Dataset, DataSpec, Schema, load
 
 N = 24
 TABLE = pd.DataFrame(
@@ -77,7 +79,7 @@ def test_a_row_counter_is_an_id_unless_it_is_a_time_or_the_only_feature(load_tab
 def test_doubtful_features_get_a_notice(load_table):
     table = TABLE[["wear", "Price"]].assign(plot_id=np.arange(N) // 2)
     spelling, replicates = load_table(table, target="Price").notices
-    assert "'some' and 'Some'" in spelling and "::group=plot_id" in replicates
+    assert "'some' is read as 'Some'" in spelling and "::group=plot_id" in replicates
 
 
 def test_rows_without_a_target_are_dropped_and_counted(load_table):
@@ -85,13 +87,70 @@ def test_rows_without_a_target_are_dropped_and_counted(load_table):
     table.loc[[0, 5], "Price"] = table.loc[1, "area"] = np.nan
     dataset = load_table(table, target="Price")
     assert len(dataset.y) == N - 2 and np.isnan(dataset.X["area"][0])
-    assert dataset.notices == ("Dropped 2 of 24 rows, which have no 'Price'.",)
+    assert dataset.notices == ("Left out 2 of 24 rows, which have no 'Price'.",)
+
+
+def test_rows_without_a_result_stay_available_by_line(load_table):
+    table = TABLE[["code", "area", "wear", "Price"]].astype({"Price": object})
+    table.loc[[1, 4, 6, 9], "Price"] = table.loc[6, ["area", "wear"]] = None
+    table.loc[9, "wear"] = "no level"
+    dataset = load_table(table, target="Price", ordinal=ROLES["ordinal"])
+    assert dataset.pending.to_dict("index") == {3: {"area": 13.52, "wear": 1}, 6: {"area": 22.59, "wear": 0}}
+    assert dataset.row_name(1) == "row 4 (code A002)"
+    assert load_table(TABLE, **ROLES).pending.shape == (0, 4)
+
+
+def test_new_rows_have_lines_ids_and_the_target_in_its_unit(load_table, write):
+    table = TABLE[["code", "area"]].assign(mass=[f"{k % 7} kg" for k in range(N)])
+    schema = load_table(table, target="mass").schema
+    rows = schema.read_rows(write("Batch 2\n\ncode,area,Mass\nB1,5.5,500 g\n\nB2,7,\n", "new.csv"))
+    assert [rows.row_name(j) for j in range(2)] == ["row 4 (code B1)", "row 6 (code B2)"]
+    np.testing.assert_array_equal(rows.y, [0.5, np.nan])
+    assert schema.read_rows(write("area,mass\n5.5,3 m\n", "new.csv")).y is None
+
+
+def test_what_pdlab_wrote_is_no_feature_and_its_apostrophes_are_undone(load_table):
+    groups = ["-OH", "'-OH", "=O"] * 8
+    written = {
+        "'-logP": TABLE["area"],
+        "group": groups,
+        "prediction": 1.5,
+        "lower": 1,
+        "upper": 2,
+        "flag": "",
+    }
+    X = load_table(pd.DataFrame(written).assign(target=TABLE["Price"])).X
+    assert list(X) == ["-logP", "group"] and X["group"].value_counts().to_dict() == {"-OH": 16, "=O": 8}
+
+
+def test_a_slip_in_its_spelling_does_not_split_a_group(load_table):
+    batches = ["lot a"] * 11 + ["Lot A"] + ["lot b"] * 12
+    assert load_table(TABLE.assign(batch=batches), **ROLES).groups.tolist() == [0] * 12 + [1] * 12
+
+
+@given(st.randoms(use_true_random=False), st.floats(1e-3, 1e3))
+def test_copies_share_the_content_hash(random, unit):
+    X = pd.DataFrame(
+        {"a": np.arange(12.0) / 7, "b": [np.nan, 0.0, 3.0] * 4, "c": pd.Categorical([*"uv"] * 6)}
+    )
+    y = np.arange(12.0) % 5
+    original = Dataset("one", X, y).content_hash
+    rows, columns = random.sample(range(12), 12), random.sample(range(3), 3)
+    copy = X.iloc[rows, columns].set_axis([*"pqr"], axis=1)
+    assert Dataset("two", copy, unit * y[rows] + 32).content_hash == original
+    swapped = X.copy()
+    swapped.loc[2, ["a", "b"]] = X.loc[2, ["b", "a"]].tolist()
+    others = [(X, np.roll(y, 1)), (X.assign(a=y), X["a"].to_numpy()), (X[1:], y[1:]), (swapped, y)]
+    others += [(X.assign(a=np.roll(X["a"], 1)), y), (X.assign(c=pd.Categorical([*"uuv"] * 4)), y)]
+    assert original not in {Dataset("other", *other).content_hash for other in others}
 
 
 def test_without_a_header_the_last_column_is_the_target(write, tmp_path):
     dataset = load(DataSpec(str(write(TABLE[["area", "Price"]].to_csv(index=False, header=False)))), tmp_path)
     assert dataset.y.tolist() == TABLE["Price"].tolist() and "last column" in dataset.notices[0]
-    assert dataset.schema.read(write("12.5\n13\n", "new.txt"))[1].to_dict("list") == {"column_1": [12.5, 13]}
+    assert dataset.schema.read_rows(write("12.5\n13\n", "new.txt")).X.to_dict("list") == {
+        "column_1": [12.5, 13]
+    }
 
 
 @pytest.mark.parametrize(
@@ -151,7 +210,8 @@ def test_a_saved_schema_gives_the_training_features_again(schema, load_table):
 
 
 def test_one_new_row_follows_the_training_conventions(schema, write):
-    cells, X = schema.read(write("ZIP;sold;wear;area;extra\n01067;02/01/2024;;12,50;=1+1\n", "new.csv"))
+    rows = schema.read_rows(write("ZIP;sold;wear;area;extra\n01067;02/01/2024;;12,50;=1+1\n", "new.csv"))
+    cells, X = rows.cells, rows.X
     assert cells.iloc[0].tolist() == ["01067", "02/01/2024", "", "12,50", "=1+1"]
     assert X.drop(columns="wear").iloc[0].tolist() == [12.5, "01067", 19724] and X["wear"].isna().all()
 
@@ -160,11 +220,11 @@ def test_new_rows_that_do_not_fit_are_refused(schema, write):
     with pytest.raises(InputError, match="lacks the columns 'zip', 'sold'"):
         schema.apply(TABLE.drop(columns=["zip", "sold"]))
     with pytest.raises(InputError, match="column 'area', row 2: 'big' is not a number"):
-        schema.read(write("zip,sold,wear,area\n1,2024-01-01,none,big\n", "new.csv"))
+        schema.read_rows(write("zip,sold,wear,area\n1,2024-01-01,none,big\n", "new.csv"))
     with pytest.raises(InputError, match="thousands"):  # another delimiter, so perhaps another decimal mark
-        schema.read(write("zip;sold;wear;area\n1;2024-01-01;none;1,234\n", "new.csv"))
-    with pytest.raises(InputError, match="version 2"):
-        Schema.from_dict(schema.to_dict() | {"version": 2})
+        schema.read_rows(write("zip;sold;wear;area\n1;2024-01-01;none;1,234\n", "new.csv"))
+    with pytest.raises(InputError, match="version 3"):
+        Schema.from_dict(schema.to_dict() | {"version": 3})
 
 
 @pytest.mark.parametrize("form", ["{}k", "{}‰", "{}. März 2024"])
@@ -187,10 +247,10 @@ def test_values_written_once_for_each_block_get_a_notice(write, tmp_path, block,
 @pytest.mark.parametrize(
     ("usual", "slip", "shown"),
     [
-        ("m", "M", "'m' and 'M'"),
+        ("m", "M", "'M' is read as 'm'"),
         ("Pd", "Pd.", "'Pd' and 'Pd.'"),
-        ("Pd", "Ｐｄ", "'Pd' and 'Ｐｄ'"),
-        ("K\xf6ln", "Ko\u0308ln", r"'K\xf6ln' and 'Ko\u0308ln'"),
+        ("Pd", "Ｐｄ", "'Ｐｄ' is read as 'Pd'"),
+        ("K\xf6ln", "Ko\u0308ln", r"'Ko\u0308ln' is read as 'K\xf6ln'"),
     ],
 )
 def test_a_level_in_two_spellings_gets_a_notice(write, tmp_path, usual, slip, shown):

@@ -1,7 +1,9 @@
 """New rows are brought to what the encoder learned: against the same rows written as in training."""
 
 import json
+import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pdl_core import InputError, read_table
 from pdl_core.data import DataSpec, InputNotice, TableEncoder, load
+from pdl_core.data.encoder import EMPTY, UNSEEN
+
+pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
 
 def fitted(X):
@@ -31,7 +36,6 @@ def encoded(encoder, X):
         (["40 kg", "80 kg"], ["60000 g"], ["60 kg"], "from 'g' to 'kg'"),
         (["40 kg", "80 kg"], [60], ["60 kg"], ""),
         (["1 mM", "8 mM"], ["2 mmol/L"], ["2 mM"], ""),
-        ([40, 80], ["60 kg"], [60], "had no unit in training"),
         (["40%", "80%"], [60], ["60%"], "60 is read as 60%"),
         (["40%", "80%"], [0.6], ["60%"], ""),
         (["0%", "100%"], [0.5], ["50%"], "0.5 is read as 50%"),
@@ -42,12 +46,19 @@ def encoded(encoder, X):
         (["13/01/2024", "01/06/2024"], ["03/04/2024"], ["2024-04-03"], ""),
         (["01/13/2024", "06/01/2024"], ["03/04/2024"], ["2024-03-04"], ""),
         (["1,5", "2,25"], ["1,234"], [1.234], ""),
-        (["Oslo", "New York"], ["oslo", " NEW  york"], ["Oslo", "New York"], ""),
-        (["CO", "H2"], ["Co"], ["CO"], "'Co' is read as 'CO'"),
-        (["Oslo", "OSLO"], ["oslo"], ["Rome"], "rarely or never"),
+        (["Oslo", "New York"], ["oslo", " NEW  york", "NewYork"], ["Oslo", "New York", "New York"], ""),
+        (["CO", "H2"], ["Co"], ["Xe"], "never saw in this row: 'Co'"),
+        (["Pd", "Ni"], ["pd"], ["Pd"], "'pd' is read as 'Pd'"),
+        (["Co", "CO", "Pd", "Pd", "pd"], ["pd"], ["Pd"], ""),
+        (["-OH", "=O"], ["'-OH", "'=O"], ["-OH", "=O"], ""),
+        (["-5 °C", "5 °C"], ["'-3 °C"], [-3], ""),
+        (["a", "b"], [None], ["z"], "'a' is empty in this row, and never was in training"),
+        ([1, 2, 9], [None], [2], "'a' is missing in this row"),
+        ([1, 2, 9, None], [None], [2], ""),
+        (["Oslo", "OSLO"], ["oslo"], ["Oslo"], ""),
         (pd.Categorical([1, 2]), ["1.0", "02"], [1, 2], ""),
         (pd.Categorical(["01", "02"]), [1, 2.0], ["01", "02"], ""),
-        (pd.Categorical(["01", "001"]), [1], ["7"], "rarely or never"),
+        (pd.Categorical(["01", "001"]), [1], ["7"], "never saw"),
         (["EU", "NA", "AS", None], ["NA", "n/a"], ["NA", None], ""),
         (["5mg", "10mg", "none given"], ["5 mg"], ["5mg"], ""),
     ],
@@ -64,7 +75,14 @@ def test_a_unit_that_does_not_convert_is_refused():
         fitted(pd.DataFrame({"a": ["1 °C", "9 °C"]})).transform({"a": "50 °F"})
 
 
+@pytest.mark.parametrize("cell", ["80000 g", "80 kg", "1:30:00", "$80"])
+def test_a_model_trained_on_bare_numbers_refuses_a_unit(cell):
+    with pytest.raises(InputError, match="trained on numbers without a unit"):
+        fitted(pd.DataFrame({"mass": [40, 80]})).transform({"mass": cell})
+
+
 def test_a_unit_in_the_name_counts():
+    assert encoded(fitted(pd.DataFrame({"mass_kg": [1, 3]})), {"mass_kg": "4 kg"})[0].tolist() == [[2]]
     encoder = fitted(pd.DataFrame({"mass (kg)": [1, 3]}))
     assert encoded(encoder, {"mass (kg)": "4000 g"})[0].tolist() == [[2]]
 
@@ -119,9 +137,33 @@ def test_a_rare_level_of_a_long_list_is_known():
     assert (rows.levels.ravel().tolist(), rows.many.ravel().tolist()) == ([1, -1, -1], [1, 3, -1])
 
 
-def test_a_fold_does_not_merge_levels_that_its_dataset_tells_apart():
-    X = pd.DataFrame({"c": pd.Categorical(["Oslo", "Rome", "OSLO"])})
-    assert not encoded(TableEncoder().fit(X[:2]), X[2:])[0].any()
+def test_a_fold_uses_its_datasets_columns_levels_and_units_as_they_are(write, tmp_path):
+    rows = "".join(
+        f"{k + 1},{('Oslo', 'Rome')[k % 2] if k < 12 else 'OSLO'},{k % 5} kg,{k % 7}\n" for k in range(13)
+    )
+    X = load(DataSpec(f"{write('id,city,mass,target' + chr(10) + rows)}::keep=id,city"), tmp_path).X
+    encoder = TableEncoder().fit(pickle.loads(pickle.dumps(X)).iloc[np.arange(12)])
+    assert list(encoder.get_feature_names_out()) == ["id", "mass", "city=Oslo", "city=Rome"]
+    assert not encoded(encoder, X[12:])[0][0, 2:].any() and not encoder.notices_
+    assert_array_equal(encoded(encoder, X[1:2].assign(mass="1000 g"))[0], encoder.transform(X[1:2]))
+
+
+def test_an_empty_cell_is_no_unseen_level():
+    rows = fitted(pd.DataFrame({"c": [*"ab"]})).parse(pd.DataFrame({"c": ["b", None, "z"]}), quiet=True)
+    assert rows.levels.ravel().tolist() == [1, EMPTY, UNSEEN]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_encoder_gives_the_same_features(version):
+    """Its table has an id, a level in two spellings, a guarded level, and cis and trans rings."""
+    stored = json.loads(
+        (Path(__file__).parents[2] / "stored" / f"schema-{version}" / "encoder.json").read_text()
+    )
+    encoder = TableEncoder.from_state(stored["state"])
+    for one in (encoder, TableEncoder.from_state(json.loads(json.dumps(encoder.get_state())))):
+        matrix = encoded(one, stored["rows"])[0]
+        assert np.flatnonzero(matrix).tolist() == stored["places"]
+        assert_allclose(matrix[matrix != 0], stored["values"], atol=1e-9)
 
 
 def test_shown_values_read_back(tmp_path):

@@ -150,7 +150,7 @@ def test_dates(write, cells):
         ('a,y\n"1,234",5\n"2,345",6\n', "column 'a', row 2: .* thousands", "decimal=.", 1234),
         ("a,y\n01/02/2024,1\n", "column 'a', row 2: .* month", "date_order=mdy", pd.Timestamp("2024-01-02")),
         ("T\n\na,y\n1,2\noops,4\n5,6\n", "column 'a', row 5: 'oops' is not a number", "missing=oops", 1),
-        ("a,y\n01,2\n3+,4\n5,6\n", "column 'a', row 3: '3\\+' is not a number", "nominal=a", "01"),
+        ("a,y\n01,2\n3O,4\n5,6\n", "column 'a', row 3: '3O' is not a number", "nominal=a", "01"),
         (
             "a,y\n1,2\n2,2\nlow,4\nlow,4\nlow,4\n",
             "column 'a', row 4: 'low' is not a number",

@@ -6,7 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from openpyxl.worksheet.table import RawTable as ExcelTable
+from openpyxl.worksheet.table import Table as ExcelTable
 from pandas.testing import assert_frame_equal
 
 from pdl_core import read_table
@@ -146,6 +146,18 @@ def test_a_stale_total_stays_with_a_notice_whose_advice_removes_it(write):
     with pytest.warns(UserWarning, match="Row 20 is used, although it resembles the sum.*::skip=20 "):
         assert len(read_table(path)) == 19
     assert_frame_equal(read_table(f"{path}::skip=20"), TABLE)
+
+
+@pytest.mark.parametrize("note", ["", "redo"])
+def test_a_last_row_of_middle_settings_without_a_result_gets_no_notice(write, note):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.choice([2, 4, 6], (30, 3)) * [1, 10, 5], columns=[*"abc"])
+    table = table.assign(ph=random.normal(7, 1, 30).round(1), y=random.normal(50, 9, 30).round(1), note="")
+    last = f"4,40,20,{table.ph.mean():.1f},,{note}\n"
+    cells = read_cells(
+        write(table[(table.a != 4) | (table.b != 40)].to_csv(index=False) + last), ReadOptions()
+    )
+    assert cells.frame["y"].iloc[-1] == "" and not cells.notices
 
 
 def test_an_odd_row_after_the_summaries_stays_with_a_notice(write):

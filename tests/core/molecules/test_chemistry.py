@@ -31,9 +31,34 @@ def test_a_molecule_has_one_spelling(smiles):
     assert {chemistry.canonical(text) for text in spellings} == {chemistry.canonical(smiles)}
 
 
-def test_mirror_images_are_two_molecules():
-    left, right = (chemistry.canonical(text) for text in ("N[C@@H](C)C(=O)O", "N[C@H](C)C(=O)O"))
-    assert (chemistry.fingerprint(left) != chemistry.fingerprint(right)).any()
+@pytest.mark.parametrize(
+    "form",
+    [
+        "N[C{}H](C)C(=O)O",
+        "O[C@H]1CC[C{}H](C)CC1",
+        "C1CC[C@H]2CCCC[C{}H]2C1",
+        "CN1[C@H]2CC[C@@H]1C[C{}H](O)C2",
+        "C[S{}](=O)CC",
+        "C[C{}H](CCCCCO)CCCCCN",
+    ],
+)
+def test_stereoisomers_are_different_molecules(form):
+    isomers = [chemistry.canonical(form.format(mark)) for mark in ("@", "@@")]
+    assert (chemistry.fingerprint(isomers[0]) != chemistry.fingerprint(isomers[1])).any()
+
+
+@pytest.mark.parametrize(
+    ("salt", "parent"),
+    [
+        ("c1ccccc1C[NH+]1CCCCC1.[Cl-]", "c1ccccc1CN1CCCCC1"),
+        ("c1ccccc1C[NH+]1CCCCC1", "c1ccccc1CN1CCCCC1"),
+        ("CN1CCCC1.Cc1ccc(cc1)S(=O)(=O)O", "CN1CCCC1"),
+        ("[Na+].[O-]C(=O)c1ccccc1", "OC(=O)c1ccccc1"),
+        ("c1ccccc1C[N+]1(C)CCCCC1.[Br-]", "c1ccccc1C[N+]1(C)CCCCC1"),
+    ],
+)
+def test_a_counter_ion_makes_no_new_scaffold(salt, parent):
+    assert chemistry.scaffold(salt) == chemistry.scaffold(parent) != ""
 
 
 @pytest.mark.parametrize(

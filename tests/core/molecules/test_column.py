@@ -4,8 +4,11 @@ import pytest
 import rdkit
 
 from pdl_core import InputError
-from pdl_core.data import DataSpec, InputNotice, TableEncoder, load
+from pdl_core.data import Dataset, DataSpec, InputNotice, TableEncoder, load
 from pdl_core.molecules import chemistry
+from pdl_core.molecules.recognition import molecule_column
+
+pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
 
 @pytest.fixture
@@ -56,6 +59,34 @@ def test_a_bad_smiles_is_named_by_its_line(series, file):
     )
     with pytest.raises(InputError, match=r"'structure', row 8: 'c1cccc' is no valid SMILES.*1 more row"):
         loaded(file)
+
+
+def test_a_bad_smiles_in_new_rows_is_marked_and_the_others_are_read(file, tmp_path):
+    (path := tmp_path / "new.csv").write_text(
+        "structure,celsius\nCCO,20\nc1ccsc1C(,25\nCCN,22\nCN(C)(C)(C)C,31\n"
+    )
+    dataset = loaded(file)
+    encoder = TableEncoder().fit(dataset.X, schema=dataset.schema)
+    library = encoder.schema_.show(encoder.schema_.read_rows(path).X)
+    with pytest.warns(InputNotice, match="'structure' cannot be read in 2 of 4 rows") as warned:
+        rows = encoder.parse(library)
+    assert len(warned) == 1 and [bool(why) for why in rows.unreadable] == [False, True, False, True]
+    assert "'CN(C)(C)(C)C' is no valid SMILES: Explicit valence" in rows.unreadable[3]
+    np.testing.assert_array_equal(encoder.encode(rows)[::2], encoder.transform(library[::2]))
+    with pytest.raises(InputError, match="position 1 cannot be encoded"):
+        encoder.transform(library)
+
+
+@pytest.mark.parametrize(
+    ("smiles", "before", "changes"),
+    [
+        ("N[C@@H](C)C(=O)O", "05085233d5e23c0323b5038b9a43ecdc", False),
+        ("O[C@H]1CC[C@@H](C)CC1", "1b9fc50db8776b3ec41824f97a043df4", True),
+    ],
+)
+def test_the_fingerprint_changes_only_with_the_features(smiles, before, changes):
+    X = pd.DataFrame({"smiles": molecule_column(pd.Series(["CCO", chemistry.canonical(smiles)]))})
+    assert (Dataset("two", X, np.arange(2.0)).fingerprint != before) is changes
 
 
 def test_a_gap_gets_a_notice(series):

@@ -50,6 +50,14 @@ def test_a_stranger_is_flagged_and_doubted(model, series):
     assert widths[1] > 2 * widths[0]
 
 
+def test_cis_and_trans_rings_are_told_apart():
+    tails = ["C", "CC", "CCC", "CO", "CN", "CCO", "CCF", "CCl", "C(C)C", "COC"]
+    X = pd.DataFrame({"smiles": [f"N[C@H]1C[C{mark}H]({tail})C1" for mark in ("@@", "@") for tail in tails]})
+    y = np.repeat([1.0, 4.0], 10) + np.random.default_rng(0).normal(0, 0.1, 20)
+    new = pd.DataFrame({"smiles": [f"N[C@H]1C[C{mark}H](CCN)C1" for mark in ("@@", "@")]})
+    assert AutoDifferenceRegressor(random_state=0).fit(X, y).predict(new) == pytest.approx([1, 4], abs=0.8)
+
+
 def test_the_commands_compare_and_suggest_molecules(saved, series, tmp_path):
     file, out = tmp_path / "rows.csv", tmp_path / "out.csv"
     series.to_csv(file, index=False)
