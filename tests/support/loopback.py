@@ -27,7 +27,7 @@ class Loopback:
     """
 
     def __init__(self, tls=None):
-        self.files, self.faults, self.requests = {}, {}, []
+        self.files, self.faults, self.requests, self.queries = {}, {}, [], []
         self.stopped = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.loopback = self
@@ -104,6 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         loopback = self.server.loopback
         path = re.sub(r"(?<=/data/list)/.*|\?.*", "", self.path)
         loopback.requests.append(path)
+        loopback.queries.append(self.path.partition("?")[2])
         content = loopback.files.get(path)
         match loopback.faults[path].pop(0) if loopback.faults.get(path) else None:
             case "error page":

@@ -1,4 +1,9 @@
-"""The eight datasets that we take for the DNNR poster's base benchmark, from their publishers or a local folder."""
+"""The eight datasets that we take for the DNNR poster's base benchmark, from their publishers or a local folder.
+
+The poster does not name them. Credit: yacht, Gerritsma et al.; airfoil, Brooks, Pope and Marcolini; concrete, Yeh;
+protein, Rana (all through UCI); california, Pace and Barry 1997; sarcos, Vijayakumar and Schaal; co and nox, Kaya,
+Tufekci and Uzun 2019.
+"""
 
 import tarfile
 import zipfile
@@ -10,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pdl_core.data.sources.catalog import CatalogEntry
 from pdl_core.data.sources.local import folder_setting
-from pdl_core.data.sources.network import DownloadError, cache_folder, download
+from pdl_core.data.sources.network import DownloadError, download
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError, unknown_name
 
@@ -181,9 +186,10 @@ def load_dnnr(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     if not (files := _local_files(entry, spec)):
         place = f"{entry.subfolder}/{entry.url.rpartition('/')[2]}"
         url = entry.url if spec.server is None else f"{spec.server.rstrip('/')}/{place}"
-        path = cache_folder(cache_dir, "dnnr", spec.server) / place
         try:
-            frame = download(url, path, lambda file: _read_download(entry, file))
+            frame = download(
+                url, cache_dir / "dnnr", spec.server, place, lambda file: _read_download(entry, file)
+            )
         except DownloadError as error:
             raise DownloadError(f"{error}; a local copy can be given with {_FOLDER_VARIABLE}") from None
         return RawTable(frame, f"dnnr:{key}", entry.target, entry.ignored, curated=True)

@@ -1,10 +1,12 @@
 """Downloading: bounded retries, a list of servers that are down, and files that appear whole or not at all."""
 
+import hashlib
 import os
 import re
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -51,21 +53,49 @@ def host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def cache_folder(cache_dir: Path, source: str, server: str | None) -> Path:
-    """Another server may use the same ids for other data, so it has a folder of its own."""
-    name = source if server is None else f"{source}-{urlsplit(server).hostname}"
-    return cache_dir / re.sub(r"[^\w.-]", "_", name)
+def cached(
+    folder: Path,
+    server: str | None,
+    read: Callable[[Path], T | None],
+    fetch: Callable[[Path], T],
+    is_from_server: Callable[[T], bool] = lambda found: False,
+) -> T:
+    """``read`` from a server's cache folder; if that gives None, ``fetch`` into it.
+
+    ``folder`` is that of the source's public server. Another may use the same ids for other data, so each
+    address has a folder of its own beside it. An earlier cache has one folder for all servers of a host: it
+    serves what ``is_from_server``, and anything while the server cannot be reached.
+    """
+    shared = None
+    if server is not None:
+        address = urlsplit(server)
+        shared = folder.with_name(re.sub(r"[^\w.-]", "_", f"{folder.name}-{address.hostname}"))
+        digest = hashlib.sha256(f"{host(server).lower()}{address.path.rstrip('/')}".encode()).hexdigest()
+        folder = shared.with_name(f"{shared.name}-{digest[:8]}")
+    if (found := read(folder)) is not None:
+        return found
+    earlier = None if shared is None else read(shared)
+    if earlier is not None and is_from_server(earlier):
+        return earlier
+    try:
+        return fetch(folder)
+    except DownloadError as error:
+        if earlier is None or error.kind not in ("unreachable", "timeout"):
+            raise
+        return earlier
 
 
 def with_retries(server: str, attempt: Callable[[], T]) -> T:
     """Call ``attempt`` up to three times; once if the server failed last time; never while it is down."""
     if os.environ.get("PDLAB_OFFLINE", "").lower() not in ("", "0", "false"):
-        raise DownloadError("it is not in the cache, and PDLAB_OFFLINE forbids downloads")
+        raise DownloadError("it is not in the cache, and PDLAB_OFFLINE forbids downloads", "unreachable")
     outage = _outages.get(server)
     if outage is not None and time.monotonic() > outage.until:
         outage = None
     if outage is not None and outage.points >= 2:
-        raise DownloadError(f"it is not in the cache and was not requested, since {outage.message}")
+        raise DownloadError(
+            f"it is not in the cache and was not requested, since {outage.message}", "unreachable"
+        )
     waits = [] if outage else list(RETRY_WAITS)
     _outages.pop(server, None)
     while True:
@@ -110,26 +140,26 @@ def _tls_failure(error: Exception) -> DownloadError:
     return DownloadError("failed to keep up a TLS connection", "broken")
 
 
-def download(url: str, path: Path, read: Callable[[Path], T]) -> T:
-    """Return ``read(path)``, first downloading the file unless it is there and readable.
+def download(url: str, folder: Path, server: str | None, place: str, read: Callable[[Path], T]) -> T:
+    """``read`` the file at ``place`` in the cache (see `cached`), first downloading it unless it is readable.
 
     A download enters the cache only after ``read`` has accepted it.
     """
-    if path.is_file():
-        try:
-            return read(path)
-        except InputError:
-            pass  # damaged since it was downloaded
 
-    def attempt() -> T:
-        with atomic_path(path) as scratch:
+    def stored(own: Path) -> T | None:
+        with suppress(InputError):  # damaged since it was downloaded
+            return read(own / place) if (own / place).is_file() else None
+        return None
+
+    def attempt(own: Path) -> T:
+        with atomic_path(own / place) as scratch:
             stream(url, scratch)
             try:
                 return read(scratch)
             except InputError as error:
                 raise DownloadError(f"sent a file that cannot be used: {error}", "broken") from None
 
-    return with_retries(host(url), attempt)
+    return cached(folder, server, stored, lambda own: with_retries(host(url), lambda: attempt(own)))
 
 
 def stream(url: str, path: Path, query: dict[str, str] | None = None) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pdl_core.data.sources import pmlb
 from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import typed_for
-from pdl_core.data.sources.network import DownloadError, cache_folder, host, with_retries
+from pdl_core.data.sources.network import DownloadError, cached, host, with_retries
 from pdl_core.data.sources.openml_client import ask
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _SUITE_VERSION = 1
 _REPLY_VERSION = 2
+_Reply = tuple[dict[str, Any], "RawTable"]
 
 
 def find_openml(key: str, spec: DataSpec) -> list[CatalogEntry]:
@@ -53,18 +54,24 @@ def paper_suite(spec: DataSpec) -> list[CatalogEntry]:
 def benchmark_suite(key: str, spec: DataSpec, cache_dir: Path | None) -> list[CatalogEntry]:
     """The datasets of an OpenML suite, by its id or alias."""
     server = _server(spec)
-    path = cache_dir and cache_folder(cache_dir, "openml", server) / f"suite-{key.lower()}.json"
-    if path is not None:
+    name = f"suite-{key.lower()}.json"
+
+    def stored(folder: Path) -> list[CatalogEntry] | None:
         with suppress(OSError, ValueError, KeyError, TypeError):
-            saved = json.loads(path.read_bytes())
+            saved = json.loads((folder / name).read_bytes())
             if saved["version"] == _SUITE_VERSION:
                 return [_member(*facts) for facts in saved["members"]]
-    with TemporaryDirectory() as scratch:
-        members = _request(server, scratch, suite=key)["members"]
-    if path is not None:
-        with atomic_path(path) as part:
-            part.write_text(json.dumps({"version": _SUITE_VERSION, "members": members}))
-    return [_member(*facts) for facts in members]
+        return None
+
+    def fetch(folder: Path | None) -> list[CatalogEntry]:
+        with TemporaryDirectory() as scratch:
+            members = _request(server, scratch, suite=key)["members"]
+        if folder is not None:
+            with atomic_path(folder / name) as part:
+                part.write_text(json.dumps({"version": _SUITE_VERSION, "members": members}))
+        return [_member(*facts) for facts in members]
+
+    return fetch(None) if cache_dir is None else cached(cache_dir / "openml", server, stored, fetch)
 
 
 def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
@@ -77,9 +84,7 @@ def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
 
 def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     """Our reader parses the file: the client would give small whole numbers, the target too, as uint8."""
-    facts, cells = _cached_as_parquet(key, spec, cache_dir) or cached_reply(
-        "dataset", key, spec, cache_dir, spec
-    )
+    facts, cells = cached_reply("dataset", key, spec, cache_dir, spec)
     table = typed_for(spec, cells)
     frame = table.frame
     targets = _columns(facts["target"], frame)
@@ -92,9 +97,7 @@ def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     return table
 
 
-def cached_reply(
-    kind: str, key: str, spec: DataSpec, cache_dir: Path, options: ReadOptions
-) -> tuple[dict[str, Any], "RawTable"]:
+def cached_reply(kind: str, key: str, spec: DataSpec, cache_dir: Path, options: ReadOptions) -> _Reply:
     """The facts of a dataset or a task, and the cells of its file.
 
     The cache keeps the file as it was sent, so that every reading option applies to it later too.
@@ -102,18 +105,27 @@ def cached_reply(
     from pdl_core.data.reading.formats import parse_cells
     from pdl_core.data.reading.layout import ReadHints
 
-    server = _server(spec)
-    path = cache_folder(cache_dir, "openml", server) / f"{kind}-{key}.zip"
-    if (cached := _unpack(path)) is not None:
-        return cached[0], parse_cells(cached[1], options, ReadHints())
-    with TemporaryDirectory() as scratch:
-        facts = _request(server, scratch, **{kind: int(key)})
-        content = Path(facts.pop("file")).read_bytes()
-    cells = parse_cells(content, options, ReadHints())
-    with atomic_path(path) as part, zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("facts.json", json.dumps({"version": _REPLY_VERSION, **facts}))
-        archive.writestr("file.arff", content)
-    return facts, cells
+    server, name = _server(spec), f"{kind}-{key}.zip"
+
+    def stored(folder: Path) -> _Reply | None:
+        if kind == "dataset" and (typed := _cached_as_parquet(folder / f"{key}.parquet", spec)):
+            return typed
+        found = _unpack(folder / name)
+        return found and (found[0], parse_cells(found[1], options, ReadHints()))
+
+    def fetch(folder: Path) -> _Reply:
+        with TemporaryDirectory() as scratch:
+            facts = _request(server, scratch, **{kind: int(key)})
+            content = Path(facts.pop("file")).read_bytes()
+        cells = parse_cells(content, options, ReadHints())
+        with atomic_path(folder / name) as part, zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("facts.json", json.dumps({"version": _REPLY_VERSION, **facts}))
+            archive.writestr("file.arff", content)
+        return facts, cells
+
+    return cached(
+        cache_dir / "openml", server, stored, fetch, lambda old: old[0]["host"] == host(server or "")
+    )
 
 
 def _unpack(path: Path) -> tuple[dict[str, Any], bytes] | None:
@@ -127,13 +139,12 @@ def _unpack(path: Path) -> tuple[dict[str, Any], bytes] | None:
     return None
 
 
-def _cached_as_parquet(key: str, spec: DataSpec, cache_dir: Path) -> tuple[dict[str, Any], "RawTable"] | None:
+def _cached_as_parquet(path: Path, spec: DataSpec) -> _Reply | None:
     """Version 1 of the cache held the typed table, without the file. Options for a file need it again."""
     import pandas as pd
 
     from pdl_core.data.table import RawTable
 
-    path = cache_folder(cache_dir, "openml", _server(spec)) / f"{key}.parquet"
     if not (spec.encoding or spec.skip or spec.decimal or spec.date_order):
         with suppress(OSError, ValueError):
             frame = pd.read_parquet(path, page_checksum_verification=True)

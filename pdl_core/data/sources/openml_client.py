@@ -9,6 +9,7 @@ import atexit
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from contextlib import suppress
 from functools import partialmethod
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pdl_core.data.sources.network import (
     DEADLINE_SECONDS,
@@ -78,16 +80,29 @@ def _stop() -> None:
         _child = None
 
 
+def may_get_key(url: str, server: str) -> bool:
+    """Whether ``url`` is on the server that an API key belongs to: the same scheme, host and port.
+
+    OpenML itself answers under openml.org, www.openml.org and api.openml.org, which count as one host.
+    """
+
+    def origin(address: str) -> tuple[str, str]:
+        return urlsplit(address).scheme, re.sub(r"^(www|api)[.](?=openml[.]org$)", "", host(address).lower())
+
+    return origin(url) == origin(server)
+
+
 def _serve() -> None:
     answers, sys.stdout = sys.stdout, sys.stderr
     import openml
     import requests
 
-    configured, send = openml.config.server, requests.Session.request
+    configured, key, send = openml.config.server, openml.config.apikey, requests.Session.request
     openml.config.set_retry_policy("human", 1)  # the parent retries
     for line in sys.stdin:
         request = json.loads(line)
         openml.config.server = request["server"] or configured
+        openml.config.apikey = key if openml.config.server == configured else ""  # The key is that server's.
         openml.config.set_root_cache_directory(request["scratch"])
         os.environ["PDLAB_DOWNLOAD_TIMEOUT"] = f"{request['timeout']:f}"
         requests.Session.request = partialmethod(send, timeout=request["timeout"])  # type: ignore[assignment, method-assign]
@@ -111,7 +126,8 @@ def _download(url: str, file: Path) -> None:
     """The client would decode the file and check that text, which fails for any encoding but UTF-8."""
     import openml
 
-    stream(url, file, {"api_key": openml.config.apikey} if openml.config.apikey else None)
+    key = openml.config.apikey if may_get_key(url, openml.config.server) else ""
+    stream(url, file, {"api_key": key} if key else None)
 
 
 def _dataset(dataset_id: int, file: Path) -> dict[str, Any]:
@@ -179,7 +195,9 @@ def _explain(error: Exception) -> DownloadError:
             f"answered: {reason} (code {error.code})", "broken" if error.code == _DATABASE_BUSY else "refused"
         )
     if isinstance(error, exceptions.OpenMLPrivateDatasetError | exceptions.OpenMLNotAuthorizedError):
-        return DownloadError("grants no access to it; set an API key in the openml client's configuration")
+        return DownloadError(
+            "grants no access to it; set this server and its API key in the openml client's configuration"
+        )
     return DownloadError(f"sent an error page or a malformed reply ({type(error).__name__})", "broken")
 
 

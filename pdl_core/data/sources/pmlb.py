@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import folder_setting
-from pdl_core.data.sources.network import DownloadError, cache_folder, download
+from pdl_core.data.sources.network import DownloadError, download
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError, unknown_name
 
@@ -50,11 +50,8 @@ def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
     server = spec.server or os.environ.get("PDLAB_PMLB_SERVER") or None
     place = f"{key}/{key}.tsv.gz"
     try:
-        table = download(
-            f"{(server or SITE).rstrip('/')}/{place}",
-            cache_folder(cache_dir, "pmlb", server) / place,
-            read_pmlb,
-        )
+        url = f"{(server or SITE).rstrip('/')}/{place}"
+        table = download(url, cache_dir / "pmlb", server, place, read_pmlb)
     except DownloadError as error:
         raise DownloadError(f"{error}; a local copy can be given with PDLAB_PMLB_DIR") from None
     table.origin = f"pmlb:{key}"

@@ -4,6 +4,7 @@ import gzip
 import shutil
 import ssl
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.model_selection import RepeatedKFold
 
 from pdl_core import InputError
 from pdl_core.data import DataSpec, expand, load
+from pdl_core.data.sources import openml_client
 from pdl_core.evaluation.splits import Splitter
 
 ARFF = "@relation r\n@attribute n real\n@attribute leak real\n@attribute x real\n@attribute c {1,2}\n"
@@ -158,6 +160,58 @@ def test_a_stored_cache_opens_without_the_network(server, tmp_path, version):
     stored = Path(__file__).parents[2] / "stored" / f"openml-{version}"
     shutil.copytree(stored, tmp_path / "openml-127.0.0.1")
     assert load(SPEC, tmp_path).fingerprint == fresh.fingerprint
+
+
+def test_two_servers_on_one_host_have_a_cache_each_and_an_earlier_cache_does_not_mix_them(server, tmp_path):
+    other = type(server)()
+    other.add_dataset(7, ARFF.replace(",250,", ",999,"), default_target_attribute="y")
+    for number, one in enumerate((server, other)):
+        one.files["/wine/wine.tsv.gz"] = gzip.compress(b"x\ttarget\n" + b"1\t%d\n3\t4\n" % number * 6)
+
+    def first_targets(one):
+        specs = DataSpec("openml:7", server=one.api), DataSpec("pmlb:wine", server=one.url)
+        return [load(spec, tmp_path).y[0] for spec in specs]
+
+    try:
+        assert first_targets(server) == [250, 0]
+        for folder in list(tmp_path.iterdir()):  # as an earlier release named them
+            folder.rename(folder.with_name(folder.name.rpartition("-")[0]))
+        assert first_targets(other) == [999, 1]
+    finally:
+        other.stop()
+    server.stop()
+    assert (first_targets(server), first_targets(other)) == ([250, 0], [999, 1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the client reads the user's own configuration")
+def test_the_api_key_goes_only_to_the_server_that_it_was_configured_with(server, tmp_path, monkeypatch):
+    other = type(server)()
+    other.add_dataset(7, ARFF, default_target_attribute="y")
+    server.files["/api/v1/xml/data/6"] = other.files["/api/v1/xml/data/7"]  # Its file is on the other server.
+    (tmp_path / "openml").mkdir()
+    (tmp_path / "openml" / "config").write_text(f"server = {server.api}\napikey = FAKE\n")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.delenv("PDLAB_OPENML_SERVER")
+    openml_client._stop()
+    try:
+        for spec in (DataSpec("openml:7", server=other.api), SPEC, DataSpec("openml:6")):
+            load(spec, tmp_path / "cache")
+    finally:
+        openml_client._stop()
+        other.stop()
+    assert other.queries == [""] * 3 and server.queries == ["api_key=FAKE"] * 3
+
+
+@pytest.mark.parametrize(
+    ("url", "allowed"),
+    [
+        ("https://api.openml.org/data/1", True),
+        ("http://www.openml.org/1", False),
+        ("https://openml.org.example/1", False),
+    ],
+)
+def test_openmls_own_hosts_count_as_one(url, allowed):
+    assert openml_client.may_get_key(url, "https://www.openml.org/api/v1/xml") is allowed
 
 
 @pytest.mark.skipif(shutil.which("openssl") is None, reason="needs openssl to make a certificate")
