@@ -4,10 +4,12 @@ import ast
 import dataclasses
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
+
+import yaml
 
 from pdl_conf import Config
 from pdl_conf.yaml_text import write_yaml
@@ -16,7 +18,15 @@ from pdl_core.data import DataSpec
 from pdl_core.data.spec import with_inline_options
 from pdl_core.phrases import listing
 from pdl_core.user_code.modules import Module
-from pdl_tasks.redaction import is_secret_name, redact, remember_secrets_in, without_login
+from pdl_tasks.redaction import (
+    PARAMETER_KEYS,
+    is_harmless,
+    public_source,
+    remember_config,
+    secrets_in,
+    secrets_in_module,
+    without_login,
+)
 from pdl_tasks.store import Experiment, Manifest
 
 RECORD = "config.yaml"
@@ -25,30 +35,90 @@ MAX_RECORDED_SOURCE = 1_000_000
 _HEADING = "# The experiment as it was run, without secrets, cluster or alerts. Repeat it with: pdlab run THIS_FILE\n"
 
 
-def resolved_config(config: Config, manifest: Manifest) -> str:
-    """YAML with every default written out, absolute paths, and the source of the user's modules."""
+def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -> str:
+    """The record to keep in ``folder``: YAML with every default written out, and the user's modules.
+
+    Its paths are relative, and whatever holds a recognisable secret is left out.
+    """
+    remember_config(config)
+    data = [_source(spec) for spec in config.data]
     settings = config.model_dump(exclude={"data", "cluster", "alerts", "recorded", "module_folders"})
-    settings = {"name": config.name, "data": [_source(spec) for spec in config.data]} | settings
-    remember_secrets_in(list(config.weightings.values()))  # a weighting's own name marks no secret
-    left_out = list(config.recorded.left_out) if config.recorded else []
-    settings = _without_secrets(settings, "", left_out)
-    modules = {module.path: module.source for module in config.code.modules.values()}
-    for module in config.code.modules.values():
-        if _holds_a_secret(module) or len(module.source) > MAX_RECORDED_SOURCE:
-            left_out.append(module.path)
-            del modules[module.path]
-    settings["module_folders"] = sorted(
-        {_folder_of(module) for module in config.code.modules.values()} - {"."}
-    )
-    settings["recorded"] = {
+    modules = config.code.modules.values()
+    folders = {Path(module.file.removesuffix(module.path)) for module in modules} - {Path()}
+    record = {"name": config.name, "data": data, **settings}
+    record["module_folders"] = sorted(str(one) for one in folders)
+    record["recorded"] = {
         "pdlab": __version__,
-        "data": {
-            name: record.fingerprint for name, record in manifest.datasets.items() if record.fingerprint
-        },
-        "left_out": sorted(set(left_out)),
-        "modules": dict(sorted(modules.items())),
+        "data": _fingerprints(manifest),
+        "left_out": list(config.recorded.left_out) if config.recorded else [],
+        "modules": dict(sorted((module.path, module.source) for module in modules)),
     }
-    return _HEADING + write_yaml(settings)
+    return _filtered(
+        record, without_login, lambda name, value: not any(secrets_in(value, name)), _unless_secret
+    )
+
+
+def public_record(text: str) -> str:
+    """A record as it may leave the home: without the parameters and modules that hold free text."""
+
+    def is_public(name: str, value: Any) -> bool:
+        return is_harmless(value) and not any(secrets_in(value, name))
+
+    return _filtered(yaml.safe_load(text), public_source, is_public, _code_alone)
+
+
+def _filtered(
+    record: dict[str, Any],
+    address: Callable[[str], str],
+    keeps: Callable[[str, Any], bool],
+    module: Callable[[str], str | None],
+) -> str:
+    """Pass the addresses, parameters and modules through these functions, and list what they leave out."""
+    left_out, modules = set(record["recorded"]["left_out"]), record["recorded"]["modules"]
+    for n, entry in enumerate(record["data"]):
+        for key in entry.keys() & {"source", "server"}:
+            if (kept := address(entry[key])) != entry[key]:
+                entry[key] = kept
+                left_out.add(f"part of data[{n}].{key}")
+    sections = {f"weightings.{name}": settings for name, settings in record["weightings"].items()}
+    for n, model in enumerate(record["models"]):
+        sections |= {f"models[{n}].{key}": model.get(key) or {} for key in PARAMETER_KEYS}
+    for place, settings in sections.items():
+        for name, value in list(settings.items()):
+            names_a_function = name == "use" and place.startswith("weightings")
+            if not (names_a_function or keeps(name, value)):
+                del settings[name]
+                left_out.add(f"{place}.{name}")
+    kept_modules = {path: kept for path, source in modules.items() if (kept := module(source)) is not None}
+    left_out |= modules.keys() - kept_modules.keys()
+    record["recorded"] |= {"left_out": sorted(left_out), "modules": kept_modules}
+    return _HEADING + write_yaml(record)
+
+
+def _unless_secret(source: str) -> str | None:
+    return None if len(source) > MAX_RECORDED_SOURCE or secrets_in_module(source) else source
+
+
+def _code_alone(source: str) -> str | None:
+    """A module without its comments and docstrings; None if other free text remains."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [one for one in body if not _is_docstring(one)] or (
+                [] if node is tree else [ast.Pass()]
+            )
+    texts = [
+        node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and node.value is not ...
+    ]
+    return f"{ast.unparse(tree)}\n" if is_harmless([text for text in texts if text != "__main__"]) else None
+
+
+def _is_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
+
+
+def _fingerprints(manifest: Manifest) -> dict[str, str]:
+    return {name: record.fingerprint for name, record in manifest.datasets.items() if record.fingerprint}
 
 
 def departures(config: Config, manifest: Manifest) -> Iterator[str]:
@@ -59,7 +129,7 @@ def departures(config: Config, manifest: Manifest) -> Iterator[str]:
         yield f"The record is of pdlab {recorded.pdlab}, and this is {__version__}"
     if recorded.left_out:
         yield f"The record leaves out {listing(recorded.left_out)}, which may hold secrets"
-    now = {name: record.fingerprint for name, record in manifest.datasets.items() if record.fingerprint}
+    now = _fingerprints(manifest)
     if changed := [
         name for name, fingerprint in recorded.data.items() if now.get(name, fingerprint) != fingerprint
     ]:
@@ -71,7 +141,8 @@ def departures(config: Config, manifest: Manifest) -> Iterator[str]:
 
 def _differs_from_its_file(module: Module) -> bool:
     try:
-        return decode_source(Path(module.file).read_bytes()) != module.source
+        today = decode_source(Path(module.file).read_bytes())
+        return module.source not in (today, _code_alone(today))
     except (OSError, SyntaxError, ValueError):
         return False
 
@@ -98,60 +169,3 @@ def _source(written: DataSpec) -> dict[str, Any]:
         if (path := Path(entry[key]).expanduser()).exists():
             entry[key] = str(path.absolute())
     return {"source": entry.pop("source")} | entry
-
-
-def _folder_of(module: Module) -> str:
-    return str(Path(module.file.removesuffix(module.path)))
-
-
-def _without_secrets(value: Any, where: str, left_out: list[str]) -> Any:
-    """Leave out each setting that holds a secret, and the login of an address."""
-    if isinstance(value, list | tuple):
-        return [_without_secrets(item, f"{where}[{n}]", left_out) for n, item in enumerate(value)]
-    if isinstance(value, str):
-        return without_login(value)
-    if not isinstance(value, dict):
-        return value
-    kept = {}
-    for name, item in value.items():
-        place = f"{where}.{name}".lstrip(".")
-        is_setting = where != "weightings" and not where.endswith(".ordinal")
-        if is_setting and is_secret_name(name) and not _is_harmless(item):
-            left_out.append(place)
-            continue
-        kept[name] = _without_secrets(item, place, left_out)
-        if isinstance(item, str) and kept[name] != item:
-            left_out.append(f"part of {place}")
-    return kept
-
-
-def _is_harmless(value: Any) -> bool:
-    """A switch, a fraction or a small number is no secret, as in ``n_pass: 3`` or ``low_pass: [0.0005, 2]``."""
-    if isinstance(value, list):
-        return all(map(_is_harmless, value))
-    return value is None or isinstance(value, float) or (isinstance(value, int) and len(str(value)) < 6)
-
-
-def _holds_a_secret(module: Module) -> bool:
-    """A secret that we know of, or text under a secret's name."""
-    return redact(module.source) != module.source or any(
-        is_secret_name(name) and isinstance(value, ast.Constant) and isinstance(value.value, str | bytes)
-        for node in ast.walk(module.parse())
-        for name, value in _named_values(node)
-    )
-
-
-def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.AST | None]]:
-    match node:
-        case ast.Assign(targets=[target, *_], value=value) | ast.AnnAssign(target=target, value=value):
-            yield ast.unparse(target).replace("['", ".").replace("']", ""), value
-        case ast.keyword(arg=str(name), value=value):
-            yield name, value
-        case ast.Dict(keys=keys, values=values):
-            yield from (
-                (str(getattr(key, "value", "")), value) for key, value in zip(keys, values, strict=True)
-            )
-        case ast.arguments():
-            positional = reversed([*node.posonlyargs, *node.args])
-            yield from zip((a.arg for a in positional), reversed(node.defaults), strict=False)
-            yield from zip((a.arg for a in node.kwonlyargs), node.kw_defaults, strict=True)
