@@ -75,7 +75,7 @@ def served(lab, name):
 
 def test_registered_models_are_served(lab):
     arms = {
-        "dnnr": {"model": "DNNR", "target": "y"},
+        "dnnr": {"model": "DNNR", "target": ["y"]},
         "weighted": {"origin": "exp", "method": "pdr-L2"},
         "own": {"origin": "exp", "method": "pdr-near"},
     }

@@ -25,7 +25,7 @@ def ui(
     from pdl_flows.services.servers import PREFECT_PORT, mlflow_server, prefect_server
     from pdl_tasks.store import Experiment
     from pdl_tasks.tracking.connection import open_client, tracking_uri, uses_own_store
-    from pdl_tasks.tracking.publish import UI_PORT, mlflow_link
+    from pdl_tasks.tracking.publish import UI_PORT, lacks_answer, mlflow_link
 
     folder = Home.at(home)
     names = folder.experiment_names()
@@ -49,7 +49,12 @@ def ui(
     if prefect:
         server = prefect_server(folder, PREFECT_PORT if port is None else port, with_ui=True)
     else:
-        open_client(folder)  # which repairs the store of a home that was moved
+        open_client(folder)  # which repairs a database that was moved or damaged
+        if name in names and uses_own_store(folder) and lacks_answer(Experiment(folder, name)):
+            from pdl_flows.aggregation import aggregation_flow
+
+            say(f"Logging {name} to MLflow first.")
+            aggregation_flow.fn(name, str(folder.root))
         server = mlflow_server(folder, UI_PORT if port is None else port)
     with server, contextlib.suppress(KeyboardInterrupt):
         server.wait_until_ready()

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment, Manifest
-from pdl_tasks.tracking.local_store import follow_move
+from pdl_tasks.tracking.local_store import follow_move, set_aside_if_damaged
 from pdl_tasks.tracking.trouble import TrackingError, explained, watched
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 OWNER = "pdlab.experiment"
 """The tag that names a run's pdlab experiment, since several may share one MLflow experiment."""
+_NOT_GENAI = "workflowType=machine_learning"
 
 
 def tracking_uri(home: Home) -> str:
@@ -35,6 +36,8 @@ def open_client(home: Home) -> "MlflowClient":
 
     uri = tracking_uri(home)
     with home.create().lock("mlflow"), explained(uri):  # two processes that set up one store break it
+        if uses_own_store(home):
+            set_aside_if_damaged(home)
         client = MlflowClient(uri)
         if uses_own_store(home):
             follow_move(home)
@@ -93,7 +96,10 @@ class MlflowExperiment:
             if not (token := page.token):
                 return
 
-    def page(self, run_id: str = "") -> str:
-        """The address of the runs table, or of one run, relative to MLflow's UI."""
-        path = f"#/experiments/{self.id}/runs/{run_id}".rstrip("/")
-        return f"{path}?workflowType=machine_learning"  # or the UI switches to its GenAI mode
+    def runs_page(self) -> str:
+        """The address of the table of runs, relative to MLflow's UI."""
+        return f"#/experiments/{self.id}/runs?{_NOT_GENAI}"
+
+    def report_page(self, run_id: str) -> str:
+        """The address of the report in the answer's run, relative to MLflow's UI."""
+        return f"#/experiments/{self.id}/runs/{run_id}/artifacts/report/index.html?{_NOT_GENAI}"

@@ -10,7 +10,7 @@ from pdl_tasks.log import log
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.tracking.connection import MlflowExperiment
 from pdl_tasks.tracking.run_index import RunIndex
-from pdl_tasks.tracking.runs import planned_runs, result_runs
+from pdl_tasks.tracking.runs import arm_slot, planned_runs, result_runs
 from pdl_tasks.tracking.trouble import reason
 
 logger = logging.getLogger(__name__)
@@ -89,9 +89,11 @@ class Mirror:
 
     def _drain(self) -> None:
         if self._index is None:
-            self._index = RunIndex(MlflowExperiment(self._experiment, self._manifest), "result")
+            target = MlflowExperiment(self._experiment, self._manifest)
+            self._arms, self._index = RunIndex(target, "summary"), RunIndex(target, "result")
             self._index.keep_only(planned_runs(self._manifest))
         while self._backlog and not self._stopped:
             for content in result_runs(self._experiment, self._manifest, self._backlog[0]):
+                content.tags.update(self._arms.nesting(arm_slot(content.params)))
                 self._index.write(content)
             self._backlog.popleft()

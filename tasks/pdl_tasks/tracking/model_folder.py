@@ -1,6 +1,7 @@
 """The folder of an MLflow model: the model's file, its signature and example, and all that it needs to run."""
 
 import json
+import re
 import shutil
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,9 @@ from mlflow.types import Schema as Columns
 from mlflow.types.schema import AnyType
 
 from pdl_core.data import Schema
+from pdl_core.user_code.modules import Module, with_parents
+from pdl_tasks.log import log
+from pdl_tasks.redaction import secrets_in_module
 from pdl_tasks.tracking.requirements import WHEEL, pinned, write_wheel
 from pdl_tasks.tracking.served import DEFAULT_PARAMS, MODEL_FILE, TRUST_FILE
 
@@ -85,8 +89,21 @@ def _write_data(folder: Path, parts: ModelParts) -> Path:
 
 
 def _write_sources(folder: Path, parts: ModelParts) -> list[str]:
-    """The user's modules, if the model needs any of them."""
-    for path, source in parts.sources.items() if parts.trust else ():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(source, encoding="utf-8")
+    """The user's modules that the model needs, except those in which the scan finds a secret."""
+    modules = [
+        Module(re.sub(r"(/__init__)?\.py$", "", path).replace("/", "."), source, path)
+        for path, source in parts.sources.items()
+    ]
+    needed = set(parts.trust)
+    while found := [one for one in modules if any(one.name in with_parents(name) for name in needed)]:
+        for module in found:
+            modules.remove(module)
+            needed.update(module.imported(module.parse()))
+            if secrets_in_module(module.source):
+                log.warning(
+                    f"{module.path} seems to hold a secret, so it is not logged: put it on the server's path"
+                )
+                continue
+            (folder / module.path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / module.path).write_text(module.source, encoding="utf-8")
     return sorted(map(str, folder.glob("*")))

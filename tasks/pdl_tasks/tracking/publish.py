@@ -1,4 +1,4 @@
-"""Sending a finished report to MLflow, and finding it there."""
+"""Sending a finished report to MLflow, finding it there, and removing it."""
 
 import logging
 from dataclasses import replace
@@ -6,9 +6,10 @@ from dataclasses import replace
 from pdl_tasks.redaction import without_login
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.connection import MlflowExperiment
-from pdl_tasks.tracking.summary import log_summary
-from pdl_tasks.tracking.trouble import TrackingError, reason
+from pdl_tasks.tracking.connection import MlflowExperiment, uses_own_store
+from pdl_tasks.tracking.run_index import RunIndex
+from pdl_tasks.tracking.summary import describe_experiment, log_summary
+from pdl_tasks.tracking.trouble import TrackingError, reason, watched
 
 logger = logging.getLogger(__name__)
 UI_PORT = 5000
@@ -41,4 +42,31 @@ def mlflow_link(experiment: Experiment, ui: str = f"http://127.0.0.1:{UI_PORT}")
     except TrackingError:
         return None
     root = without_login(target.uri) if target.uri.startswith("http") else ui
-    return f"{root.rstrip('/')}/{target.page(answer)}"
+    return f"{root.rstrip('/')}/{target.report_page(answer) if answer else target.runs_page()}"
+
+
+def lacks_answer(experiment: Experiment) -> bool:
+    """Whether the experiment has a report that is missing from MLflow, or is there as an earlier release put it."""
+    manifest = experiment.manifest()
+    if not (manifest.tracking["enabled"] and experiment.report.exists()):
+        return False
+    return all(run.info.run_name == "report" for run in MlflowExperiment(experiment, manifest).runs("report"))
+
+
+def remove_from_mlflow(experiment: Experiment) -> None:
+    """Delete the experiment's runs and its verdict, or raise `TrackingError`. Call it while its plan exists.
+
+    Logged models stay, as do the runs of others. An MLflow experiment that is left empty is deleted too.
+    """
+    manifest, home = experiment.manifest(), experiment.home
+    if not manifest.tracking["enabled"] or (uses_own_store(home) and not home.mlflow_db.exists()):
+        return
+    target = MlflowExperiment(experiment, manifest)
+    for kind in ("report", "summary", "pooled", "result"):
+        RunIndex(target, kind).keep_only({})
+    describe_experiment(target, "")
+    with watched(target.uri):
+        if target.name == target.owner and not target.client.search_runs([target.id], max_results=1):
+            # A deleted experiment keeps its name, and restoring it would bring back all its runs.
+            target.client.rename_experiment(target.id, f"{target.name} (removed, {target.id})")
+            target.client.delete_experiment(target.id)

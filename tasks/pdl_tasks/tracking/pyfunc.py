@@ -1,6 +1,8 @@
 """A saved model as an MLflow model, which ``mlflow.pyfunc.load_model`` loads without unpickling anything."""
 
 import contextlib
+import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,10 +12,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from pdl_core.conformal import for_tables
+from pdl_core.data import Dataset
 from pdl_core.errors import InputError
 from pdl_core.saving import load_model
 from pdl_tasks.home import Home
+from pdl_tasks.redaction import public_value, secrets_in
 from pdl_tasks.tracking.connection import check_tracking, open_experiment, tracking_uri
+from pdl_tasks.tracking.run_index import as_input
+from pdl_tasks.tracking.runs import public_params, versions
 from pdl_tasks.tracking.trouble import explained
 
 if TYPE_CHECKING:
@@ -61,6 +67,8 @@ class Logging:
         A few rows as it takes them.
     sources
         The text of the user's modules, by their paths.
+    dataset
+        The table that it was fitted on.
     """
 
     path: Path
@@ -70,32 +78,62 @@ class Logging:
     tags: Mapping[str, str] = field(default_factory=dict)
     params: Mapping[str, str] = field(default_factory=dict)
     sources: Mapping[str, str] = field(default_factory=dict)
+    dataset: Dataset | None = None
 
     def run(self, experiment: str, register: str | None) -> tuple[str, str | None]:
         """The logged model's URI, and the registered version's."""
         from pdl_tasks.tracking.model_folder import write_model_folder
 
-        model = for_tables(load_model(self.path, trust=self.trust))
+        saved = load_model(self.path, trust=self.trust)
+        model, params = for_tables(saved), self._params(saved)
         client, experiment_id = open_experiment(self.home, experiment)
         with TemporaryDirectory() as scratch:
             folder = Path(scratch, "model")
             write_model_folder(folder, self, model.schema_, name_inputs=register is not None)
             with explained(tracking_uri(self.home)):
-                run_id, model_id = self._log(client, experiment_id, model, folder)
+                run_id, model_id = self._log(client, experiment_id, model, params, folder)
                 version = None if register is None else self._register(client, register, run_id, model_id)
         return f"models:/{model_id}", version
 
-    def _log(self, client: "MlflowClient", experiment_id: str, model: Any, folder: Path) -> tuple[str, str]:
-        tags = {"kind": "model", **self.tags}
-        run_id = client.create_run(experiment_id, run_name=f"fit {self.path.name}", tags=tags).info.run_id
+    def _params(self, saved: Any) -> dict[str, str]:
+        """All that tells one version from another. Refuses a model whose file would carry a secret to MLflow."""
+        inner = getattr(saved, "estimator_", saved)
+        for name, value in (saved.get_params() | getattr(inner, "get_params", dict)()).items():
+            if any(secrets_in(value, name)):
+                raise InputError(
+                    f"The model is not logged, because its parameter {name} seems to hold a secret. "
+                    "Let your code read that from the environment"
+                )
+        own = {
+            name: value for name, value in saved.get_params(deep=False).items() if not hasattr(value, "fit")
+        }
+        params = public_params(own | {"seed": own.get("random_state")})
+        params |= {name: public_value(name, text) for name, text in self.params.items()}
+        if data := self.dataset:
+            params |= {"dataset": data.name, "data_hash": data.fingerprint, "n_rows": str(len(data.y))}
+        return params
+
+    def _log(
+        self, client: "MlflowClient", experiment_id: str, model: Any, params: dict[str, str], folder: Path
+    ) -> tuple[str, str]:
+        from mlflow.entities import LoggedModelOutput, Metric, Param
+
+        tags = {"kind": "model", **versions(), **self.tags}
+        run = client.create_run(experiment_id, run_name=f"fit {self.path.name}", tags=tags).info
+        run_id = run.run_id
         try:
-            for name, value in self.params.items():
-                client.log_param(run_id, name, value)
-            for name, score in _metrics(model).items():
-                client.log_metric(run_id, name, score)
             model_id = client.create_logged_model(
-                experiment_id, "model", source_run_id=run_id, tags=dict(self.tags), params=dict(self.params)
+                experiment_id, "model", source_run_id=run_id, tags=dict(self.tags), params=params
             ).model_id
+            client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+            if data := self.dataset:
+                client.log_inputs(
+                    run_id, [as_input(data.name, data.fingerprint, data.source, data.X.shape, "training")]
+                )
+            metrics = [
+                Metric(name, score, run.start_time, 0, model_id) for name, score in _metrics(model).items()
+            ]
+            client.log_batch(run_id, metrics, [Param(*param) for param in params.items()])
             client.log_model_artifacts(model_id, str(folder))
             client.finalize_logged_model(model_id, "READY")
         except BaseException:
@@ -116,13 +154,17 @@ class Logging:
         # Not its models:/ address, which MLflow would look up in the process's default store.
         source = client.get_logged_model(model_id).artifact_location
         version = client.create_model_version(name, source, run_id, tags=dict(self.tags), model_id=model_id)
+        listed = json.dumps(
+            [{"name": name, "version": version.version}]
+        )  # or the Models tab says "Not registered"
+        client.set_logged_model_tags(model_id, {"mlflow.modelVersions": listed})
         return f"models:/{name}/{version.version}"
 
 
 def _metrics(model: Any) -> dict[str, float]:
     weights = {f"weight_{member}": weight for member, weight in getattr(model, "member_weights_", {}).items()}
     scores = model.cv_scores_.iloc[0].items() if hasattr(model, "cv_scores_") else ()
-    return weights | {f"cv_{metric}": value for metric, value in scores}
+    return weights | {f"cv_{metric}": value for metric, value in scores if math.isfinite(value)}
 
 
 def _load_pyfunc(path: str) -> Any:

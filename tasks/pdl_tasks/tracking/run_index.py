@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from pdl_tasks.digest import digest
-from pdl_tasks.redaction import redact
+from pdl_tasks.redaction import public_source, redact
 from pdl_tasks.store import DatasetRecord
 from pdl_tasks.tracking.connection import OWNER, MlflowExperiment
 from pdl_tasks.tracking.trouble import watched
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 SLOT, KEY, DIGEST = "pdlab.slot", "pdlab.key", "pdlab.digest"
 NOTE = "mlflow.note.content"
 """The tag that the UI shows as the description of a run or an experiment."""
+PARENT, COLOUR = "mlflow.parentRunId", "mlflow.runColor"
 MAX_PARAM_LENGTH = 500
 MAX_TAG_LENGTH = 5000
 
@@ -45,6 +46,10 @@ class RunContent:
     describe: Callable[[str], str] | None = None
     """From the run's id to its description."""
 
+    @property
+    def digest(self) -> str:
+        return digest(self.key, self.params, self.metrics, self.failed, self.tags.get("error"))
+
 
 class RunIndex:
     """An experiment's active runs of one kind, by slot: read from MLflow once, and kept up to date since."""
@@ -67,27 +72,39 @@ class RunIndex:
         self.keep_only({content.slot: content.key for content in contents})
         return {content.slot: self.write(content) for content in contents}
 
-    def tag_all(self, tags_for: Callable[[Mapping[str, str]], Mapping[str, str]]) -> None:
-        """Give each run the tags that ``tags_for`` derives from its parameters."""
+    def nesting(self, slot: str) -> dict[str, str]:
+        """The tags that put a run under this slot's, in its colour."""
+        if (run := self._runs.get(slot)) is None:
+            return {}
+        return {PARENT: run.info.run_id} | {
+            name: run.data.tags[name] for name in run.data.tags.keys() & {COLOUR}
+        }
+
+    def nest(self, nesting_of: Callable[[Mapping[str, str]], Mapping[str, str]]) -> None:
+        """Give each run the tags that ``nesting_of`` derives from its parameters."""
+        from mlflow.entities import RunTag
+
         for run in self._runs.values():
-            for name, value in tags_for(run.data.params).items() - run.data.tags.items():
+            if lacking := nesting_of(run.data.params).items() - run.data.tags.items():
                 with watched(self._target.uri):
-                    self._client.set_tag(run.info.run_id, name, value)
+                    self._client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in lacking])
+
+    def has(self, content: RunContent) -> bool:
+        """Whether MLflow holds all of ``content``."""
+        tags = run.data.tags if (run := self._runs.get(content.slot)) else {}
+        return tags.get(DIGEST) == content.digest and content.tags.keys() <= tags.keys()
 
     def write(self, content: RunContent) -> str:
         """Create or complete the slot's run, and return its id. Its digest is set last, and marks it as whole."""
-        whole = digest(
-            content.key, content.params, content.metrics, content.failed, content.tags.get("error")
-        )
-        run = self._runs.get(content.slot)
-        if run is None or run.data.tags.get(DIGEST) != whole or content.tags.keys() - run.data.tags.keys():
+        if not self.has(content):
             params = {name: redact(str(value))[:MAX_PARAM_LENGTH] for name, value in content.params.items()}
             with watched(self._target.uri):
                 run = self._runs[content.slot] = self._run_for(content, params)
                 _fill(self._client, run, content, params)
-                self._client.set_tag(run.info.run_id, DIGEST, whole)
-            run.data.tags.update(content.tags | {DIGEST: whole})
-        return run.info.run_id
+                self._client.set_tag(run.info.run_id, DIGEST, content.digest)
+            run.data.params.update(params)
+            run.data.tags.update(content.tags | {DIGEST: content.digest})
+        return self._runs[content.slot].info.run_id
 
     def _run_for(self, content: RunContent, params: dict[str, str]) -> "Run":
         """The slot's run if it can be completed, and else a new one in its place."""
@@ -103,6 +120,12 @@ class RunIndex:
 
     def _delete(self, run: "Run") -> None:
         with watched(self._target.uri):
+            if self._kind == "report":  # its address may have been copied, and MLflow shows deleted runs too
+                self._client.update_run(run.info.run_id, name=f"OUTDATED {run.info.run_name}")
+                self._client.set_tag(
+                    run.info.run_id, NOTE, f"[See the current runs]({self._target.runs_page()})"
+                )
+                self._client.set_tag(run.info.run_id, DIGEST, "")
             self._client.delete_run(run.info.run_id)
 
 
@@ -132,8 +155,9 @@ def _fill(client: "MlflowClient", run: "Run", content: RunContent, params: dict[
         params=[Param(name, value) for name, value in params.items() if name not in run.data.params],
         tags=[RunTag(name, value) for name, value in tags.items() if run.data.tags.get(name) != value],
     )
-    if content.dataset and not (run.inputs and run.inputs.dataset_inputs):
-        client.log_inputs(run_id, [_as_input(content.dataset)])
+    if (data := content.dataset) and not (run.inputs and run.inputs.dataset_inputs):
+        shape = data.n_rows, data.n_features
+        client.log_inputs(run_id, [as_input(data.dataset, str(data.fingerprint), data.source, shape, "eval")])
     if content.write_artifacts:
         with TemporaryDirectory() as folder:
             content.write_artifacts(Path(folder))
@@ -141,14 +165,17 @@ def _fill(client: "MlflowClient", run: "Run", content: RunContent, params: dict[
     client.set_terminated(run_id, "FAILED" if content.failed else "FINISHED")
 
 
-def _as_input(record: DatasetRecord) -> "DatasetInput":
+def as_input(
+    name: str, fingerprint: str, source: str, shape: tuple[int | None, int | None], use: str
+) -> "DatasetInput":
+    """A table as a run's input. ``use`` is "training" or "eval"."""
     from mlflow.entities import Dataset, DatasetInput, InputTag
 
     dataset = Dataset(
-        name=record.dataset,
-        digest=str(record.fingerprint)[:32],
+        name=name,
+        digest=fingerprint[:32],
         source_type="local",
-        source=json.dumps({"uri": redact(record.source)}),
-        profile=json.dumps({"num_rows": record.n_rows, "num_features": record.n_features}),
+        source=json.dumps({"uri": public_source(source)}),
+        profile=json.dumps({"num_rows": shape[0], "num_features": shape[1]}),
     )
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", "eval")])
+    return DatasetInput(dataset, [InputTag("mlflow.data.context", use)])

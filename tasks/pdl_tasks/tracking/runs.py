@@ -4,7 +4,7 @@ import colorsys
 import json
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
@@ -16,6 +16,7 @@ import pandas as pd
 from pdl_core import __version__
 from pdl_core.evaluation.results import SCORES, FoldResult
 from pdl_tasks.digest import digest
+from pdl_tasks.redaction import public_value, redact_params
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
 from pdl_tasks.tracking.run_index import RunContent
 
@@ -47,6 +48,24 @@ def arm_colour(position: int) -> str:
     """A colour of its own for each arm: steps of the golden angle never repeat a hue."""
     red, green, blue = colorsys.hls_to_rgb(0.58 + 0.382 * position, (0.42, 0.62, 0.28)[position % 3], 0.8)
     return f"#{int(255 * red):02x}{int(255 * green):02x}{int(255 * blue):02x}"
+
+
+def arm_slot(params: Mapping[str, Any]) -> str:
+    """The slot of the arm to which a run with these parameters belongs."""
+    return digest(params.get("model"), params.get("method"))
+
+
+def public_params(params: Mapping[str, Any]) -> dict[str, str]:
+    """Parameters as text that may leave the home."""
+    return _public("", redact_params(params))
+
+
+def _public(prefix: str, texts: Mapping[str, str]) -> dict[str, str]:
+    """Parameters without their free text. The name of a user's function is no secret."""
+    functions = ("use", "pair_features") if prefix == "method." else ()
+    return {
+        prefix + name: text if name in functions else public_value(name, text) for name, text in texts.items()
+    }
 
 
 def _slot_and_key(manifest: Manifest, unit: DatasetModel, method: str) -> tuple[str, str]:
@@ -87,8 +106,8 @@ def result_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) 
             "target": record.target,
             "model_source": unit.source,
             "method_source": variant.source,
-            **{f"model.{name}": value for name, value in unit.params.items()},
-            **{f"method.{name}": value for name, value in variant.params.items()},
+            **_public("model.", unit.params),
+            **_public("method.", variant.params),
         }
         with_artifacts = bool(ok) and manifest.tracking["artifacts"]
         title = f"{method} / {unit.model} / {unit.dataset}"

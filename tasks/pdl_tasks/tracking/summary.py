@@ -3,26 +3,20 @@
 MLflow's default page lists the newest run first, so they are written in reverse and replaced together.
 """
 
-import hashlib
 import math
-import shutil
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any
-from urllib.parse import urlencode
+from dataclasses import replace
 
 import pandas as pd
 
-from pdl_core import __version__
 from pdl_tasks.digest import digest
 from pdl_tasks.history import read_history
-from pdl_tasks.redaction import redact, without_login
+from pdl_tasks.redaction import redact
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment, Manifest
+from pdl_tasks.tracking.answer_run import answer_run, as_markdown
 from pdl_tasks.tracking.connection import MlflowExperiment
-from pdl_tasks.tracking.run_index import NOTE, RunContent, RunIndex
-from pdl_tasks.tracking.runs import arm_colour, versions, weighting_labels
+from pdl_tasks.tracking.run_index import COLOUR, NOTE, RunContent, RunIndex
+from pdl_tasks.tracking.runs import arm_colour, arm_slot, versions, weighting_labels
 from pdl_tasks.tracking.trouble import watched
 
 SUMMARY_METRICS = {
@@ -37,7 +31,6 @@ SUMMARY_METRICS = {
 }
 """From the columns of ``summary.csv`` to MLflow's metrics."""
 ALL_LEARNERS = "all learners"
-PARENT, COLOUR = "mlflow.parentRunId", "mlflow.runColor"
 
 
 def log_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | None) -> None:
@@ -45,18 +38,17 @@ def log_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | Non
     manifest = experiment.manifest()
     target, history = MlflowExperiment(experiment, manifest), read_history(experiment).arms
     by_method = pd.DataFrame() if outcome.weightings is None else outcome.weightings
-    pooled, arms = RunIndex(target, "pooled"), RunIndex(target, "summary")
+    pooled, arms, answers = (RunIndex(target, kind) for kind in ("pooled", "summary", "report"))
     pooled.replace_all(_arm_runs(by_method.assign(model=ALL_LEARNERS), manifest, history, outcome.metric))
-    arm_runs = _arm_runs(outcome.summary, manifest, history, outcome.metric)
-    arm_ids = arms.replace_all(arm_runs)
-    nesting = {run.slot: {PARENT: arm_ids[run.slot], COLOUR: run.tags[COLOUR]} for run in arm_runs}
-    RunIndex(target, "result").tag_all(
-        lambda params: nesting.get(digest(params.get("model"), params.get("method")), {})
-    )
-    answer = _answer_run(experiment, outcome, target, arm_ids, prefect_run)
-    answer_id = RunIndex(target, "report").write(answer)
-    pooled.tag_all(lambda _: {PARENT: answer_id})
-    _describe_experiment(target, outcome.verdict, answer_id)
+    arm_ids = arms.replace_all(_arm_runs(outcome.summary, manifest, history, outcome.metric))
+    answer = answer_run(experiment, outcome, target, arm_ids, prefect_run)
+    if not answers.has(answer):  # else the arms are as they were, and the many results need not be read
+        RunIndex(target, "result").nest(lambda params: arms.nesting(arm_slot(params)))
+    answer_id = answers.write(answer)
+    pooled.nest(lambda _: answers.nesting(answer.slot))
+    lines = [*map(as_markdown, outcome.verdict), f"[See the answer]({target.report_page(answer_id)})"]
+    # The verdicts of all that share an MLflow experiment would outgrow its description.
+    describe_experiment(target, redact("\n".join(lines)) if target.name == target.owner else "")
 
 
 def _arm_runs(
@@ -75,63 +67,16 @@ def _arm_runs(
         metrics = [metric for metric in metrics if math.isfinite(metric[1])]
         tags = versions() | {COLOUR: arm_colour(position)}
         runs.append(
-            RunContent(f"{method} / {model}", digest(model, method), "", params, metrics, tags, times=times)
+            RunContent(f"{method} / {model}", arm_slot(params), "", params, metrics, tags, times=times)
         )
     key = digest([(run.params, run.metrics) for run in runs])
     return [replace(run, key=key) for run in reversed(runs)]
 
 
-def _as_markdown(text: Any) -> str:
-    """Text that Markdown shows as it is."""
-    return "".join(f"&#{ord(c)};" if c in "\\`*_[]<>|&#!~\n" else c for c in str(text))
-
-
-def _answer_run(
-    experiment: Experiment,
-    outcome: Outcome,
-    target: MlflowExperiment,
-    arm_ids: Mapping[str, str],
-    prefect_run: str | None,
-) -> RunContent:
-    files = [path for path in (experiment.results, experiment.folder / "config.yaml") if path.exists()]
-    tags = {"prefect.flow_run": without_login(prefect_run)} if prefect_run else {}
-
-    def copy(folder: Path) -> None:
-        shutil.copytree(experiment.report, folder / "report")
-        for path in files:
-            shutil.copy(path, folder)
-
-    def describe(run_id: str) -> str:
-        figures = [
-            f"![The answer](get-artifact?{urlencode({'run_uuid': run_id, 'path': f'report/{path}'})})"
-            for path in (
-                picture.relative_to(outcome.page.parent).as_posix() for picture in outcome.pictures[:1]
-            )
-        ]
-        links = [
-            f"[The whole report]({target.page(f'{run_id}/artifacts/report/index.html')})",
-            f"[All runs]({target.page()})",
-            *(f"[The run in Prefect]({address})" for address in tags.values()),
-        ]
-        return "\n\n".join([_as_markdown(" ".join(outcome.verdict)), *figures, " · ".join(links)])
-
-    # Not the page itself, whose words about the run before differ even when nothing was computed.
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
-    key = digest(__version__, outcome.verdict, arm_ids, contents)
-    name, params = f"Answer: {experiment.name}", asdict(outcome.settings)
-    return RunContent(
-        name, "report", key, params, [], versions() | tags, write_artifacts=copy, describe=describe
-    )
-
-
-def _describe_experiment(target: MlflowExperiment, verdict: list[str], answer_id: str) -> None:
-    """Replace our lines of the description, and keep the user's.
-
-    A shared MLflow experiment gets no verdicts, which together would outgrow a tag.
-    """
+def describe_experiment(target: MlflowExperiment, ours: str) -> None:
+    """Replace our lines of the experiment's description, and keep what the user wrote around them."""
     client, mark = target.client, digest(target.owner)[:6]
-    lines = [*map(_as_markdown, verdict), f"[See the answer]({target.page(answer_id)})"]
-    ours, ours_tag = redact("\n".join(lines)) if target.name == target.owner else "", f"pdlab.verdict.{mark}"
+    ours_tag = f"pdlab.verdict.{mark}"
     with watched(target.uri):
         tags = client.get_experiment(target.id).tags
         if ours != tags.get(ours_tag, ""):

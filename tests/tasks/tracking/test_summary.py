@@ -40,6 +40,9 @@ def test_arms_verdict_and_history_follow_the_experiment(lab):
         errors.append(results.groupby("method")[["mae", "nmae"]].mean())
         lab.catch_up()
         outcome = lab.summarise()
+        if not seed:  # the user types into the verdict
+            earlier, rest = client.get_experiment(experiment_id).tags[NOTE].split("\n", 1)
+            client.set_experiment_tag(experiment_id, NOTE, f"{earlier} Look!\r\n{rest}")
 
     answer, *arms = top_level(client, experiment_id)
     assert answer.info.run_name == "Answer: lab" and answer.info.run_id in mlflow_link(lab.experiment())
@@ -63,7 +66,8 @@ def test_arms_verdict_and_history_follow_the_experiment(lab):
     assert [point.timestamp / 1000 for point in history] == pytest.approx(finished, abs=0.001)
 
     description = client.get_experiment(experiment_id).tags[NOTE]
-    assert description.startswith(outcome.verdict[0][:20])
+    assert description.startswith(outcome.verdict[0][:20]) and earlier not in description
+    assert "Look!" in description and answer.data.metrics["change_pct"] == outcome.answers["change_pct"][0]
     assert description.endswith("My own notes.") and description.count("See the answer") == 1
 
     lab.run(methods=["plain"], protocol={"folds": 2, "repeats": 1})
