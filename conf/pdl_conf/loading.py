@@ -2,7 +2,7 @@
 
 import dataclasses
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -43,8 +43,12 @@ def load_config(
     workers: int | None = None,
     scheduler: str | None = None,
     name: str | None = None,
+    budget: str | float | None = None,
+    on_read: Callable[[Config], None] | None = None,
 ) -> Config:
     """Read a preset or a config file and apply the flags of ``pdlab run``. Bad input raises ``InputError``.
+
+    ``on_read`` is called with the config before any of the code that it names is run.
 
     Examples
     --------
@@ -56,7 +60,9 @@ def load_config(
     _files_as_modules(raw)
     if config is None and (data or models):
         raw.pop("methods", None)  # the demo has a list of its own; other data and models get the defaults
-    flags: dict[str, Any] = _given(name=name, target=target, data=data or None, methods=methods or None)
+    flags: dict[str, Any] = _given(
+        name=name, target=target, budget=budget, data=data or None, methods=methods or None
+    )
     flags["protocol"] = _given(folds=folds, repeats=repeats, seed=seed)
     if folds is not None:
         flags["protocol"]["holdout"] = None
@@ -81,6 +87,8 @@ def load_config(
         checked = Config.model_validate(raw)
     except ValidationError as error:
         raise _explain(error) from None
+    if on_read:
+        on_read(checked)
     checked.check_names()
     return checked
 
@@ -125,7 +133,9 @@ def _read(config: str, folder: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
         if isinstance(raw.get(key), str):
             raw[key] = [raw[key]]
     if isinstance(raw.get("data"), list):
-        raw["data"] = [_beside(entry, path.parent) for entry in raw["data"]]
+        recorded = raw["recorded"] if isinstance(raw.get("recorded"), dict) else {}
+        folders = [path.parent, path.parent / str(recorded.get("folder", "."))]
+        raw["data"] = [_beside(entry, folders) for entry in raw["data"]]
     base = _read(str(raw.pop("extends")), path.parent, (*seen, path.resolve())) if "extends" in raw else {}
     if path.parent != PRESETS:
         raw["module_folders"] = _module_folders(raw, path.parent) + base.get("module_folders", [])
@@ -168,16 +178,16 @@ def _files_as_modules(raw: dict[str, Any]) -> None:
         raw["weightings"][name] = entry | {"use": f"{file.stem}:{function}"}
 
 
-def _beside(entry: Any, folder: Path) -> Any:
-    """Paths in a config are looked for beside it first, then in the working folder."""
+def _beside(entry: Any, folders: Sequence[Path]) -> Any:
+    """Paths in a config are looked for in ``folders`` first, then in the working folder."""
     if isinstance(entry, str):
         entry = {"source": entry}
     if isinstance(entry, dict):
         for key in ("source", "folder"):
             if isinstance(entry.get(key), str):
                 path, mark, options = entry[key].partition(OPTION_MARK)
-                if path and (folder / path).exists():
-                    entry[key] = f"{folder / path}{mark}{options}"
+                if path and (found := [folder / path for folder in folders if (folder / path).exists()]):
+                    entry[key] = f"{found[0]}{mark}{options}"
     return entry
 
 

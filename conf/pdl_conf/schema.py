@@ -1,5 +1,7 @@
 """The keys of a config file, their types and their defaults."""
 
+import math
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +19,8 @@ from pdl_core.user_code.snapshot import UserCode
 
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1, strict=True)]
+MAX_FOLDS, MAX_REPEATS, MAX_SPLITS, MAX_TRIALS = 10_000, 1_000, 100_000, 10_000
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def check_name(name: str) -> str:
@@ -43,6 +47,14 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _seconds(duration: Any) -> Any:
+    if not isinstance(duration, str):
+        return duration
+    if not (written := re.fullmatch(r"(\d+\.?\d*) ?([smhd]?)", duration.strip())):
+        raise ValueError(f"{duration!r} is not a duration such as 90s, 30m or 2h")
+    return float(written[1]) * _SECONDS[written[2]]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -54,12 +66,30 @@ class Section(BaseModel):
 
 
 class ModelConfig(Section):
+    """An entry of ``models``. A bare name stands for ``{name: NAME}``."""
+
     name: str
+    """A named model, or ``package.module:Class`` for any scikit-learn regressor, your own too."""
     label: str | None = None
+    """What the results call it, by default its name. Two entries of one model each need a label."""
     params: dict[str, Any] = {}
+    """Arguments of the model's constructor."""
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Values to try for each parameter. Every combination, up to 10,000, is scored inside each training
+    fold by a 3-fold cross-validation, and the best is fitted. The ``pdr`` methods search with the pair
+    model."""
     methods: list[str] | None = None
+    """This model's methods, in place of the experiment's."""
     pair_features: str = "all"
+    """What the ``pdr`` methods see of two rows: ``all`` (both rows and their difference), ``difference``,
+    ``concatenation``, or ``module:function``, a function ``(A, B) -> matrix`` that runs on the scikit-learn
+    engine."""
+
+    @model_validator(mode="after")
+    def _small_search(self) -> Self:
+        if (n_points := math.prod(map(len, self.grid.values()))) > MAX_TRIALS:
+            raise ValueError(f"its grid has {n_points:,} points, and the limit is {MAX_TRIALS:,}")
+        return self
 
     @property
     def title(self) -> str:
@@ -72,23 +102,50 @@ class ModelConfig(Section):
 
 
 class ProtocolConfig(Section):
-    folds: Annotated[int, Field(ge=2)] = 5
-    repeats: Count = 5
+    """How each dataset is split. A dataset with folds or times of its own is split by those, once."""
+
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] = 5
+    """The number of folds of the cross-validation, from 2 to 10,000."""
+    repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 5
+    """How often the cross-validation is repeated with other folds, up to 1,000. Raising it later keeps the
+    earlier results. Folds times repeats times training sizes may not exceed 100,000."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 11
+    """Decides the splits and the models' seeds."""
     validation: Share = 0.3
+    """The share of each training fold that ``plain``, ``pdr`` and ``pdr-NAME`` do not train on. Anchor
+    weights are learned on these rows."""
     holdout: Share | None = None
+    """A test share. Each repeat is then one random split, in place of folds."""
     train_sizes: list[Annotated[int, Field(ge=4)]] = []
+    """Numbers of training rows, for a learning curve. Each dataset becomes ``NAME@SIZE``, with nested
+    training rows and the same test rows. The ``-full`` methods train on exactly that many."""
+
+    @model_validator(mode="after")
+    def _few_splits(self) -> Self:
+        n_splits = (1 if self.holdout else self.folds) * self.repeats * (len(self.train_sizes) or 1)
+        if n_splits > MAX_SPLITS:
+            raise ValueError(f"it makes {n_splits:,} splits of each dataset, and the limit is {MAX_SPLITS:,}")
+        return self
 
 
 class TLSConfig(Section):
+    """The files for an encrypted connection to a scheduler."""
+
     ca_file: str
+    """The certificate authority's file."""
     cert: str
+    """The client's certificate."""
     key: str | None = None
+    """The client's private key, unless it is in ``cert``."""
 
 
 class AdaptConfig(Section):
+    """Lets the number of workers follow the work that is waiting."""
+
     minimum: Annotated[int, Field(ge=0)] = 0
+    """The fewest workers."""
     maximum: Count
+    """The most workers."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -98,14 +155,24 @@ class AdaptConfig(Section):
 
 
 class ClusterConfig(Section):
+    """Where folds run. By default, on this machine, one fold to a core."""
+
     workers: Count | None = None
+    """How many workers to start."""
     memory: str | None = None
+    """The memory limit of each local worker, such as ``4GB``."""
     scheduler: str | None = None
+    """The address of a running Dask scheduler, to use in place of starting workers."""
     tls: TLSConfig | None = None
+    """Certificates for that scheduler."""
     type: str | None = None
+    """The Dask cluster class to start, such as ``dask_jobqueue.SLURMCluster``."""
     args: Annotated[dict[str, Any], Field(repr=False)] = {}
+    """Arguments of that class."""
     adapt: AdaptConfig | None = None
+    """Bounds on the number of workers, for a cluster that grows and shrinks."""
     wait_seconds: Annotated[float, Field(gt=0)] = 900
+    """How long to wait for a worker before the run gives up."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -121,51 +188,95 @@ class ClusterConfig(Section):
 
 
 class TrackingConfig(Section):
+    """What is logged to MLflow."""
+
     enabled: bool = True
+    """Whether to log at all."""
     artifacts: bool = True
+    """Whether to log predictions, anchor weights and feature scales as well as scores."""
     experiment: Annotated[str, Field(min_length=1)] | None = None
-    """MLflow's name for the experiment, where it is not ours."""
+    """The experiment's name in MLflow, by default ``name``. Databricks needs a workspace path."""
 
 
 class AlertsConfig(Section):
+    """Whom to tell when a run fails or its scores get worse."""
+
     notify: Annotated[
         list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed), Field(repr=False, exclude=True)
     ] = []
-    """Apprise addresses as written, with ``${NAME}`` unexpanded. They hold secrets, so no dump has them."""
+    """Apprise addresses. ``${NAME}`` stands for an environment variable. They are never recorded."""
     worse_by: Annotated[float, Field(ge=0)] = 0.1
+    """The share by which an error must grow to count as a regression."""
 
 
 class RecordedConfig(Section):
-    """What an experiment's record adds to its settings."""
+    """What a run adds to its settings in the experiment's ``config.yaml``. You do not write it yourself."""
 
     pdlab: str
+    """The release that made the record. A repeat says when it differs."""
+    libraries: dict[str, str] = {}
+    """The version of each library that it was run with."""
+    folder: str = "."
+    """Where the data's paths start, relative to the record."""
     data: dict[str, str] = {}
-    """Each dataset's fingerprint."""
+    """Each dataset's fingerprint. A repeat says when one differs."""
     left_out: list[str] = []
+    """The settings and modules that were removed because they may hold secrets."""
     modules: Annotated[dict[str, str], Field(repr=False)] = {}
-    """Sources by path, which are used in place of the files."""
+    """The source of your modules by path, which a repeat imports in place of the files."""
 
 
 class Config(Section):
-    """One experiment. docs/configuration.md describes every key."""
+    """One experiment. With ``extends: PRESET_OR_FILE`` it starts from another config.
+
+    Sections are then merged key by key, and lists are replaced. Flags of ``pdlab run`` override both.
+    """
 
     name: Annotated[str, AfterValidator(check_name)]
+    """The experiment's name, by default the file's."""
     data: Annotated[list[Annotated[DataSpec, _text_means("source")]], Field(min_length=1)]
+    """The datasets: files, suites or other sources, each with its options. A path is looked for beside the
+    config, then in the working folder."""
     target: str | None = None
+    """The target column of the sources that name none."""
     models: Annotated[list[Annotated[ModelConfig, _text_means("name")]], Field(min_length=1)]
+    """The models, each a name or an entry with parameters."""
     methods: Annotated[list[str], Field(min_length=1, default_factory=default_methods)]
+    """The ways in which each model is used. By default ``plain``, ``pdr``, the paper's ten weightings,
+    ``plain-full`` and ``pdr-full``, and ``pdr-NAME`` for each new name in ``weightings``."""
     weightings: dict[str, Annotated[dict[str, Any], _text_means("use")]] = {}
+    """Parameters by weighting. A new name needs ``use``: a built-in weighting, ``module:function`` or
+    ``folder/file.py:function``. A list of values is a sweep, with a method such as ``pdr-L2:l2=1`` for each
+    combination, up to 200; ``pdr-L2`` then stands for them all. To pass a list as one value, put it in
+    another: ``[[3, 5]]``."""
     protocol: ProtocolConfig = ProtocolConfig()
+    """How each dataset is split."""
     engine: Literal["auto", "native", "sklearn"] = "auto"
+    """What fits pair models: ``native`` is the compiled engine for tree models, ``sklearn`` builds the
+    table of pairs, and ``auto`` takes the first where it applies."""
     max_pairs: Count | Literal["auto"] | None = "auto"
+    """The most pairs that a pair model trains on, as for `PairwiseDifferenceRegressor`. ``null`` means
+    all."""
     fold_timeout: Annotated[float, Field(gt=0)] | None = 4 * 3600
+    """The seconds that one fold may take with all of its methods, or ``null`` for no limit."""
+    budget: Annotated[float, Field(gt=0, strict=True), BeforeValidator(_seconds)] | None = None
+    """A limit on the run's wall time, such as ``90s``, ``30m`` or ``2h``. A bare number is seconds. The
+    next run goes on from where this one stopped."""
     cluster: ClusterConfig = ClusterConfig()
+    """Where folds run."""
     tracking: TrackingConfig = TrackingConfig()
+    """What is logged to MLflow."""
     analysis: AnalysisSettings = AnalysisSettings()
+    """The metric, the question and the tests of the report."""
     alerts: AlertsConfig = AlertsConfig()
+    """Whom to tell when a run fails or its scores get worse."""
     keep_per_anchor: bool = False
+    """Keep each anchor's predictions on disk, so that a new or edited weighting is scored with no fit."""
     module_folders: Annotated[list[str], BeforeValidator(_listed)] = []
+    """Further folders with your own code. ``module:name`` is looked for among installed libraries, then
+    here, beside the config, in the working folder and on ``PYTHONPATH``."""
     recorded: RecordedConfig | None = None
+    """Written by a run into its record."""
 
     @model_validator(mode="before")
     @classmethod
