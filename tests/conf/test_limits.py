@@ -18,7 +18,7 @@ def test_a_budget_is_read_as_seconds(written, seconds):
         ("protocol: {folds: 1000000000}", "protocol.folds: .* 10000$"),
         ("protocol: {folds: 1000, repeats: 1000}", "1,000,000 splits"),
         (
-            f"models: [{{name: Ridge, grid: {dict.fromkeys('abcdefghi', [*range(10)])}}}]",
+            f"models: [{{name: Ridge, grid: { {key: [*range(10)] for key in 'abcdefghi'} }}}]",
             "1,000,000,000 points",
         ),
     ],
