@@ -11,6 +11,7 @@ from pdl_core.auto.ensemble import LEAST_SIGNS, Ensemble, MemberPredictions
 from pdl_core.auto.members import PROCESSES, WHOLE_TABLE, LinearMember
 from pdl_core.conformal.calibration import in_parts
 from pdl_core.conformal.estimate import Target
+from pdl_core.conformal.folds import Splitting
 from pdl_core.conformal.point_model import FitData, ModelOutput
 from pdl_core.conformal.training import Layout, TrainingRows
 from pdl_core.pairwise.weights.interior_point import solve_convex
@@ -60,7 +61,7 @@ class Blend:
     def ranker(self, X: FloatArray, scores: FloatArray) -> Callable[[FloatArray], FloatArray]:
         """The blend's fullest Gaussian process, fitted to ``scores``."""
         ensemble, name = self.ensemble, self.ensemble.first_of(PROCESSES)
-        process = type(ensemble.members[name]).fit(ensemble.read_by(name, X), scores, 0)
+        process = type(ensemble.members[name]).fit(ensemble.read_by(name, X), scores, Splitting(0))
         return lambda rows: process.predict(ensemble.read_by(name, rows))
 
     def linear_effects(self, X: FloatArray, shuffled: FloatArray) -> FloatArray:

@@ -17,19 +17,19 @@ from pdl_core.threads import serial_algebra
 
 def cross_validate(data: FitData, n_jobs: int | None) -> tuple[Ensemble, list[MemberPredictions]]:
     """The members fitted on all rows, and each inner fold's predictions of its held-out rows."""
-    X, y, splits, layout, seed = data.X, data.y, data.splits, data.layout, data.seed
+    X, y, splits, layout = data.X, data.y, data.splits, data.layout
     kinds = choose_members(layout.width, bool(layout.n_packed))
     trains = [train for train, _ in splits] + [np.arange(len(y))]
-    units = np.arange(len(y)) if data.groups is None else data.groups
+    within = data.splitting.within
     steps = _Steps(len(trains) * (1 + len(kinds)), n_jobs, data.progress)
-    prepared = steps.run(lambda train: Inputs.fit(X[train], y[train], units[train], layout, seed), trains)
+    prepared = steps.run(lambda train: Inputs.fit(X[train], y[train], layout, within(train)), trains)
 
     def fit(job: tuple[int, str]) -> Any:
         """The member itself if it has all rows. Otherwise only its predictions, to spare memory."""
         at, name = job
         inputs, rows = prepared[at]
         kind = kinds[name] if at == len(splits) else STAND_INS.get(name, kinds[name])
-        member = kind.fit(inputs.read_by(name, rows), y[trains[at]], seed)
+        member = kind.fit(inputs.read_by(name, rows), y[trains[at]], within(trains[at]))
         if at == len(splits):
             return member
         return answer(name, member, inputs.read_by(name, inputs.apply(X[splits[at][1]])))

@@ -10,9 +10,11 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.members import ON_FINGERPRINTS, WHOLE_TABLE, WIDE, LinearMember
+from pdl_core.conformal.folds import Splitting
 from pdl_core.conformal.training import Layout
 from pdl_core.conformal.unseen import shrunken_means
 from pdl_core.importances import forest_importances
+from pdl_core.inner_splits import inner_splits
 from pdl_core.saving.state import State, floats, indices
 
 _LEVEL_FOLDS = 10
@@ -29,26 +31,25 @@ class Inputs:
     columns: IntArray | None  # on a wide table, those that most members are confined to
 
     @classmethod
-    def fit(
-        cls, X: FloatArray, y: FloatArray, units: IntArray, layout: Layout, seed: int
-    ) -> tuple[Self, FloatArray]:
-        """Also return the training rows, each with means that owe nothing to the targets of its own unit."""
+    def fit(cls, X: FloatArray, y: FloatArray, layout: Layout, by: Splitting) -> tuple[Self, FloatArray]:
+        """Also return the training rows, each with means from other groups' rows, or from earlier ones."""
         means: list[FloatArray] = []
         if layout.n_levels:
             X, numbers = X.copy(), X[:, : layout.n_numbers]
-            rest = y - (LinearMember.fit(numbers, y, seed).predict(numbers) if layout.n_numbers else 0)
-            folds = np.random.default_rng(seed).permutation(units.max() + 1)[units] % _LEVEL_FOLDS
+            rest = y - (LinearMember.fit(numbers, y, by).predict(numbers) if layout.n_numbers else 0)
+            splits = list(
+                inner_splits(len(y), by.seed, groups=by.groups, times=by.times, n_folds=_LEVEL_FOLDS)
+            )
             for j, n_levels in enumerate(layout.n_levels, layout.n_encoded):
                 codes = X[:, j].astype(np.intp)
+                X[:, j] = 0
                 if not _outgrows_one_hots(codes, layout.n_one_hots):
                     means.append(np.zeros(n_levels))
-                    X[:, j] = 0
                     continue
                 means.append(shrunken_means(codes, rest, n_levels))
-                for fold in np.unique(folds):
-                    own = folds == fold
-                    X[own, j] = shrunken_means(codes[~own], rest[~own], n_levels)[codes[own]]
-        columns = screen(X[:, : layout.width], y, seed) if layout.width > WIDE else None
+                for train, held in splits:
+                    X[held, j] = shrunken_means(codes[train], rest[train], n_levels)[codes[held]]
+        columns = screen(X[:, : layout.width], y, by.seed) if layout.width > WIDE else None
         return cls(layout.width, tuple(means), columns), X
 
     def apply(self, X: FloatArray) -> FloatArray:

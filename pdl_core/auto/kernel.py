@@ -9,6 +9,7 @@ from sklearn.svm import SVR
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
+from pdl_core.conformal.folds import Splitting
 from pdl_core.gaussian_process import covariance, most_likely, solve
 from pdl_core.saving.state import State, floats
 
@@ -30,8 +31,8 @@ class KernelMember:
     intercept: FloatArray = field(default_factory=lambda: np.zeros(1))
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        order = np.random.default_rng(seed).permutation(len(X))
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
+        order = np.random.default_rng(by.seed).permutation(len(X))
         parameters = cls.tune(X[order[:TUNING_ROWS]], y[order[:TUNING_ROWS]])
         if len(X) <= cls.exact_rows:
             return cls._exact(X, y, parameters)

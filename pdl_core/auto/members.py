@@ -12,6 +12,7 @@ from pdl_core.auto.kernel import BroadKernelMember, KernelMember, RobustKernelMe
 from pdl_core.auto.molecule_members import MoleculePairsMember, TanimotoMember
 from pdl_core.auto.pairs import PairsMember, TunedPairsMember
 from pdl_core.auto.warp import LogWarp
+from pdl_core.conformal.folds import Splitting
 from pdl_core.dnnr.regressor import DNNRegressor, QuickDNNRegressor
 from pdl_core.saving.state import State, floats, nest, part
 
@@ -20,7 +21,7 @@ class Member(Protocol):
     """A fitted model that can be stored as plain arrays."""
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self: ...
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self: ...
 
     def predict(self, X: FloatArray) -> FloatArray: ...
 
@@ -38,8 +39,8 @@ class TaylorMember:
     model: DNNRegressor
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        return cls(cls.kind(random_state=seed, drop_wild=False).fit(X, y))
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
+        return cls(cls.kind(random_state=by.seed, drop_wild=False).fit(X, y, by.groups, times=by.times))
 
     def predict(self, X: FloatArray) -> FloatArray:
         return self.model.predict(X)
@@ -66,7 +67,7 @@ class LinearMember:
     coefficients: FloatArray  # (d + 1,): the last is the intercept
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
         ridge = RidgeCV(np.geomspace(1e-4, 1e4, 17)).fit(X, y)
         basis = np.linalg.svd(X, full_matrices=False)[2].T  # A wide table has at most n directions.
         design = np.column_stack([X @ basis, np.ones(len(X))])
@@ -100,10 +101,10 @@ class OnLogs:
     member: Member
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
         features = LogWarp.fit(X, np.geomspace(0.003, 3, 13), min_skew=0.75)
         target = LogWarp.fit(y[:, None], np.geomspace(0.02, 50, 18), min_skew=0.0)
-        return cls(features, target, cls.kind.fit(features.forward(X), target.forward(y), seed))
+        return cls(features, target, cls.kind.fit(features.forward(X), target.forward(y), by))
 
     def predict(self, X: FloatArray) -> FloatArray:
         return self.target.inverse(self.member.predict(self.features.forward(X)))

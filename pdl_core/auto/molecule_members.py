@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.kernel import KernelMember
 from pdl_core.auto.pairs import PairsMember, fit_pairs
+from pdl_core.conformal.folds import Splitting
 from pdl_core.molecules.fingerprints import KINDS, N_BITS, WIDTH, tanimoto, unpack
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.saving.state import State, indices
@@ -89,11 +90,11 @@ class MoleculePairsMember(PairsMember):
     fragments: IntArray  # the Morgan counts that have a column
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
         others, packed = _split(X)
         fragments = np.flatnonzero(np.count_nonzero(unpack(packed), axis=0) >= min(_LEAST_ROWS, len(X) // 4))
         metric = partial(_distance, others.shape[1])
-        return cls(fit_pairs(_unpacked(X, fragments), y, seed, metric=metric), fragments)
+        return cls(fit_pairs(_unpacked(X, fragments), y, by, metric=metric), fragments)
 
     def rows(self, X: FloatArray) -> FloatArray:
         return _unpacked(X, self.fragments)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.conformal.folds import Splitting
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.local.metric import Distance
 from pdl_core.saving.state import State
@@ -22,12 +23,19 @@ class Anchors(NamedTuple):
 
 
 def fit_pairs(
-    X: FloatArray, y: FloatArray, seed: int, *, tune: bool = False, metric: Distance | None = None
+    X: FloatArray, y: FloatArray, by: Splitting, *, tune: bool = False, metric: Distance | None = None
 ) -> LocalPairs:
     affordable = max(MAX_LEAVES // (_PAIRS_PER_ROW * len(X)), _LEAST_TREES)
     n_trees = min(N_TREES * (2 if tune else 1), affordable)
     return LocalPairs.fit(
-        X, y, seed, n_trees=n_trees, tune=tune, metric=metric, max_pairs=MAX_LEAVES // n_trees
+        X,
+        y,
+        by.seed,
+        groups=by.groups,
+        n_trees=n_trees,
+        tune=tune,
+        metric=metric,
+        max_pairs=MAX_LEAVES // n_trees,
     )
 
 
@@ -39,8 +47,8 @@ class PairsMember:
     model: LocalPairs
 
     @classmethod
-    def fit(cls, X: FloatArray, y: FloatArray, seed: int) -> Self:
-        return cls(fit_pairs(X, y, seed, tune=cls.tune))
+    def fit(cls, X: FloatArray, y: FloatArray, by: Splitting) -> Self:
+        return cls(fit_pairs(X, y, by, tune=cls.tune))
 
     def rows(self, X: FloatArray) -> FloatArray:
         """``X`` as the pair model reads it."""

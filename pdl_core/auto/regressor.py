@@ -33,6 +33,7 @@ class AutoDifferenceRegressor(TableRegressor):
     n_jobs : int, default=None
         Threads for `fit`; -1 is all cores. Results do not depend on it.
     random_state : int, RandomState or None, default=None
+    loss : {"auto", "absolute_error", "squared_error"}, default="auto"
     snap : bool, default=True
         If the target takes few values, predict the nearest of them, provided that this clearly lowers
         the cross-validated MAE.
@@ -71,6 +72,7 @@ class AutoDifferenceRegressor(TableRegressor):
         n_jobs: int | None = None,
         random_state: Any = None,
         *,
+        loss: str = "auto",
         snap: bool = True,
         limits: str | tuple[float | None, float | None] | None = "auto",
         replicates: str = "auto",
@@ -78,6 +80,7 @@ class AutoDifferenceRegressor(TableRegressor):
     ) -> None:
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.loss = loss
         self.snap = snap
         self.limits = limits
         self.replicates = replicates

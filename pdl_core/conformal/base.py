@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
@@ -17,7 +17,7 @@ from pdl_core.conformal.calibrated import CalibratedModel
 from pdl_core.conformal.calibration import check_coverage
 from pdl_core.conformal.effects import permutation_effects
 from pdl_core.conformal.estimate import Estimate, Target
-from pdl_core.conformal.folds import MIN_ROWS, choose_splits
+from pdl_core.conformal.folds import MIN_ROWS, Splitting
 from pdl_core.conformal.limits import choose_limits, limits_as_json, read_limits
 from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress
 from pdl_core.conformal.replicates import Replicates
@@ -26,6 +26,7 @@ from pdl_core.data import Schema, TableEncoder
 from pdl_core.data.inputs import as_target, index_of
 from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
+from pdl_core.inner_splits import number_groups, rank_times
 from pdl_core.outliers import warn_of
 from pdl_core.saving.models import save_model
 from pdl_core.saving.state import State
@@ -75,6 +76,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         y: Any,
         groups: Any = None,
         *,
+        times: Any = None,
         schema: Schema | None = None,
         progress: Progress | None = None,
         name_row: Callable[[int], str] | None = None,
@@ -88,6 +90,9 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         y : array-like of shape (n_rows,)
         groups : array-like of shape (n_rows,), default=None
             Rows of one group are held out together, so that errors and intervals hold for new groups.
+        times : array-like of shape (n_rows,), default=None
+            Numbers or dates. Every inner fold is then predicted from earlier rows alone, so that errors and
+            intervals hold for the rows that follow.
         schema : Schema, default=None
             With a `Dataset`'s ``X``, that dataset's schema. New rows are then read as its source was.
         progress : callable, default=None
@@ -102,6 +107,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         encoder, name = TableEncoder(), name_row or "position {}".format
         rows = encoder.fit_parse(X, schema=schema)
         y = as_target(y, rows.numbers, groups, MIN_ROWS)
+        check_consistent_length(y, times)
         outliers = find_outliers(encoder, rows, y)
         training = TrainingRows.encode(encoder, rows, y, outliers if self.drop_wild else [])
         warn_of(training.wild_cells, name)
@@ -111,17 +117,17 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         replicates = Replicates.find(
             training.table[kept], sources(encoder), layout.n_numbers, self.replicates
         )
-        if groups is None:
-            groups, notices = replicates.groups, replicates.describe(self.replicates)
+        if groups is None and times is None:
+            splitting, notices = Splitting(seed, replicates.groups), replicates.describe(self.replicates)
         else:
-            groups, notices = np.unique(np.ravel(groups)[kept], return_inverse=True)[1], []
+            given = (None if one is None else one[kept] for one in (number_groups(groups), rank_times(times)))
+            splitting, notices = Splitting(seed, *given), []
         if target.limits[0] == 0 and isinstance(self.limits, str):
             notices.append(
                 "The target was never negative, so no prediction or bound is; --limits none lifts that."
             )
 
-        splits = choose_splits(len(kept), groups, seed)
-        data = FitData(training, layout, target, groups, splits, seed, progress, to_be_saved)
+        data = FitData(training, layout, target, splitting, splitting.folds(len(kept)), progress, to_be_saved)
         self._adopt(CalibratedModel.fit(encoder, data, *self._fit_model(data), snap=self.snap))
         self.outliers_, self.noise_floor_, self.notices_ = outliers, replicates.noise(y[kept]), notices
         return self

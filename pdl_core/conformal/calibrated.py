@@ -52,7 +52,7 @@ class CalibratedModel:
         expected = calibration.expected_error(held.signs)
         ranges = TrainingRange.fit(X[:, : data.layout.n_numbers], data.y, held.distance, model.columns)
         compared = ComparedRows(X[data.held], held.middle, expected, held.members)
-        differences = Differences.fit(compared, truth, data.fold_of, model.columns, data.seed)
+        differences = Differences.fit(compared, truth, data.fold_of, model.columns, data.splitting.seed)
         if snap:
             y = data.training.y[data.training.kept]
             target = replace(target, levels=helpful_levels(y, target.clip(held.prediction), y[data.held]))

@@ -1,22 +1,45 @@
 """The inner folds, on which a model's errors are measured and its intervals calibrated."""
 
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 
 from pdl_core.arrays import IntArray
 from pdl_core.errors import InputError
-from pdl_core.pairwise.one_pass import inner_folds
+from pdl_core.inner_splits import InnerSplit, inner_splits
 
 MIN_ROWS = 4
 ENOUGH_HELD_OUT = 1500
 
-InnerSplit = tuple[IntArray, IntArray]
-"""The positions of the training rows, and of the held-out rows."""
 
+@dataclass(frozen=True)
+class Splitting:
+    """What every split of some training rows follows."""
 
-def choose_splits(n_rows: int, groups: IntArray | None, seed: int) -> list[InnerSplit]:
-    """Five shuffled folds, or as many of them as it takes to hold out 1,500 rows."""
-    splits = list(inner_folds(n_rows, groups, seed))
-    splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
-    if min(len(train) for train, _ in splits) < MIN_ROWS - 1:
-        raise InputError(f"at least {MIN_ROWS - 1} rows must lie outside the largest group")
-    return splits
+    seed: int
+    groups: IntArray | None = None
+    times: IntArray | None = None
+
+    def within(self, rows: IntArray) -> Self:
+        """For a fit on ``rows`` alone. Groups and times that leave nothing to split by are dropped."""
+        groups, times = (
+            None if values is None or np.ptp(values[rows]) == 0 else values[rows]
+            for values in (self.groups, self.times)
+        )
+        try:
+            inner_splits(len(rows), self.seed, groups=groups, times=times)
+        except InputError:
+            groups = None
+        return replace(self, groups=groups, times=times)
+
+    def folds(self, n_rows: int) -> list[InnerSplit]:
+        """Five folds, or as many of them as it takes to hold out 1,500 rows."""
+        splits = list(inner_splits(n_rows, self.seed, groups=self.groups, times=self.times))
+        if self.times is not None:
+            splits = [(train, held) for train, held in splits if len(train) >= MIN_ROWS - 1]
+        splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
+        if sum(len(held) for _, held in splits) < 2 or min(len(train) for train, _ in splits) < MIN_ROWS - 1:
+            where = "outside the largest group" if self.times is None else "before the two latest"
+            raise InputError(f"at least {MIN_ROWS - 1} rows must lie {where}")
+        return splits

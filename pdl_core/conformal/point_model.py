@@ -9,8 +9,9 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.estimate import Target
-from pdl_core.conformal.folds import InnerSplit
+from pdl_core.conformal.folds import Splitting
 from pdl_core.conformal.training import Layout, TrainingRows
+from pdl_core.inner_splits import InnerSplit
 from pdl_core.saving.state import State
 
 Progress = Callable[[int, int], None]
@@ -24,9 +25,8 @@ class FitData:
     training: TrainingRows
     layout: Layout
     target: Target
-    groups: IntArray | None  # numbered from 0
+    splitting: Splitting
     splits: list[InnerSplit]
-    seed: int
     progress: Progress | None
     to_be_saved: bool
 

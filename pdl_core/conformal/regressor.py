@@ -6,7 +6,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.base import TableRegressor
@@ -16,6 +15,7 @@ from pdl_core.conformal.point_model import FitData, ModelOutput
 from pdl_core.conformal.wrapped import WrappedModel
 from pdl_core.errors import InputError, error_line, unknown_name
 from pdl_core.evaluation.grid import search_grid
+from pdl_core.inner_splits import split_arguments
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
 
@@ -115,17 +115,17 @@ class ConformalRegressor(TableRegressor):
 
     def _fit_estimator(self, data: FitData, rows: IntArray) -> WrappedModel:
         X, y = data.layout.features(data.X[rows]), data.training.y[data.training.kept][rows]
-        groups = None if data.groups is None else data.groups[rows]
+        by = data.splitting.within(rows)
         centre = float(y.mean()) if self.target_scaling == "standard" else 0.0
         scale = 1.0 if self.target_scaling == "raw" else float(y.std()) or 1.0
         estimator, y = clone(self.estimator, safe=False), (y - centre) / scale
         for name, value in getattr(estimator, "get_params", dict)().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
-                estimator.set_params(**{name: data.seed})
+                estimator.set_params(**{name: by.seed})
         try:
             if self.grid:
-                estimator.set_params(**search_grid(estimator, self.grid, X, y, groups, data.seed))
-            estimator.fit(X, y, **({"groups": groups} if has_fit_parameter(estimator, "groups") else {}))
+                estimator.set_params(**search_grid(estimator, self.grid, X, y, by.groups, by.seed))
+            estimator.fit(X, y, **split_arguments(estimator, by.groups, by.times))
         except InputError:
             raise
         except (TypeError, ValueError) as error:

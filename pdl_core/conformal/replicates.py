@@ -4,12 +4,14 @@ A held-out row whose repeat stays behind is too easy, if the rows to be predicte
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.folds import MIN_ROWS
+from pdl_core.conformal.training import lay_out, layout_of, sources
+from pdl_core.data import Schema, TableEncoder
 from pdl_core.errors import unknown_name
 from pdl_core.phrases import count
 
@@ -66,6 +68,13 @@ class Replicates:
             f"{found} {why} were held out apart, and the errors are those of further repeats; "
             "--replicates together gives those of new recipes."
         ]
+
+
+def find_replicates(X: Any, schema: Schema | None = None, choice: str = "auto") -> Replicates:
+    """The repeated rows of a raw table, by the rule that `TableRegressor.fit` follows."""
+    encoder = TableEncoder()
+    table = lay_out(encoder, encoder.fit_parse(X, schema=schema))
+    return Replicates.find(table, sources(encoder), layout_of(encoder).n_numbers, choice)
 
 
 def _number_rows(X: FloatArray) -> IntArray:

@@ -8,7 +8,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pdl_core.arguments import draw_seed, is_count, is_non_negative
 from pdl_core.arrays import FloatArray
@@ -16,8 +16,9 @@ from pdl_core.dnnr.bounds import ErrorBounds, error_bounds
 from pdl_core.dnnr.explanation import Explanation
 from pdl_core.dnnr.scaling import robust_spread
 from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorModel
-from pdl_core.dnnr.tuning import N_FOLDS, Problem, Request, tune
+from pdl_core.dnnr.tuning import Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.inner_splits import N_FOLDS, number_groups, rank_times
 from pdl_core.outliers import Outlier, find_wild_cells, kept_rows, read_cells, warn_of
 from pdl_core.saving.state import pack_json, unpack_json
 from pdl_core.threads import serial_algebra
@@ -111,11 +112,17 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self.drop_wild = drop_wild
 
     @serial_algebra()
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep ``X`` (n, d) and ``y`` (n,), learn the scaling and choose what is "auto"."""
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, *, times: ArrayLike | None = None
+    ) -> Self:
+        """Keep ``X`` (n, d) and ``y`` (n,), learn the scaling and choose what is "auto".
+
+        The rows held out for that share none of the ``groups`` (n,) with the others, and follow them in ``times`` (n,).
+        """
         form, request = self._read_parameters()
         features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
+        check_consistent_length(targets, groups, times)
         self.wild_cells_: list[Outlier] = []
         if self.drop_wild:
             self.wild_cells_ = find_wild_cells(features, targets, self._names())
@@ -131,9 +138,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         spread = spread[used]
         standard = (features - np.median(features, axis=0))[:, used] / spread
         y_spread = robust_spread(targets[:, None])[0] or 1.0
-        problem = Problem(
-            standard, (targets - np.median(targets)) / y_spread, form, request, effective_n_jobs(self.n_jobs)
-        )
+        by = (None if one is None else one[self._rows] for one in (number_groups(groups), rank_times(times)))
+        scaled = (targets - np.median(targets)) / y_spread
+        problem = Problem(standard, scaled, form, request, effective_n_jobs(self.n_jobs), *by)
         ones, learn = np.ones(len(used)), self.scaling is not None
         found, choice = tune(problem, Scales(ones if learn else spread, ones), learn, rng, self._tuning_folds)
 

@@ -1,6 +1,7 @@
 """Choosing the scaling, k, k′ and the ridge by the error on held-out rows."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,8 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import twin_groups
 from pdl_core.dnnr.scaling import average_scales, learn_distances, learn_relevance
 from pdl_core.dnnr.taylor import Form, Scales, TaylorModel
+from pdl_core.inner_splits import N_FOLDS, inner_splits
 
-N_FOLDS = 5
 HELD_OUT_ROWS = 600  # folds are added until they hold about this many rows, and none holds more
 K_GRID = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 RIDGE_GRID = (1e-4, 0.01, 0.1, 0.5, 2.5, 12.0)
@@ -53,6 +54,8 @@ class Problem:
     form: Form
     request: Request
     n_jobs: int
+    groups: IntArray | None = None
+    times: IntArray | None = None
     n_twins: int = 1  # how often nearly every row is repeated: neighbourhoods need that many times the rows
 
 
@@ -62,15 +65,22 @@ def tune(
     """Choose whatever the request leaves open and, if ``learn``, better scales than ``start``."""
     (n, d), request = problem.X.shape, problem.request
     learn = learn and d > 1
+    ridge = 0.1 if request.ridge is None else request.ridge
+    untuned = Hyperparameters(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
     if n < N_FOLDS or (not learn and None not in request):
-        ridge = 0.1 if request.ridge is None else request.ridge
-        return start, Hyperparameters(request.k or 3, request.k_prime or n - 1, ridge, np.nan)
+        return start, untuned
 
     groups = twin_groups(problem.X, rng)
     if groups.max() + 1 < N_FOLDS:  # so few distinct rows that a new one will be a replicate too
         groups = np.arange(n)
-    folds = make_folds(groups, rng)[:most_folds]
     problem = replace(problem, n_twins=min(int(np.quantile(np.bincount(groups), 0.1)), K_GRID[-1]))
+    if problem.groups is not None:
+        groups = problem.groups
+    folds = make_folds(groups if problem.times is None else problem.groups, problem.times, n, rng)[
+        :most_folds
+    ]
+    if not folds:
+        return start, untuned
 
     # Scales are compared at first order, where a trial is cheap.
     linear = problem
@@ -97,17 +107,21 @@ def tune(
     return scales, choice._replace(k=request.k or max(choice.k, problem.n_twins))
 
 
-def make_folds(groups: IntArray, rng: np.random.Generator) -> list[TuningFold]:
-    """Split the rows so that each of the ``groups``, numbered from 0, stays together."""
-    n_groups = int(groups.max()) + 1
-    n_parts = min(max(N_FOLDS, len(groups) // HELD_OUT_ROWS), n_groups)
-    part = rng.permutation(n_groups)[groups] % n_parts
+def make_folds(
+    groups: IntArray | None, times: IntArray | None, n_rows: int, rng: np.random.Generator
+) -> list[TuningFold]:
+    """The first inner splits that hold out about 600 rows, less those with too few rows to train on."""
+    n_folds, seed = max(N_FOLDS, n_rows // HELD_OUT_ROWS), int(rng.integers(2**31))
     folds: list[TuningFold] = []
-    while len(folds) < N_FOLDS and sum(len(fold.held_out) for fold in folds) < 0.9 * HELD_OUT_ROWS:
-        inside = part == len(folds)
-        folds.append(
-            TuningFold(np.flatnonzero(~inside), rng.permutation(np.flatnonzero(inside))[:HELD_OUT_ROWS])
-        )
+    for train, held in islice(
+        inner_splits(n_rows, seed, groups=groups, times=times, n_folds=n_folds), N_FOLDS
+    ):
+        # The smallest training set caps every fold's neighbourhoods.
+        if (
+            len(train) >= max(2, n_rows / 3)
+            and sum(len(fold.held_out) for fold in folds) < 0.9 * HELD_OUT_ROWS
+        ):
+            folds.append(TuningFold(train, rng.permutation(held)[:HELD_OUT_ROWS]))
     return folds
 
 

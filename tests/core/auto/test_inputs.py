@@ -8,6 +8,7 @@ from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core.auto import pairs
 from pdl_core.auto.inputs import Inputs
 from pdl_core.conformal import folds
+from pdl_core.conformal.folds import Splitting
 from pdl_core.conformal.training import Layout
 from pdl_core.conformal.unseen import shrunken_means
 
@@ -60,7 +61,8 @@ def test_a_rows_own_target_never_reaches_its_levels_mean():
     codes, units = rng.integers(20, size=(200, 1)).astype(float), np.arange(200) // 2
     y = codes[:, 0] + rng.normal(size=200)
     before, after = (
-        Inputs.fit(codes, target, units, Layout(0, 0, (20,)), 0)[1] for target in (y, y + 9 * (units == 0))
+        Inputs.fit(codes, target, Layout(0, 0, (20,)), Splitting(0, units))[1]
+        for target in (y, y + 9 * (units == 0))
     )
     np.testing.assert_array_equal(before[:2], after[:2])
     assert (before[2:] != after[2:]).any()

@@ -14,12 +14,13 @@ from pdl_core.auto.blend import blend_weights
 from pdl_core.auto.members import LinearMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.conformal.calibration import Calibration
+from pdl_core.conformal.folds import Splitting
 
 X, y = (stats.zscore(array) for array in make_friedman1(300, 6, noise=0.5, random_state=0))
 
 
 def test_the_gaussian_process_equals_scikit_learns():
-    ours = kernel.KernelMember.fit(X[:60], y[:60], 0)
+    ours = kernel.KernelMember.fit(X[:60], y[:60], Splitting(0))
     scales, (smooth, linear, noise) = ours.parameters[:-3], ours.parameters[-3:]
     covariance = smooth * Matern(1 / scales, nu=2.5) + linear / 6 * DotProduct(0.0) + 1 + WhiteKernel(noise)
     theirs = GaussianProcessRegressor(covariance, optimizer=None)
@@ -42,10 +43,10 @@ def test_the_likelihoods_gradient():
 
 
 def test_the_projection_for_large_tables_is_close_to_the_exact_process(monkeypatch):
-    exact = kernel.KernelMember.fit(X[:200], y[:200], 0)
+    exact = kernel.KernelMember.fit(X[:200], y[:200], Splitting(0))
     monkeypatch.setattr(kernel.KernelMember, "exact_rows", 100)
     monkeypatch.setattr(kernel.KernelMember, "n_centres", 100)
-    projected = kernel.KernelMember.fit(X[:200], y[:200], 0)
+    projected = kernel.KernelMember.fit(X[:200], y[:200], Splitting(0))
     assert len(projected.centres) == 100
     assert np.abs(projected.predict(X[200:]) - exact.predict(X[200:])).mean() < 0.05
 
@@ -62,7 +63,9 @@ def test_a_warp_removes_skew_and_inverts(seed, sign):
 def test_the_linear_member_ignores_an_outlier():
     target = X[:, 0] - 2 * X[:, 1]
     target[0] += 30
-    np.testing.assert_allclose(LinearMember.fit(X, target, 0).coefficients, [1, -2, 0, 0, 0, 0, 0], atol=0.05)
+    np.testing.assert_allclose(
+        LinearMember.fit(X, target, Splitting(0)).coefficients, [1, -2, 0, 0, 0, 0, 0], atol=0.05
+    )
 
 
 def test_blend_weights_cancel_opposite_errors_and_drop_a_bad_member():
@@ -87,7 +90,7 @@ def test_chances_agree_with_intervals(coverage):
 
 def test_one_length_scale_is_tuned_on_the_products_as_it_would_be_on_the_columns():
     wide = np.hstack([X[:30], np.random.default_rng(0).normal(size=(30, 60))])
-    tuned = kernel.BroadKernelMember.fit(wide, y[:30], 0).parameters
+    tuned = kernel.BroadKernelMember.fit(wide, y[:30], Splitting(0)).parameters
     np.testing.assert_allclose(tuned[-4:], gaussian_process.most_likely(wide, y[:30], 1, 66), rtol=1e-3)
     logs = np.array([-2.0, 0.3, -1.0, -1.0])
     numeric = approx_fprime(

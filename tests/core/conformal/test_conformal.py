@@ -11,7 +11,7 @@ from pdl_core.arguments import draw_seed
 from pdl_core.conformal import ConformalRegressor, for_tables
 from pdl_core.conformal.flags import UnusualRowsWarning
 from pdl_core.data import InputNotice
-from pdl_core.pairwise.one_pass import inner_folds
+from pdl_core.inner_splits import inner_splits
 from pdl_tasks.arms import named_arm
 
 
@@ -24,7 +24,7 @@ def table(n, seed=0):
 def test_its_errors_are_scikit_learns_cross_validation():
     X, y = table(60)
     model = ConformalRegressor(LinearRegression(), 3).fit(X, y)
-    expected = cross_val_predict(LinearRegression(), X, y, cv=list(inner_folds(60, None, draw_seed(3))))
+    expected = cross_val_predict(LinearRegression(), X, y, cv=list(inner_splits(60, draw_seed(3))))
     assert_allclose(model.cv_predictions_, expected)
     assert model.cv_scores_.loc["model", "mae"] == pytest.approx(np.abs(expected - y).mean())
     assert_allclose(model.predict(X), LinearRegression().fit(X, y).predict(X))

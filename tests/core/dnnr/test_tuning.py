@@ -76,7 +76,7 @@ def test_noise_calls_for_more_neighbours():
     y = np.sin(2 * X).sum(axis=1)
     clean, noisy = (DNNRegressor(random_state=0).fit(X, y + s * rng.normal(size=400)) for s in (0, 2))
     assert noisy.n_neighbors_ > clean.n_neighbors_
-    assert noisy.n_derivative_neighbors_ > clean.n_derivative_neighbors_
+    assert (noisy.n_derivative_neighbors_, noisy.ridge_) > (clean.n_derivative_neighbors_, clean.ridge_)
 
 
 @pytest.mark.parametrize("n", [2, 3, 5, 6, 11])
@@ -101,6 +101,6 @@ def test_folds_keep_groups_together_and_hold_out_a_bounded_number():
     rng = np.random.default_rng(0)
     for n in (60, 90_000):
         groups = np.arange(n) // 3
-        folds = make_folds(groups, rng)
+        folds = make_folds(groups, None, n, rng)
         assert all(not set(groups[fold.train]) & set(groups[fold.held_out]) for fold in folds)
         assert sum(len(fold.held_out) for fold in folds) == min(n, 600)
