@@ -22,8 +22,8 @@ HIDDEN = "***"
 PARAMETER_KEYS = ("params", "grid", "tune")
 """The keys of a model's config that may hold any text."""
 _ADDRESS = re.compile(
-    r"(https?://)(?:[^/\s]*@)?([^/\s?#]*?)([/?#]\S*?)?(?=::|[\s'\"]|$)"
-)  # scheme, host, rest
+    r"(?P<scheme>https?://)(?:[^/\s]*@)?(?P<host>[^/\s?#]*?)(?P<rest>[/?#]\S*?)?(?=::|[\s'\"]|$)"
+)
 _SECRET_WORD = (
     r"pass(?:word|wd|phrase)?|pwd|secrets?|token|credentials?|auth(?:orization)?|cookie"
     r"|(?:api|access|private|service)_?key"
@@ -37,11 +37,12 @@ _SECRET_IN_TEXT = re.compile(
 _QUERY = re.compile(r"(://[^\s?'\"]*\?)(?:(?!::)[^\s'\"])+")
 _SHORTEST_SECRET = 6  # hiding "1" or "true" everywhere would garble every message
 _CHOICES = """inf nan auto all none None native sklearn difference concatenation uniform distance learned fast
-    raw scaled standard slsqp paper
-    gbtree gblinear dart exact approx hist depthwise lossguide reg:squarederror reg:absoluteerror
-    gbdt goss rf regression regression_l1 RMSE MAE Plain Ordered Bayesian Bernoulli MVS Depthwise Lossguide"""
+    raw scaled standard slsqp paper gbtree gblinear dart exact approx hist depthwise lossguide reg:squarederror
+    reg:absoluteerror gbdt goss rf regression regression_l1 RMSE MAE Plain Ordered Bayesian Bernoulli
+    MVS Depthwise Lossguide"""
 """Of pdlab and the boosting libraries, which do not declare theirs as scikit-learn does."""
 _SPEAKS = re.compile(r"(^|\.)(print|warn|write|debug|info|warning|error|exception)$")
+_PLAIN_WORD = re.compile(r"\W?[A-Z]?[a-z_]*\W*$")
 _secrets: set[str] = set()
 _free_text: set[str] = set()
 
@@ -85,7 +86,7 @@ def without_login(address: str) -> str:
 
 def public_source(source: str) -> str:
     """A data source in which each web address is cut down to its host."""
-    return _ADDRESS.sub(r"\1\2", redact(source))
+    return _ADDRESS.sub(r"\g<scheme>\g<host>", redact(source))
 
 
 @cache
@@ -114,8 +115,9 @@ def _unmarked_lines(text: str) -> list[str]:
 def secrets_in(value: Any, name: str = "") -> Iterator[str]:
     """The recognisable secrets in nested settings: by their name, their form, or `scan`."""
     for path, leaf in _leaves(value, name):
-        if isinstance(leaf, str) and not is_harmless(leaf):
-            if is_secret_name(path) or redact(leaf) != leaf or scan(f"{path} = {leaf!r}"):
+        if isinstance(leaf, str) and leaf not in _CHOICES.split():  # which spares loading the scanner
+            suspect = is_secret_name(path) or redact(leaf) != leaf or scan(f"{path} = {leaf!r}")
+            if suspect and not is_harmless(leaf):
                 yield leaf
         elif isinstance(leaf, int) and is_secret_name(path) and len(str(leaf)) >= _SHORTEST_SECRET:
             yield str(leaf)
@@ -124,7 +126,9 @@ def secrets_in(value: Any, name: str = "") -> Iterator[str]:
 def secrets_in_module(source: str) -> set[str]:
     """What `scan` finds in a module, and text that is assigned to a secret's name or has a secret's form."""
     lines = _unmarked_lines(source)
-    named = re.findall(r"""([\w.-]+)['"\]]*\s*(?::\s*\w+\s*=|[:=])\s*b?['"]([^'"]+)['"]""", "\n".join(lines))
+    named = re.findall(
+        r"""(?<![\w.-])([\w.-]+)['"\]]*\s*(?::\s*\w+\s*=|[:=])\s*b?['"]([^'"]+)['"]""", "\n".join(lines)
+    )
     by_name = {text for name, text in named if is_secret_name(name) and not is_harmless(text)}
     return by_name | scan(source) | {line.strip() for line in lines if _shows_a_secret(line)}
 
@@ -140,15 +144,14 @@ def remember_config(config: "Config") -> None:
     settings += [{k: v for k, v in one.items() if k != "use"} for one in config.weightings.values()]
     _secrets.update(secrets_in(settings))
     texts = {leaf for _, leaf in _leaves(settings) if isinstance(leaf, str) and not is_harmless(leaf)}
-    parts = {
-        match[3] or "" for match in _ADDRESS.finditer(" ".join(f"{d.source} {d.server}" for d in config.data))
-    }
+    addresses = " ".join(f"{spec.source} {spec.server}" for spec in config.data)
+    parts = {match["rest"] or "" for match in _ADDRESS.finditer(addresses)}
     for module in config.code.modules.values():
         _free_text.update(secrets_in_module(module.source))
         parts.update(_quiet_literals(module.parse()))
     # An error may repeat a part alone, as the token of a header. Plain words among these are too common to hide.
     words = {word for text in texts | parts for word in re.split(r"[\s=;&?@/:,]+", text)}
-    _free_text.update(word for word in words if len(word) >= _SHORTEST_SECRET and re.search(r"\d", word))
+    _free_text.update(word for word in words if len(word) >= _SHORTEST_SECRET and not _PLAIN_WORD.match(word))
     _free_text.update(text for text in texts if len(text) > 3)
     for name, one in config.weightings.items():
         if swept := [
@@ -161,12 +164,12 @@ def remember_config(config: "Config") -> None:
 
 
 def _quiet_literals(node: ast.AST) -> Iterator[str]:
-    """The text in a module, except the messages that it raises, prints or logs."""
+    """The text in a module, except its docstrings and the messages that it raises, prints or logs."""
+    speaks = isinstance(node, ast.Call) and _SPEAKS.search(ast.unparse(node.func))
+    documents = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield node.value
-    elif not (
-        isinstance(node, ast.Raise) or (isinstance(node, ast.Call) and _SPEAKS.search(ast.unparse(node.func)))
-    ):
+    elif not (speaks or documents or isinstance(node, ast.Raise)):
         for child in ast.iter_child_nodes(node):
             yield from _quiet_literals(child)
 
@@ -213,7 +216,7 @@ def literal(text: str) -> Any:
     """The value that ``str`` turned into ``text``, if it was a literal; else the text."""
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, ValueError, MemoryError, RecursionError):
+    except (SyntaxError, TypeError, ValueError, MemoryError, RecursionError):
         return text
 
 
@@ -227,13 +230,12 @@ def public_value(name: str, text: str) -> str:
 def redact_params(params: Mapping[str, Any]) -> dict[str, str]:
     """Parameters as text for the home, without their recognisable secrets. `literal` reads each one back."""
     return {
-        name: HIDDEN
-        if any(secrets_in(value, name))
-        else str(value)
-        if literal(str(value)) == value
-        else repr(value)
-        for name, value in params.items()
+        name: HIDDEN if any(secrets_in(value, name)) else _as_text(value) for name, value in params.items()
     }
+
+
+def _as_text(value: Any) -> str:
+    return repr(value) if isinstance(value, str) and literal(value) != value else str(value)
 
 
 def with_variables(value: Any, where: str) -> Any:

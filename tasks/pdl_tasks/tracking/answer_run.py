@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 import pandas as pd
@@ -35,6 +36,14 @@ def as_markdown(text: str) -> str:
     return "".join(f"&#{ord(c)};" if c in "\\`*_[]<>|&#!~\n" else c for c in text)
 
 
+def row_metrics(row: Mapping[Any, Any], names: Mapping[str, str]) -> list[tuple[str, float, int]]:
+    """A row's finite numbers under their ``names`` in MLflow. An interval without an upper end is left out."""
+    values = {column: float(row.get(column, math.nan)) for column in names}
+    if math.isinf(values["change_pct_high"]):
+        del values["change_pct_low"]
+    return [(names[column], value, 0) for column, value in values.items() if math.isfinite(value)]
+
+
 def answer_run(
     experiment: Experiment,
     outcome: Outcome,
@@ -55,15 +64,14 @@ def answer_run(
     # Not the report's page, whose words about the run before differ even when nothing was computed.
     files = [path for path in (experiment.results, experiment.folder / RECORD) if path.exists()]
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
-    params, main = asdict(outcome.settings), outcome.answers.head(1).to_dict("records")
-    metrics = [(name, float(row[name]), 0) for row in main for name in ANSWER_METRICS]
+    params, main = asdict(outcome.settings), next(iter(outcome.answers.to_dict("records")), {})
     return RunContent(
         name=f"Answer: {experiment.name}",
         slot="report",
         key=digest(__version__, outcome.markdown, params, arm_ids, contents),
         params=params,
-        metrics=[metric for metric in metrics if math.isfinite(metric[1])],
-        tags=versions() | tags | ({"answer": main[0]["answer"]} if main else {}),
+        metrics=row_metrics(main, {name: name for name in ANSWER_METRICS}),
+        tags=versions() | tags | ({"answer": main["answer"]} if main else {}),
         write_artifacts=partial(_write_files, experiment),
         describe=describe,
     )

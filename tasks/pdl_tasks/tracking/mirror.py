@@ -20,7 +20,10 @@ LAST_TRIES = 2
 
 
 class Mirror:
-    """Logs each dataset x model that it is given. A failure loses nothing: the store still has the results."""
+    """Logs each dataset x model that it is given, and deletes the runs that ``manifest`` does not plan.
+
+    A failure loses nothing: the store still has the results.
+    """
 
     def __init__(self, experiment: Experiment, manifest: Manifest) -> None:
         self._experiment, self._manifest = experiment, manifest
@@ -60,6 +63,7 @@ class Mirror:
         self._added.set()
 
     def _serve(self) -> None:
+        self._added.wait()  # Until then the manifest may never become the experiment's, and must remove no runs.
         pause, last_tries = PAUSE_SECONDS[0], 0
         while not self._stopped and last_tries < LAST_TRIES:
             self._added.clear()

@@ -13,7 +13,7 @@ from pdl_tasks.history import read_history
 from pdl_tasks.redaction import redact
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment, Manifest
-from pdl_tasks.tracking.answer_run import answer_run, as_markdown
+from pdl_tasks.tracking.answer_run import answer_run, as_markdown, row_metrics
 from pdl_tasks.tracking.connection import MlflowExperiment
 from pdl_tasks.tracking.run_index import COLOUR, NOTE, RunContent, RunIndex
 from pdl_tasks.tracking.runs import arm_colour, arm_slot, versions, weighting_labels
@@ -30,7 +30,6 @@ SUMMARY_METRICS = {
     "change_p_holm": "p_holm",
 }
 """From the columns of ``summary.csv`` to MLflow's metrics."""
-ALL_LEARNERS = "all learners"
 
 
 def log_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | None) -> None:
@@ -39,7 +38,7 @@ def log_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | Non
     target, history = MlflowExperiment(experiment, manifest), read_history(experiment).arms
     by_method = pd.DataFrame() if outcome.weightings is None else outcome.weightings
     pooled, arms, answers = (RunIndex(target, kind) for kind in ("pooled", "summary", "report"))
-    pooled.replace_all(_arm_runs(by_method.assign(model=ALL_LEARNERS), manifest, history, outcome.metric))
+    pooled.replace_all(_arm_runs(by_method, manifest, history, outcome.metric))
     arm_ids = arms.replace_all(_arm_runs(outcome.summary, manifest, history, outcome.metric))
     answer = answer_run(experiment, outcome, target, arm_ids, prefect_run)
     if not answers.has(answer):  # else the arms are as they were, and the many results need not be read
@@ -58,7 +57,7 @@ def _arm_runs(
     for position, arm in enumerate(table.to_dict("records")):
         model, method = arm["model"], arm["method"]
         params = {"model": model, "method": method, "weighting": labels[method], "metric": metric}
-        metrics = [(name, float(arm[column]), 0) for column, name in SUMMARY_METRICS.items() if column in arm]
+        metrics = row_metrics(arm, SUMMARY_METRICS)
         times = {}
         for past in history[(history["model"] == model) & (history["method"] == method)].itertuples():
             for name, value in (("history_nmae", past.nmae), ("history_score", past.score)):

@@ -36,7 +36,7 @@ def logged(lab):
 
 
 def test_text_that_nothing_marks_as_a_secret_stays_in_the_home(lab):
-    (lab.folder / "unmarked.py").write_text(MODULE.format(line="POLY = 'FAKE-in-code-1'"))
+    (lab.folder / "unmarked.py").write_text(MODULE.format(line="POLY = 'FAKE-in-code'"))
     options = {"a": "FAKE-open-sesame", "b": ["X-Who: FAKE-2"], "c": "https://host.example/FAKE-3/x"}
     params = {"options": options, "other": "123456789", "kernel": "poly"}
     models = [
