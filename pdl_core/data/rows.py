@@ -24,7 +24,7 @@ class NewRows:
         The rows as `Schema.apply` gives them, without summary rows that cannot be read, such as one with
         "Mean" under numbers.
     y : ndarray of shape (n_readable_rows,), or None
-        The target in its training unit, with NaN for an empty cell. None if the file has no such numbers.
+        The target in its training unit, with NaN for any other cell. None if the file has no such numbers.
     lines : ndarray of shape (n_rows,)
         Each row's line in the file.
     ids : Series of shape (n_rows,), or None

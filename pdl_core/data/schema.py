@@ -216,10 +216,16 @@ class Schema:
             return None
         cells, trained = frame[names[0]], next(one.unit for one in self.columns if one.role == "target")
         context = self._context(frame.iloc[:, :0], source)
-        try:
-            values, unit = read_numbers(cells, with_conventions([cells], context.options))
-        except InputError:
-            return None
+        options = with_conventions([cells], context.options)
+        while True:
+            try:
+                values, unit = read_numbers(cells, options)
+                break
+            except CellError as error:
+                cells = cells.drop(index=error.rows)
+            except InputError:
+                return None
+        values = values.reindex(frame.index)
         unit = unit or context.units.get(cells.name) or ("" if trained == PERCENT else trained or "")
         factor = ratio(unit, trained or "")
         return scaled(values.to_numpy(), factor) if factor and values.notna().any() else None

@@ -103,7 +103,7 @@ def test_rows_without_a_result_stay_available_by_line(load_table):
 def test_new_rows_have_lines_ids_and_the_target_in_its_unit(load_table, write):
     table = TABLE[["code", "area"]].assign(mass=[f"{k % 7} kg" for k in range(N)])
     schema = load_table(table, target="mass").schema
-    rows = schema.read_rows(write("Batch 2\n\ncode,area,Mass\nB1,5.5,500 g\n\nB2,7,\n", "new.csv"))
+    rows = schema.read_rows(write("Batch 2\n\ncode,area,Mass\nB1,5.5,500 g\n\nB2,7,tbd\n", "new.csv"))
     assert [rows.row_name(j) for j in range(2)] == ["row 4 (code B1)", "row 6 (code B2)"]
     np.testing.assert_array_equal(rows.y, [0.5, np.nan])
     assert schema.read_rows(write("area,mass\n5.5,3 m\n", "new.csv")).y is None
