@@ -7,4 +7,5 @@ from .schema import Schema as Schema
 from .sources import expand as expand
 from .sources import is_user_file as is_user_file
 from .sources import load as load
+from .sources import source_stamp as source_stamp
 from .spec import DataSpec as DataSpec

@@ -5,9 +5,11 @@ A new source is a function that returns a `RawTable`, one that lists the `Catalo
 Finding datasets imports no numerical library: each loader imports what it needs.
 """
 
+import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -151,6 +153,25 @@ def load(spec: DataSpec, cache_dir: Path | str) -> "Dataset":
         table = load_table(single, Path(cache_dir))
         with explained_by(table.notices):
             return build_dataset(table, single, name=name, problem=problem, family=family)
+
+
+def source_stamp(single: DataSpec, cache_dir: Path) -> str | None:
+    """A hash of the bytes that `load` would read for an expanded spec, without parsing or the network.
+
+    It is a constant for generated and bundled data. It is None for what is not downloaded yet, and for
+    OpenML's tasks and the DNNR sets.
+    """
+    kind, key = _split(single.source, must_exist=False)
+    if kind == "bundled" or SOURCES[kind].generated:
+        return kind
+    if kind in ("file", "pmlb", "openml"):
+        with suppress(OSError, InputError):
+            find = pmlb.stored_file if kind == "pmlb" else openml.stored_file
+            path = Path(key).expanduser() if kind == "file" else find(key, single, cache_dir)
+            if path.is_file():  # A pipe can be read only once.
+                with path.open("rb") as file:
+                    return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def load_table(single: DataSpec, cache_dir: Path) -> "RawTable":

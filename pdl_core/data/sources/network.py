@@ -53,6 +53,16 @@ def host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
+def cache_folders(folder: Path, server: str | None) -> tuple[Path, Path | None]:
+    """A server's own folder, and the one that an earlier cache shared among the servers of its host."""
+    if server is None:
+        return folder, None
+    address = urlsplit(server)
+    shared = folder.with_name(re.sub(r"[^\w.-]", "_", f"{folder.name}-{address.hostname}"))
+    digest = hashlib.sha256(f"{host(server).lower()}{address.path.rstrip('/')}".encode()).hexdigest()
+    return shared.with_name(f"{shared.name}-{digest[:8]}"), shared
+
+
 def cached(
     folder: Path,
     server: str | None,
@@ -66,12 +76,7 @@ def cached(
     address has a folder of its own beside it. An earlier cache has one folder for all servers of a host: it
     serves what ``is_from_server``, and anything while the server cannot be reached.
     """
-    shared = None
-    if server is not None:
-        address = urlsplit(server)
-        shared = folder.with_name(re.sub(r"[^\w.-]", "_", f"{folder.name}-{address.hostname}"))
-        digest = hashlib.sha256(f"{host(server).lower()}{address.path.rstrip('/')}".encode()).hexdigest()
-        folder = shared.with_name(f"{shared.name}-{digest[:8]}")
+    folder, shared = cache_folders(folder, server)
     if (found := read(folder)) is not None:
         return found
     earlier = None if shared is None else read(shared)

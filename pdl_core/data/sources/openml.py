@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pdl_core.data.sources import pmlb
 from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import typed_for
-from pdl_core.data.sources.network import DownloadError, cached, host, with_retries
+from pdl_core.data.sources.network import DownloadError, cache_folders, cached, host, with_retries
 from pdl_core.data.sources.openml_client import ask
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError
@@ -80,6 +80,11 @@ def load_openml(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
         return dataset_table(key, spec, cache_dir)
     except DownloadError as error:
         return _stand_in(key, spec, error)
+
+
+def stored_file(key: str, spec: DataSpec, cache_dir: Path) -> Path:
+    """Where `load_openml` looks for the dataset before it downloads."""
+    return cache_folders(cache_dir / "openml", _server(spec))[0] / f"dataset-{key}.zip"
 
 
 def dataset_table(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":

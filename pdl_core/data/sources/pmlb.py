@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import folder_setting
-from pdl_core.data.sources.network import DownloadError, download
+from pdl_core.data.sources.network import DownloadError, cache_folders, download
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError, unknown_name
 
@@ -47,7 +47,7 @@ def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
         table = read_pmlb(copy)
         table.origin = f"pmlb:{key} (local copy)"
         return table
-    server = spec.server or os.environ.get("PDLAB_PMLB_SERVER") or None
+    server = _server(spec)
     place = f"{key}/{key}.tsv.gz"
     try:
         url = f"{(server or SITE).rstrip('/')}/{place}"
@@ -56,6 +56,17 @@ def load_pmlb(key: str, spec: DataSpec, cache_dir: Path) -> "RawTable":
         raise DownloadError(f"{error}; a local copy can be given with PDLAB_PMLB_DIR") from None
     table.origin = f"pmlb:{key}"
     return table
+
+
+def stored_file(key: str, spec: DataSpec, cache_dir: Path) -> Path:
+    """Where `load_pmlb` looks for the set before it downloads."""
+    return (
+        _local_copy(key, spec) or cache_folders(cache_dir / "pmlb", _server(spec))[0] / key / f"{key}.tsv.gz"
+    )
+
+
+def _server(spec: DataSpec) -> str | None:
+    return spec.server or os.environ.get("PDLAB_PMLB_SERVER") or None
 
 
 def read_pmlb(path: Path) -> "RawTable":

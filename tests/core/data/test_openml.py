@@ -15,7 +15,7 @@ from scipy.io.arff import loadarff
 from sklearn.model_selection import RepeatedKFold
 
 from pdl_core import InputError
-from pdl_core.data import DataSpec, expand, load
+from pdl_core.data import DataSpec, expand, load, source_stamp
 from pdl_core.data.sources import openml_client
 from pdl_core.evaluation.splits import Splitter
 
@@ -92,6 +92,16 @@ def test_a_passing_failure_is_overcome_and_a_refusal_is_not_retried(server, tmp_
     with pytest.raises(InputError, match="no access"):
         load(DataSpec("openml:6"), tmp_path)
     assert len(server.requests) == 2
+
+
+def test_the_stamp_follows_the_bytes_that_would_be_loaded(server, write, tmp_path):
+    server.files["/wine/wine.tsv.gz"] = gzip.compress(b"x\ttarget\n" + b"1\t2\n3\t4\n" * 6)
+    for spec in (SPEC, DataSpec("pmlb:wine")):
+        assert source_stamp(spec, tmp_path) is None
+        load(spec, tmp_path)
+        assert source_stamp(spec, tmp_path) is not None
+    first, other, again = (source_stamp(DataSpec(str(write(text))), tmp_path) for text in ("1", "2", "1"))
+    assert first == again != other
 
 
 def test_a_damaged_cache_is_mended(server, tmp_path):
