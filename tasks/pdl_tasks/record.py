@@ -2,9 +2,13 @@
 
 import ast
 import dataclasses
+import os
+import platform
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
+from importlib import metadata
 from importlib.util import decode_source
 from pathlib import Path
 from typing import Any
@@ -32,7 +36,8 @@ from pdl_tasks.store import Experiment, Manifest
 RECORD = "config.yaml"
 MAX_RECORDED_SOURCE = 1_000_000
 """Characters. The record of more names its folders only."""
-_HEADING = "# The experiment as it was run, without secrets, cluster or alerts. Repeat it with: pdlab run THIS_FILE\n"
+_NUMERICAL = {name: name for name in ("numba", "numpy", "pandas", "scipy")} | {"sklearn": "scikit-learn"}
+_HEADING = "# The experiment as it was run, without secrets, cluster, budget or alerts. Repeat it with: pdlab run THIS_FILE\n"
 
 
 def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -> str:
@@ -42,13 +47,16 @@ def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -
     """
     remember_config(config)
     data = [_source(spec) for spec in config.data]
-    settings = config.model_dump(exclude={"data", "cluster", "alerts", "recorded", "module_folders"})
+    start = _make_relative(data)
+    settings = config.model_dump(exclude={"data", "cluster", "alerts", "budget", "recorded", "module_folders"})
     modules = config.code.modules.values()
     folders = {Path(module.file.removesuffix(module.path)) for module in modules} - {Path()}
     record = {"name": config.name, "data": data, **settings}
-    record["module_folders"] = sorted(str(one) for one in folders)
+    record["module_folders"] = sorted(os.path.relpath(one, folder) for one in folders)
     record["recorded"] = {
         "pdlab": __version__,
+        "libraries": _libraries(config),
+        "folder": os.path.relpath(start, folder),
         "data": _fingerprints(manifest),
         "left_out": list(config.recorded.left_out) if config.recorded else [],
         "modules": dict(sorted((module.path, module.source) for module in modules)),
@@ -117,6 +125,19 @@ def _is_docstring(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
 
 
+def _libraries(config: Config) -> dict[str, str]:
+    """The versions of Python, the numerical libraries, and those that the models and the user's modules import."""
+    imported = {model.model.entry.path.partition(":")[0] for model in config.models}
+    imported.update(
+        name for module in config.code.modules.values() for name in module.imported(module.parse())
+    )
+    others = {name.partition(".")[0] for name in imported} - _NUMERICAL.keys() - sys.stdlib_module_names
+    others -= {"pdl_core", *config.code.modules}
+    provided = metadata.packages_distributions() if others else {}  # which takes a second
+    names = {*_NUMERICAL.values(), *(name for module in others for name in provided.get(module, ()))}
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in sorted(names)}
+
+
 def _fingerprints(manifest: Manifest) -> dict[str, str]:
     return {name: record.fingerprint for name, record in manifest.datasets.items() if record.fingerprint}
 
@@ -127,6 +148,9 @@ def departures(config: Config, manifest: Manifest) -> Iterator[str]:
         return
     if recorded.pdlab != __version__:
         yield f"The record is of pdlab {recorded.pdlab}, and this is {__version__}"
+    for name, version in _libraries(config).items():
+        if recorded.libraries.get(name, version) != version:
+            yield f"The record was made with {name} {recorded.libraries[name]}, and this is {version}"
     if recorded.left_out:
         yield f"The record leaves out {listing(recorded.left_out)}, which may hold secrets"
     now = _fingerprints(manifest)
@@ -165,7 +189,17 @@ def keep_earlier(experiment: Experiment, folder: Path) -> None:
 def _source(written: DataSpec) -> dict[str, Any]:
     spec, blank = with_inline_options(written), DataSpec("")
     entry = {key: value for key, value in dataclasses.asdict(spec).items() if value != getattr(blank, key)}
-    for key in entry.keys() & {"source", "folder"}:
-        if (path := Path(entry[key]).expanduser()).exists():
-            entry[key] = str(path.absolute())
     return {"source": entry.pop("source")} | entry
+
+
+def _make_relative(data: list[dict[str, Any]]) -> Path:
+    """Let the paths start from the working folder if they all lie in it, else from their common one. Return it."""
+    places = [(entry, key) for entry in data for key in entry.keys() & {"source", "folder"}]
+    paths = [(entry, key, Path(entry[key]).expanduser().absolute()) for entry, key in places]
+    paths = [(entry, key, Path(os.path.normpath(path))) for entry, key, path in paths if path.exists()]
+    start = Path.cwd()
+    if not all(path.is_relative_to(start) for *_, path in paths):
+        start = Path(os.path.commonpath([path.parent for *_, path in paths]))
+    for entry, key, path in paths:
+        entry[key] = path.relative_to(start).as_posix()
+    return start

@@ -121,6 +121,7 @@ def test_the_config_in_mlflow_repeats_the_experiment_with_a_sweep_and_a_users_we
     (report,) = client.search_runs([experiment_id], "tags.kind = 'report'")
     (lab.folder / "recorded_idea.py").unlink()
     (elsewhere := lab.folder / "elsewhere").mkdir()
+    (lab.folder / "a.csv").rename(elsewhere / "a.csv")
     config = load_config(client.download_artifacts(report.info.run_id, "config.yaml", str(elsewhere)))
     again = Experiment(Home(elsewhere / "home").create(), config.name)
     scores = defaultdict(list)
