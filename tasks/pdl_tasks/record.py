@@ -37,7 +37,7 @@ RECORD = "config.yaml"
 MAX_RECORDED_SOURCE = 1_000_000
 """Characters. The record of more names its folders only."""
 _NUMERICAL = {name: name for name in ("numba", "numpy", "pandas", "scipy")} | {"sklearn": "scikit-learn"}
-_HEADING = "# The experiment as it was run, without secrets, cluster, budget or alerts. Repeat it with: pdlab run THIS_FILE\n"
+_HEADING = "# The experiment as it was run, without secrets. Repeat it with: pdlab run THIS_FILE\n"
 
 
 def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -> str:
@@ -48,7 +48,9 @@ def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -
     remember_config(config)
     data = [_source(spec) for spec in config.data]
     start = _make_relative(data)
-    settings = config.model_dump(exclude={"data", "cluster", "alerts", "budget", "recorded", "module_folders"})
+    settings = config.model_dump(
+        exclude={"data", "cluster", "alerts", "budget", "recorded", "module_folders"}
+    )
     modules = config.code.modules.values()
     folders = {Path(module.file.removesuffix(module.path)) for module in modules} - {Path()}
     record = {"name": config.name, "data": data, **settings}

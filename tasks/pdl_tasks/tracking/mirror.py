@@ -45,7 +45,10 @@ class Mirror:
 
     def add(self, units: Iterable[DatasetModel]) -> None:
         if self._thread.is_alive():
-            self._backlog.extend(units)
+            waiting = {
+                (unit.dataset, unit.model) for unit in list(self._backlog)[1:]
+            }  # the first may be read already
+            self._backlog.extend([unit for unit in units if (unit.dataset, unit.model) not in waiting])
             self._added.set()
 
     def finish(self) -> str | None:

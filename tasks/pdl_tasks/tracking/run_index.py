@@ -1,6 +1,7 @@
 """Writing an MLflow run so that writing it again, after any interruption, makes no duplicate."""
 
 import json
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +24,9 @@ NOTE = "mlflow.note.content"
 PARENT, COLOUR = "mlflow.parentRunId", "mlflow.runColor"
 MAX_PARAM_LENGTH = 500
 MAX_TAG_LENGTH = 5000
+
+Points = dict[tuple[str, int], float]
+"""A run's metrics by name and step."""
 
 
 @dataclass(frozen=True)
@@ -99,24 +103,33 @@ class RunIndex:
         if not self.has(content):
             params = {name: redact(str(value))[:MAX_PARAM_LENGTH] for name, value in content.params.items()}
             with watched(self._target.uri):
-                run = self._runs[content.slot] = self._run_for(content, params)
-                _fill(self._client, run, content, params)
+                run, logged = self._run_for(content, params)
+                self._runs[content.slot] = run
+                _fill(self._client, run, content, params, logged)
                 self._client.set_tag(run.info.run_id, DIGEST, content.digest)
             run.data.params.update(params)
             run.data.tags.update(content.tags | {DIGEST: content.digest})
         return self._runs[content.slot].info.run_id
 
-    def _run_for(self, content: RunContent, params: dict[str, str]) -> "Run":
-        """The slot's run if it can be completed, and else a new one in its place."""
+    def _run_for(self, content: RunContent, params: dict[str, str]) -> "tuple[Run, Points]":
+        """The slot's run if nothing in it contradicts ``content``, else a new one; and the metrics it has."""
         if run := self._runs.get(content.slot):
             run = self._client.get_run(run.info.run_id)
-            same = all(run.data.params.get(name, value) == value for name, value in params.items())
-            if same and run.data.tags.get(KEY) == content.key:
-                return run
+            history = (self._client.get_metric_history(run.info.run_id, name) for name in run.data.metrics)
+            logged = {(point.key, point.step): point.value for points in history for point in points}
+            if (
+                run.data.tags.get(KEY) == content.key
+                and all(run.data.params.get(name, value) == value for name, value in params.items())
+                and all(
+                    math.isclose(logged.get((name, step), value), value)
+                    for name, value, step in content.metrics
+                )
+            ):
+                return run, logged
             self._delete(run)
         tags = {"kind": self._kind, SLOT: content.slot, KEY: content.key, OWNER: self._target.owner}
         name = redact(content.name)
-        return self._client.create_run(self._target.id, tags=tags | _safe(content.tags), run_name=name)
+        return self._client.create_run(self._target.id, tags=tags | _safe(content.tags), run_name=name), {}
 
     def _delete(self, run: "Run") -> None:
         with watched(self._target.uri):
@@ -133,16 +146,18 @@ def _safe(tags: Mapping[str, str]) -> dict[str, str]:
     return {name: redact(value)[:MAX_TAG_LENGTH] for name, value in tags.items()}
 
 
-def _fill(client: "MlflowClient", run: "Run", content: RunContent, params: dict[str, str]) -> None:
+def _fill(
+    client: "MlflowClient", run: "Run", content: RunContent, params: dict[str, str], logged: Points
+) -> None:
     """Log whatever the run lacks."""
     from mlflow.entities import Metric, Param, RunTag
 
     run_id = run.info.run_id
-    logged = {
-        (name, old.step) for name in run.data.metrics for old in client.get_metric_history(run_id, name)
-    }
     note = {NOTE: content.describe(run_id)} if content.describe else {}
     tags = _safe(content.tags | note | {"mlflow.runName": content.name})
+    tags |= {
+        name: value for name, value in run.data.tags.items() if name.startswith("version.")
+    }  # of its time
     if "error" in run.data.tags and "error" not in tags:
         client.delete_tag(run_id, "error")
     client.log_batch(
