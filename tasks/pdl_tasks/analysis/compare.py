@@ -134,17 +134,9 @@ def compare(grid: Grid, pairs: Sequence[Pair]) -> Comparison:
     p = table["p_value"].to_numpy()
     if grid.only_dataset is not None:
         row = grid.datasets.get_loc(grid.only_dataset)
-        p, margin = (
-            p_corrected[row],
-            t_margin(variance[row], n_tested[row], test_to_train[row], settings.alpha),
-        )
-        ends = gap[row] + np.outer([0, -1, 1], np.nan_to_num(margin))
-        ends[1:, np.isnan(margin)] += [[-np.inf], [np.inf]]
-        if grid.uses_ratios:
-            ends = _relative(grid.sign * ends, np.abs(mean_b[row]))
-            ends = np.vstack([ends[0], ends[1:].min(axis=0), ends[1:].max(axis=0)])
-        table[EFFECT] = ends.T
-        table["better"] = _better(grid, holm(p), ends[0])
+        margin = t_margin(variance[row], n_tested[row], test_to_train[row], settings.alpha)
+        p, table[EFFECT] = p_corrected[row], _t_interval(grid, gap[row], margin, mean_b[row])
+        table["better"] = _better(grid, holm(p), table["effect"].to_numpy())
     table["p_verdict"] = holm(p)
     if grid.families is not None:
         table = table.join(_across(grid, effects, slack, grid.families)[1].add_prefix("family_"))
@@ -187,6 +179,14 @@ def _moments(grid: Grid, pairs: Sequence[Pair]) -> tuple[FloatArray, ...]:
             )
             test_to_train[block][by_sizes] = _relative(test, train)[by_sizes]
     return n, mean_a, mean_b, variance, test_to_train
+
+
+def _t_interval(grid: Grid, gap: FloatArray, margin: FloatArray, mean_b: FloatArray) -> FloatArray:
+    """Each pair's effect on one dataset and its interval, shape (n_pairs, 3); infinite without a ``margin``."""
+    margin = np.where(np.isnan(margin), np.inf, margin)
+    centre = grid.sign * gap if grid.uses_ratios else gap
+    ends = np.column_stack([centre, centre - margin, centre + margin])
+    return _relative(ends, np.abs(mean_b)[:, None]) if grid.uses_ratios else ends
 
 
 def _relative(amount: FloatArray, base: FloatArray) -> FloatArray:

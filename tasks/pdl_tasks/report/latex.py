@@ -14,7 +14,8 @@ from pdl_tasks.report.table import Table, TableColumn
 
 # Widths are in characters of 8 pt type, about 4.1 pt each, in a 10 pt article.
 _PAGE_WIDTH, _COLUMN_WIDTH, _GAP = 92, 54, 1.5
-_LONGEST_LINE, _LINES_PER_FLOAT = 34, 41
+_LONGEST_LINE = {"name": 24, "number": 34, "text": 34}
+_LINES_PER_FLOAT = 41
 _COLUMN_INCHES = 3.6
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _SPECIAL = (
@@ -47,11 +48,8 @@ def table_float(table: Table, report: str, context: str) -> str:
         room -= n_lines
     floats[0].append(_note(context))
     texts = ("\n".join([rf"\begin{{{environment}}}", *lines, rf"\end{{{environment}}}"]) for lines in floats)
-    return (
-        "% \\usepackage{booktabs,graphicx}\n"
-        + ("\n\\clearpage\n" if len(floats) > 4 else "\n").join(texts)
-        + "\n"
-    )
+    between = "\n\\clearpage\n" if len(floats) > 4 else "\n"  # LaTeX can hold back only so many floats
+    return "% \\usepackage{booktabs,graphicx}\n" + between.join(texts) + "\n"
 
 
 def _parts(table: Table) -> Iterator[Table]:
@@ -88,7 +86,7 @@ def _tabulars(table: Table) -> Iterator[tuple[str, int]]:
     body: list[str] = []
     n_lines = n_head = max(map(len, headers)) + bool(table.groups) + 1
     for row in range(table.n_rows):
-        wrapped = [_wrap(column.cells[row], _LONGEST_LINE) for column in columns]
+        wrapped = [_wrap(column.cells[row], _LONGEST_LINE[column.kind]) for column in columns]
         if body and n_lines + max(map(len, wrapped)) > _LINES_PER_FLOAT:
             yield "\n".join([*head, *body, r"\bottomrule", r"\end{tabular}"]), n_lines
             body, n_lines = [], n_head
@@ -106,10 +104,10 @@ def _width(columns: list[TableColumn]) -> float:
 
 def _column_width(column: TableColumn) -> int:
     """Capitals and signs count as one and a half characters. A long header wraps."""
-    lines = (line for cell in set(column.cells) for line in _wrap(cell, _LONGEST_LINE))
+    lines = (line for cell in set(column.cells) for line in _wrap(cell, _LONGEST_LINE[column.kind]))
     cells = (len(line) + sum(char.isupper() or char in "%±−+" for char in line) // 2 for line in lines)
     longest_word = max(map(len, column.header.split(" ")))
-    return max(5, min(len(column.header), 9), min(longest_word, _LONGEST_LINE // 2), *cells)
+    return max(5, min(len(column.header), 9), min(longest_word, 17), *cells)
 
 
 def _wrap(text: str, width: int, break_words: bool = True) -> list[str]:

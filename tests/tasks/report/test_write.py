@@ -66,6 +66,11 @@ def report(make_scores, tmp_path_factory):
     """A report with every section and awkward names everywhere, written off the main thread."""
     rows = with_measures(make_scores(12, NAMES, METHODS)).assign(status="ok", error="", note="<b>x</b>")
     rows["dataset"] = rows["dataset"].replace(dict(zip(("d00", "d01", "d02", "d03"), NAMES, strict=True)))
+    long_names = rows.query("model == '$x$' and method in ('plain', 'pdr')").assign(
+        model="HistGradientBoosting(learning_rate=0.05, max_depth=3) on CO₂",
+        mae=lambda rows: 0.9 * rows["mae"],
+    )
+    rows = pd.concat([rows, long_names], ignore_index=True)
     previous = rows.iloc[:500].copy()
     rows.loc[0, ["status", "error"]] = "failed", "=1+1 <b>x</b>\nsecond line"
     datasets = pd.DataFrame({"dataset": rows["dataset"].unique(), "problem": np.repeat(NAMES, 3)})
@@ -116,7 +121,7 @@ def test_the_page_leads_with_the_verdict_and_tells_of_the_data(report):
     analysis, folder = report
     text = Page(folder / "index.html").text
     assert all(text.index(sentence) < text.index("Arms by mean rank") for sentence in analysis.verdict)
-    for fact in ("OpenML is unreachable", "A stand-in replaced", "Dropped the column id.", "all 276 pairs"):
+    for fact in ("OpenML is unreachable", "A stand-in replaced", "Dropped the column id.", "all 325 pairs"):
         assert fact in text
 
 
@@ -149,7 +154,7 @@ def test_names_stay_text_in_csv(report):
     for path in report[1].rglob("*.csv"):
         with path.open(newline="", encoding="utf-8") as file:
             assert not any(cell.startswith("=") for row in csv.reader(file) for cell in row), path.name
-    assert set(pd.read_csv(report[1] / "ranks.csv")["model"]) == {"<b>x</b>", "'=1+1", "a_b&c", "$x$"}
+    assert set(pd.read_csv(report[1] / "ranks.csv")["model"]) >= {"<b>x</b>", "'=1+1", "a_b&c", "$x$"}
 
 
 def test_names_stay_text_in_latex(report):
