@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pdl_core.data.reading import in_file, read_cells
-from pdl_core.data.reading.values import to_labels, to_numbers, with_conventions
+from pdl_core.data.reading.labels import to_labels
+from pdl_core.data.reading.values import to_numbers, with_conventions
 from pdl_core.data.spec import DataSpec, ReadOptions, find_column, name_key, settle, with_inline_options
 from pdl_core.data.table import RawTable
 from pdl_core.errors import InputError

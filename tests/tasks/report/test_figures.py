@@ -7,7 +7,7 @@ import pytest
 
 from pdl_tasks.report.figures import charts, ranks, scatter
 from pdl_tasks.report.figures.export import to_svg
-from pdl_tasks.report.figures.style import labels, report_style
+from pdl_tasks.report.figures.style import labels, panels, report_style, scale_axis
 
 NAMES = [f"HistGradientBoosting pdr-ExtremeWeightPruning-{index}" for index in range(20)]
 
@@ -87,3 +87,12 @@ def test_no_two_names_share_a_label_and_each_shows_what_sets_it_apart(longest):
     assert len(set(found.values())) == 6 and max(map(len, found.values())) <= longest
     for name, part in zip([*depths, *ends], ["=3", "=6", "inlet", "outlet"], strict=True):
         assert part in found[name]
+
+
+@pytest.mark.parametrize("ends", [(1.333, 1.3338), (1000000.1, 1000000.9)])
+def test_the_ticks_of_a_narrow_range_differ(ends):
+    _, (panel,) = panels(1, 1, (3, 3), (0, 0))
+    panel.set_xlim(ends)
+    scale_axis(panel.xaxis, *ends)
+    texts = [tick.get_text() for tick in panel.get_xticklabels()]
+    assert len(set(texts)) == len(texts) > 2

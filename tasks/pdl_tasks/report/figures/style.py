@@ -116,6 +116,6 @@ def scale_axis(axis: Axis, low: float, high: float, percent: bool = False, log_f
     else:
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     factor, unit = (100, "%") if percent else (1, "")
-    form = ",.6g" if max(abs(low), abs(high)) >= 10_000 else ".6g"  # a year has no comma
+    form = ",.11g" if max(abs(low), abs(high)) >= 10_000 else ".11g"  # a year has no comma
     axis.set_major_formatter(FuncFormatter(lambda x, _: f"{factor * x:{form}}{unit}".replace("-", "−")))
     return is_log
