@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from pdl_conf.schema import Config
+from pdl_conf.schema import Config, RangeConfig
 from pdl_conf.weightings import own_methods
 from pdl_conf.yaml_text import read_yaml
 from pdl_core.data.spec import OPTION_MARK
@@ -197,6 +197,8 @@ def _explain(error: ValidationError) -> InputError:
     for problem in problems:
         if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
             *parents, key = problem["loc"]
+            if "space" in parents:
+                return unknown_name(f"key in {_dotted(parents[:-1])}", key, RangeConfig.model_fields)
             where = f" in {_dotted(parents)}" if parents else ""
             if parents == ["alerts"] and not str(key).isidentifier():  # an address, by a slip of the brackets
                 return InputError("alerts: put the addresses in a list, as in notify: [ADDRESS, ADDRESS]")

@@ -2,11 +2,21 @@
 
 import math
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 
 from pdl_conf.weightings import check_weightings, methods_by_name, own_functions, own_methods
 from pdl_core.data import DataSpec
@@ -14,6 +24,7 @@ from pdl_core.errors import InputError, unknown_name
 from pdl_core.evaluation.methods import Method, default_methods, unknown_method
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import SCORES
+from pdl_core.evaluation.search import Range
 from pdl_core.stats import AnalysisSettings
 from pdl_core.user_code.snapshot import UserCode
 
@@ -65,6 +76,50 @@ class Section(BaseModel):
     )
 
 
+class RangeConfig(Section):
+    """The numbers between two bounds. Two whole bounds, other than 0 and 1, stand for whole numbers."""
+
+    low: int | float
+    """The least value."""
+    high: int | float
+    """The greatest value."""
+    log: bool = False
+    """Whether to search on a logarithmic scale."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError("low is above high")
+        if self.log and self.low <= 0:
+            raise ValueError("log needs a low above 0")
+        return self
+
+
+def _range_or_choices(values: Any) -> str:
+    return "range" if isinstance(values, dict | RangeConfig) else "choices"
+
+
+Choices = Annotated[list[Any], Field(min_length=1)]
+RangeOrChoices = Annotated[
+    Annotated[RangeConfig, Tag("range")] | Annotated[Choices, Tag("choices")],
+    Discriminator(_range_or_choices),
+]
+
+
+class TuneConfig(Section):
+    """A seeded search with Optuna inside each training fold.
+
+    A trial is scored by a 3-fold cross-validation that follows the dataset's groups and times: by the MSE if
+    ``analysis.metric`` is ``mse`` or ``r2``, and else by the MAE. Each fold's choice is in the column ``params``.
+    """
+
+    trials: Annotated[Count, Field(le=MAX_TRIALS)] = 20
+    """How many settings to try, up to 10,000. Lists with fewer combinations are tried in full."""
+    space: dict[str, RangeOrChoices] = {}
+    """For each parameter, a list of choices or a range such as ``{low: 0.001, high: 10, log: true}``. By
+    default, the named model's ready-made space, less the parameters that ``params`` fixes."""
+
+
 class ModelConfig(Section):
     """An entry of ``models``. A bare name stands for ``{name: NAME}``."""
 
@@ -74,10 +129,10 @@ class ModelConfig(Section):
     """What the results call it, by default its name. Two entries of one model each need a label."""
     params: dict[str, Any] = {}
     """Arguments of the model's constructor."""
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
-    """Values to try for each parameter. Every combination, up to 10,000, is scored inside each training
-    fold by a 3-fold cross-validation, and the best is fitted. The ``pdr`` methods search with the pair
-    model."""
+    grid: dict[str, Choices] = {}
+    """Values to try for each parameter. Every combination, up to 10,000, is scored as a trial of ``tune`` is."""
+    tune: TuneConfig | None = None
+    """Search for its parameters inside each training fold. The ``pdr`` methods search with the pair model."""
     methods: list[str] | None = None
     """This model's methods, in place of the experiment's."""
     pair_features: str = "all"
@@ -87,6 +142,8 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _small_search(self) -> Self:
+        if self.grid and self.tune:
+            raise ValueError("give grid or tune, not both; a space of tune may hold lists")
         if (n_points := math.prod(map(len, self.grid.values()))) > MAX_TRIALS:
             raise ValueError(f"its grid has {n_points:,} points, and the limit is {MAX_TRIALS:,}")
         return self
@@ -98,7 +155,10 @@ class ModelConfig(Section):
 
     @property
     def model(self) -> Model:
-        return Model(self.name, self.params, self.grid, self.pair_features)
+        """Outside any experiment; see `Config.model_of`."""
+        trials, space = (self.tune.trials, self.tune.space) if self.tune else (None, {})
+        ranges = {name: Range(**dict(one)) for name, one in space.items() if isinstance(one, RangeConfig)}
+        return Model(self.name, self.params, self.grid, self.pair_features, trials, {**space, **ranges})  # type: ignore[dict-item]
 
 
 class ProtocolConfig(Section):
@@ -119,6 +179,10 @@ class ProtocolConfig(Section):
     train_sizes: list[Annotated[int, Field(ge=4)]] = []
     """Numbers of training rows, for a learning curve. Each dataset becomes ``NAME@SIZE``, with nested
     training rows and the same test rows. The ``-full`` methods train on exactly that many."""
+    replicates: Literal["auto", "together", "apart"] = "auto"
+    """Whether rows with equal features are held out ``together`` or ``apart``. As in ``pdlab fit``, ``auto``
+    holds them out together unless a new row would mostly be one of them too. A dataset's own groups, folds or
+    times take precedence."""
 
     @model_validator(mode="after")
     def _few_splits(self) -> Self:
@@ -296,6 +360,11 @@ class Config(Section):
             self.recorded.modules if self.recorded else {},
         )
 
+    def model_of(self, model: ModelConfig) -> Model:
+        """The model, aimed at the experiment's metric."""
+        squared = self.analysis.metric in ("mse", "r2")
+        return replace(model.model, loss="squared_error" if squared else "absolute_error")
+
     def methods_of(self, model: ModelConfig) -> list[Method]:
         """The methods that apply to ``model``, each with its weighting's parameters: one for each arm of a sweep."""
         methods = self._named(model.methods or self.methods)
@@ -315,16 +384,17 @@ class Config(Section):
         if self.analysis.metric not in SCORES:
             raise unknown_name("metric", self.analysis.metric, SCORES)
         by_title: dict[str, ModelConfig] = {}
-        n_methods = 0
+        arms: list[tuple[str, str]] = []
         for model in self.models:
             methods = self.methods_of(model)
-            n_methods += len(methods)
+            arms += [(model.title, method.name) for method in methods]
             if model.pair_features != "all" and not model.model.entry.takes_pairs:
                 raise InputError(f"{model.title} takes no pair wrapper, and so no pair_features")
             model.model.check(pair_engine=self.engine if any(method.pairs for method in methods) else None)
             if by_title.setdefault(model.title, model) != model:
                 raise InputError(f"two different models are called {model.title!r}; give each a label")
-        if not n_methods:
+        if not arms:
             raise InputError(
                 f"{', '.join(by_title)} takes no pair wrapper: its methods are plain and plain-full"
             )
+        self.analysis.check_arms(arms)

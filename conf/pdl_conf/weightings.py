@@ -4,11 +4,12 @@ import itertools
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from pdl_core.errors import InputError, unknown_name
-from pdl_core.evaluation.methods import Method, method_table
+from pdl_core.evaluation.methods import Method, method_table, weighted_methods
 from pdl_core.pairwise import WEIGHTINGS, check_weighting
 
 MAX_ARMS = 200
@@ -19,20 +20,12 @@ def methods_by_name(weightings: Weightings) -> dict[str, list[Method]]:
     """What each name in ``methods`` stands for. A swept weighting's name stands for all of its arms."""
     table = {name: [method] for name, method in method_table().items()}
     for name, settings in weightings.items():
-        arms = _arms(name, settings)
-        for ending in ("", "-cv"):
-            methods = [
-                Method(
-                    f"pdr-{name}{ending}{tag}",
-                    True,
-                    bool(ending),
-                    name + tag,
-                    params,
-                    use=_use(name, settings),
-                )
-                for tag, params in arms.items()
-            ]
-            table |= {method.name: [method] for method in methods} | {f"pdr-{name}{ending}": methods}
+        swept: dict[str, list[Method]] = defaultdict(list)
+        for tag, params in _arms(name, settings).items():
+            for untagged, method in weighted_methods(name, _use(name, settings), tag, params).items():
+                table[method.name] = [method]
+                swept[untagged].append(method)
+        table |= swept
     return table
 
 
@@ -66,10 +59,14 @@ def _use(name: str, settings: Mapping[str, Any]) -> str:
     elif "use" not in settings:
         hint = unknown_name("weighting", name, WEIGHTINGS)
         raise InputError(f'{hint} (one of your own needs use: "module:function")')
-    elif not re.fullmatch(r"\w[\w.+-]*", name) or name.endswith("-cv") or f"pdr-{name}" in method_table():
+    elif (
+        not re.fullmatch(r"\w[\w.+-]*", name)
+        or name.endswith(("-cv", "-full"))
+        or f"pdr-{name}" in method_table()
+    ):
         raise InputError(
             f"{name!r} cannot name a weighting: use letters, digits, dots and dashes, "
-            "but not full, local or the ending -cv"
+            "but not full, local or the endings -cv and -full"
         )
     elif not isinstance(use, str) or not (use in WEIGHTINGS or re.fullmatch(r"[\w.]+:[\w.]+", use)):
         hint = unknown_name("weighting", use, WEIGHTINGS)

@@ -1,14 +1,13 @@
 """Estimated time and memory of a fold, from its shape alone. benchmarks/plan.py measures the rates."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pdl_core.evaluation.fold import FoldTask
-from pdl_core.evaluation.grid import GRID_FOLDS
 from pdl_core.evaluation.methods import Method
+from pdl_core.evaluation.search import SEARCH_FOLDS, Range
 from pdl_core.pairwise import pair_count, pair_memory_bytes
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.memory import local_size
@@ -79,17 +78,23 @@ class FoldShape:
 
 def fold_seconds(task: FoldTask, shape: FoldShape) -> float:
     """On one core."""
-    n_points = math.prod(map(len, task.model.grid.values())) if task.model.grid else 0
+    n_trials = search.n_trials if (search := task.model.search) else 0
     total = 0.0
     for kind in {method.shared_fit: method for method in task.methods}.values():
         n = shape.n_full if kind.full else shape.n_train
         # Cross-validation with k folds is k fits on (k - 1) / k of the rows.
-        fits = [(1, n), (n_points * GRID_FOLDS, n - n // GRID_FOLDS)]
+        fits = [(1, n), (n_trials * SEARCH_FOLDS, n - n // SEARCH_FOLDS)]
         fits.append((kind.cross_fitted * INNER_FOLDS, n - n // INNER_FOLDS))
         total += sum(
             count * _fit_seconds(task, kind, rows, shape.n_features) for count, rows in fits if count
         )
     return total + weighting_seconds(task, shape)
+
+
+def fold_trials(task: FoldTask) -> int:
+    """How many trials its searches make. Each fit has a search of its own."""
+    search = task.model.search
+    return search.n_trials * len({method.shared_fit for method in task.methods}) if search else 0
 
 
 def weighting_seconds(task: FoldTask, shape: FoldShape) -> float:
@@ -120,8 +125,11 @@ def _fit_seconds(task: FoldTask, kind: Method, n_rows: int, n_features: int) -> 
             rate = NATIVE_RATES[model.name]
         else:
             n_features *= 3
-    size = model.params.get("n_estimators")
-    share = size / (10 if model.name == "Bagging" else 100) if isinstance(size, int) else 1
+    sizes = {**model.params, **(model.search.space if model.search else {})}
+    size = sizes.get("n_estimators", sizes.get("max_iter") if model.name == "HistGradientBoosting" else None)
+    if isinstance(size, Range):
+        size = round((size.low * size.high) ** 0.5)
+    share = size / {"Bagging": 10, "CatBoost": 1000}.get(model.name, 100) if isinstance(size, int) else 1
     return overhead + share * rate.seconds(n_rows, n_features)
 
 
@@ -149,9 +157,11 @@ def fold_bytes(task: FoldTask, shape: FoldShape) -> int:
 def kept_bytes(task: FoldTask, shape: FoldShape) -> int:
     """Of the files that keep the fold's per-anchor predictions."""
     n_rows, total = shape.n_full + shape.n_test, 0.0
-    for cross_fitted in {method.cross_fitted for method in task.methods if method.reweighs}:
-        if cross_fitted:
+    for kind in {method.shared_fit: method for method in task.methods if method.reweighs}.values():
+        if kind.cross_fitted:
             cells = shape.n_full * (shape.n_test + shape.n_full * (1 - 1 / INNER_FOLDS) + INNER_FOLDS)
+        elif kind.full:
+            cells = shape.n_full * (shape.n_test + 1)
         else:
             cells = shape.n_train * (n_rows - shape.n_train) + shape.n_full
         total += 8 * (cells + n_rows * (shape.n_features + 3)) + 700

@@ -11,13 +11,13 @@ from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import Dataset, TableEncoder
 from pdl_core.evaluation.estimators import build_estimator
-from pdl_core.evaluation.grid import search_grid
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.metrics import interval_scores
 from pdl_core.evaluation.models import Model
 from pdl_core.evaluation.results import FoldResult, MethodResult
-from pdl_core.evaluation.scoring import AnchorPredictions, FoldScorer
+from pdl_core.evaluation.scoring import AnchorPredictions, Announce, FoldScorer, unannounced
 from pdl_core.evaluation.splits import Split, Splitter
+from pdl_core.inner_splits import split_arguments
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.one_pass import CrossFit, run_once
 from pdl_core.pairwise.weights.crossed import InnerPredictions
@@ -46,11 +46,11 @@ class FoldTask:
         entropy = np.random.SeedSequence([self.splitter.seed, self.repeat, self.fold])
         return int(entropy.generate_state(1)[0] >> 1)
 
-    def evaluate(self, dataset: Dataset) -> FoldResult:
-        return evaluate_fold(dataset, self)
+    def evaluate(self, dataset: Dataset, announce: Announce = unannounced) -> FoldResult:
+        return evaluate_fold(dataset, self, announce)
 
 
-def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
+def evaluate_fold(dataset: Dataset, task: FoldTask, announce: Announce = unannounced) -> FoldResult:
     """Score every method of ``task``. A method that raises is recorded with its reason; the others go on.
 
     Methods that train on the same rows share one pair model and one pass of per-anchor predictions.
@@ -58,7 +58,7 @@ def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
     started = time.perf_counter()
     task.code.activate()
     split = task.splitter.rows(dataset, task.repeat, task.fold)
-    by_fit: dict[tuple[bool, ...], list[Method]] = {}
+    by_fit: dict[str, list[Method]] = {}
     for method in task.methods:
         by_fit.setdefault(method.shared_fit, []).append(method)
 
@@ -67,11 +67,11 @@ def evaluate_fold(dataset: Dataset, task: FoldTask) -> FoldResult:
         kind = methods[0]
         try:
             training = _FoldFit(dataset, task, split, kind)
-            if kind.pairs and not kind.local:
+            if kind.reweighs:
                 predictions = _fit_pairs(training, kind)
-                predictions.score_into(result, methods)
-                if task.keep_per_anchor and kind.reweighs:
-                    result.kept[kind.cross_fitted] = predictions
+                predictions.score_into(result, methods, announce)
+                if task.keep_per_anchor:
+                    result.kept[kind.name] = predictions
             else:
                 result.methods[kind.name] = _fit_local(training) if kind.local else _fit_plain(training)
         except Exception as error:
@@ -87,23 +87,25 @@ class _FoldFit:
         self.dataset, self.task, self.split = dataset, task, split
         entry = task.model.entry
         self.rows = split.full if kind.full else split.train
-        self.groups = None if dataset.groups is None else dataset.groups[self.rows]
+        self.groups, self.times = (
+            None if values is None else values[self.rows]
+            for values in (task.splitter.groups(dataset), dataset.times)
+        )
         self.encoder = None if entry.takes_raw_table else TableEncoder().fit(dataset.X.iloc[self.rows])
         self.X = self.features(self.rows)
         y = dataset.y[self.rows]
         self.spread = float(y.std()) or 1.0
         self.centre, self.scale = (float(y.mean()), self.spread) if entry.standardise_target else (0.0, 1.0)
         self.y = self.target(self.rows)
-        # The methods that share this fit differ only in their weightings, which are applied afterwards.
-        unweighted = Method(kind.name, kind.pairs, local=kind.local)
-        self.estimator, grid = build_estimator(
-            task.model, unweighted, task.seed, engine=task.engine, max_pairs=task.max_pairs
+        # Methods that share a fit differ only in their weightings, which are applied afterwards.
+        method = Method(kind.name, pairs=True) if kind.reweighs else kind
+        self.estimator, search = build_estimator(
+            task.model, method, task.seed, engine=task.engine, max_pairs=task.max_pairs
         )
-        started, chosen = time.perf_counter(), {}
-        if grid:
-            best = search_grid(self.estimator, grid, self.X, self.y, self.groups, task.seed)
-            self.estimator.set_params(**best)
-            chosen = {name.removeprefix("estimator__" * kind.pairs): value for name, value in best.items()}
+        started = time.perf_counter()
+        chosen = (
+            search.tune(self.estimator, self.X, self.y, task.seed, self.groups, self.times) if search else {}
+        )
         self.scorer = FoldScorer(
             target=dataset.y,
             train_rows=self.rows,
@@ -111,8 +113,12 @@ class _FoldFit:
             centre=self.centre,
             scale=self.scale,
             search_seconds=time.perf_counter() - started,
-            grid_note=f"grid chose {chosen}" if chosen else None,
+            grid_note=f"grid chose {chosen}" if task.model.grid else None,
+            params=chosen,
         )
+
+    def fit(self) -> None:
+        self.estimator.fit(self.X, self.y, **split_arguments(self.estimator, self.groups, self.times))
 
     def features(self, rows: IntArray) -> Any:
         table = self.dataset.X.iloc[rows]
@@ -124,10 +130,9 @@ class _FoldFit:
 
 def _fit_plain(training: _FoldFit) -> MethodResult:
     estimator, test = training.estimator, training.split.test
-    options = {"groups": training.groups} if training.task.model.entry.takes_raw_table else {}
     X_test = training.features(test)
     started = time.perf_counter()
-    estimator.fit(training.X, training.y, **options)
+    training.fit()
     fitted = time.perf_counter()
     predicted = estimator.predict(X_test)
     n_wild = len({cell.row for cell in getattr(estimator, "wild_cells_", ())})
@@ -148,7 +153,7 @@ def _fit_plain(training: _FoldFit) -> MethodResult:
 def _fit_local(training: _FoldFit) -> MethodResult:
     model, X_test = training.estimator, training.features(training.split.test)
     started = time.perf_counter()
-    model.fit(training.X, training.y, training.groups)
+    training.fit()
     fitted = time.perf_counter()
     predicted = model.predict(X_test)
     notes = _engine_notes(model.fallback_reason_)

@@ -1,26 +1,11 @@
 """Searching a grid of parameters."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
-
-GRID_FOLDS = 3
+from pdl_core.evaluation.search import ParameterSearch
 
 
-def search_grid(
-    estimator: Any, grid: Mapping[str, Sequence[Any]], X: Any, y: Any, groups: Any, seed: int
-) -> dict[str, Any]:
+def search_grid(estimator: Any, grid: Any, X: Any, y: Any, groups: Any, seed: int) -> dict[str, Any]:
     """The grid's point with the lowest cross-validated MAE."""
-    inner = KFold if groups is None else GroupKFold
-    search = GridSearchCV(
-        estimator,
-        {name: list(values) for name, values in grid.items()},
-        scoring="neg_mean_absolute_error",
-        cv=inner(GRID_FOLDS, shuffle=True, random_state=seed),
-        refit=False,
-    ).fit(X, y, groups=groups)
-    if np.isnan(search.best_score_):
-        raise ValueError("no point of the parameter grid could be scored")
-    return dict(search.best_params_)
+    search = grid if isinstance(grid, ParameterSearch) else ParameterSearch(grid)
+    return {search.prefix + name: value for name, value in search.tune(estimator, X, y, seed, groups).items()}

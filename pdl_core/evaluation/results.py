@@ -42,6 +42,10 @@ class MethodResult:
     engine: str | None = None
     note: str | None = None
     error: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    """What ``grid`` or ``tune`` chose."""
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of the libraries that computed it."""
 
 
 @dataclass
@@ -51,8 +55,8 @@ class FoldResult:
     """``test_rows`` and their ``truth``."""
     seconds: float = 0.0
     """Time spent computing it."""
-    kept: dict[bool, Any] = field(default_factory=dict)
-    """Each fit's `AnchorPredictions`, by whether it is cross-fitted, if the task asks for them."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """Each fit's `AnchorPredictions`, by the name of a method that it serves, if the task asks for them."""
     tracebacks: dict[str, str] = field(default_factory=dict)
     """For each method that raised. They are logged, and not stored."""
 

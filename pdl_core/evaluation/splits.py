@@ -1,16 +1,21 @@
 """Which rows train, validate and test in each fold."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit, TimeSeriesSplit, train_test_split
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.conformal.replicates import find_replicates
 from pdl_core.data import Dataset
 from pdl_core.data.own_splits import UNUSED, VALIDATION
 from pdl_core.errors import InputError
+from pdl_core.phrases import listing
 
 MIN_TRAINING_ROWS = 2
 
@@ -46,6 +51,41 @@ class Splitter:
     """A test share: each repeat is then one random split, in place of K folds."""
     train_size: int | None = None
     """Keep only this many rows of the training fold. Smaller sizes are subsets of larger ones."""
+    replicates: str = "apart"
+    """Whether rows with equal features are held out ``together``, ``apart``, or (``auto``) as ``fit`` would."""
+
+    @property
+    def key(self) -> dict[str, Any]:
+        """For results' keys, after `for_dataset`. Without replicates it is what earlier releases hashed."""
+        return {
+            name: value for name, value in asdict(self).items() if (name, value) != ("replicates", "apart")
+        }
+
+    def for_dataset(self, dataset: Dataset) -> Self:
+        """With ``replicates`` set to ``together`` only if that changes the dataset's splits."""
+        return replace(self, replicates="apart" if self.groups(dataset) is dataset.groups else "together")
+
+    def groups(self, dataset: Dataset) -> IntArray | None:
+        """What stays on one side of every split: the dataset's groups, or else its replicates."""
+        recipes = None if self.replicates == "apart" else _recipes(dataset, self.replicates)
+        return dataset.groups if recipes is None else recipes
+
+    def has_replicates(self, dataset: Dataset) -> bool:
+        """Whether some are held out together, or would be under ``auto``."""
+        return _recipes(dataset, "together" if self.replicates == "together" else "auto") is not None
+
+    def replicates_notice(self, names: Sequence[str]) -> str:
+        """One message for all the datasets of which `has_replicates` is true."""
+        found = f"Some rows repeat the features of others in {listing(names)}."
+        if self.replicates == "apart":
+            return (
+                f"{found} As in the weighted-PDL paper, such repeats may fall on both sides of a split, which "
+                "flatters models that memorise; protocol.replicates: auto holds them out together"
+            )
+        return (
+            f"{found} Such repeats are held out together, so the errors are those of new recipes; "
+            "protocol.replicates: apart gives those of further repeats"
+        )
 
     @property
     def folds_per_repeat(self) -> int:
@@ -61,7 +101,7 @@ class Splitter:
 
     def rows(self, dataset: Dataset, repeat: int, fold: int) -> Split:
         """One fold's rows, by the dataset's own folds or times if it has any."""
-        groups, times = dataset.groups, dataset.times
+        groups, times = self.groups(dataset), dataset.times
         full: IntArray
         test: IntArray
         if dataset.folds is not None:
@@ -80,7 +120,15 @@ class Splitter:
     def check_dataset(self, dataset: Dataset) -> Split:
         """The fold to plan for, the largest where they differ; or ``InputError`` when one is unusable."""
         if dataset.split_kind == "random":
-            return self.check(len(dataset.y), dataset.groups)
+            groups = self.groups(dataset)
+            try:
+                return self.check(len(dataset.y), groups)
+            except InputError as error:
+                if groups is dataset.groups:
+                    raise
+                raise InputError(
+                    f"{error}; equal rows are one group, unless protocol.replicates is apart"
+                ) from error
         splits = (self._checked(dataset, *place) for place in self.schedule(dataset, 1))
         return max(splits, key=lambda split: len(split.full))
 
@@ -163,6 +211,14 @@ class Splitter:
         if groups is not None:
             train, validation = (full[np.isin(groups[full], part)] for part in (train, validation))
         return Split(train, validation, full, test)
+
+
+@lru_cache(maxsize=1)
+def _recipes(dataset: Dataset, choice: str) -> IntArray | None:
+    """As in ``fit``, a dataset's own groups or splits take the place of replicates."""
+    if dataset.groups is not None or dataset.split_kind != "random":
+        return None
+    return find_replicates(dataset.X, choice=choice).groups
 
 
 def _latest(moments: FloatArray, share: float) -> FloatArray:

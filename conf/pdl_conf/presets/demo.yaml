@@ -1,4 +1,4 @@
-# Small real and generated sets that need no network: ExtraTrees with the default methods and local pairs, and DNNR.
+# Small real and generated sets that need no network: ExtraTrees with the default methods, Adaptive and local pairs, and DNNR.
 data: [suite:demo]
 models: [ExtraTrees, DNNR]
 methods:
@@ -16,5 +16,6 @@ methods:
   - pdr-KMeansClusterCenters
   - plain-full
   - pdr-full
+  - pdr-Adaptive-full
   - pdr-local
 protocol: {folds: 5, repeats: 1}

@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import RepeatedKFold, train_test_split
 
+from pdl_core.data import Dataset
 from pdl_core.errors import InputError
 from pdl_core.evaluation.splits import Splitter
 
@@ -38,3 +40,25 @@ def test_a_sweep_nests_its_training_rows_and_keeps_its_test_rows():
 def test_too_few_rows_are_refused():
     with pytest.raises(InputError, match="4 rows cannot fill 5 folds"):
         Splitter().check(4, None)
+
+
+def recipes_table(n_recipes, n_copies):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(n_recipes, 3)), columns=list("abc"))
+    return Dataset("t", pd.concat([X] * n_copies, ignore_index=True), np.arange(float(n_recipes * n_copies)))
+
+
+def test_replicates_stay_on_one_side_of_every_split():
+    dataset = recipes_table(30, 4)
+    splitter = Splitter(replicates="auto").for_dataset(dataset)
+    for fold in range(5):
+        split = splitter.rows(dataset, 1, fold)
+        assert sum(len(set(part % 30)) for part in (split.train, split.validation, split.test)) == 30
+    assert splitter.key != Splitter().key
+    assert Splitter().has_replicates(dataset)
+    assert "both sides" in Splitter().replicates_notice(["t"])
+
+
+@pytest.mark.parametrize(("n_recipes", "n_copies"), [(60, 1), (3, 20)])
+def test_without_replicates_to_hold_out_the_key_is_the_released_one(n_recipes, n_copies):
+    splitter = Splitter(replicates="auto").for_dataset(recipes_table(n_recipes, n_copies))
+    assert splitter.key == {"folds": 5, "seed": 11, "validation": 0.3, "holdout": None, "train_size": None}
