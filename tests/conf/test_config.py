@@ -26,7 +26,8 @@ def test_the_paper_preset_is_the_papers_grid():
     paper = load_config("wpdl-paper")
     assert len(paper.models) == 7
     assert (paper.protocol.folds, paper.protocol.repeats, paper.protocol.seed) == (5, 5, 11)
-    assert len(paper.methods_of(paper.models[0])) == 14
+    assert len(paper.methods_of(paper.models[0])) == 16
+    assert paper.protocol.replicates == "apart"
 
 
 @pytest.mark.parametrize(
