@@ -164,7 +164,7 @@ class Logging:
 def _metrics(model: Any) -> dict[str, float]:
     weights = {f"weight_{member}": weight for member, weight in getattr(model, "member_weights_", {}).items()}
     scores = model.cv_scores_.iloc[0].items() if hasattr(model, "cv_scores_") else ()
-    return weights | {f"cv_{metric}": value for metric, value in scores if math.isfinite(value)}
+    return {f"cv_{metric}": value for metric, value in scores if math.isfinite(value)} | weights
 
 
 def _load_pyfunc(path: str) -> Any:
