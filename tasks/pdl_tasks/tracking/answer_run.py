@@ -25,7 +25,7 @@ from pdl_tasks.store import Experiment
 from pdl_tasks.store.tables import write_table
 from pdl_tasks.tracking.connection import MlflowExperiment
 from pdl_tasks.tracking.run_index import RunContent
-from pdl_tasks.tracking.runs import public_params, versions
+from pdl_tasks.tracking.runs import public_choice, versions
 
 ANSWER_METRICS = ("change_pct", "change_pct_low", "change_pct_high", "p_holm", "n_datasets")
 """The columns of ``answers.csv`` whose first row the run has as metrics."""
@@ -84,7 +84,7 @@ def _write_files(experiment: Experiment, folder: Path) -> None:
     results = pd.read_parquet(experiment.results)
     if "params" in results:
         public = {
-            text: json.dumps(public_params(json.loads(text))) for text in results["params"].dropna().unique()
+            text: json.dumps(public_choice(json.loads(text))) for text in results["params"].dropna().unique()
         }
         results["params"] = results["params"].map(public)
     write_table(results, folder / experiment.results.name)

@@ -60,6 +60,14 @@ def public_params(params: Mapping[str, Any]) -> dict[str, str]:
     return _public("", redact_params(params))
 
 
+def public_choice(params: Mapping[str, Any]) -> dict[str, Any]:
+    """What a search chose, as it may leave the home. Numbers stay numbers."""
+    return {
+        name: params[name] if text == str(params[name]) else text
+        for name, text in public_params(params).items()
+    }
+
+
 def _public(prefix: str, texts: Mapping[str, str]) -> dict[str, str]:
     """Parameters without their free text. The name of a user's function is no secret."""
     functions = ("use", "pair_features") if prefix == "method." else ()
@@ -109,6 +117,9 @@ def result_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) 
             **_public("model.", unit.params),
             **_public("method.", variant.params),
         }
+        used = {
+            f"version.{name}": v for fold in ok.values() for name, v in fold.methods[method].versions.items()
+        }
         with_artifacts = bool(ok) and manifest.tracking["artifacts"]
         title = f"{method} / {unit.model} / {unit.dataset}"
         write = partial(_write_artifacts, ok, method, title, variant.weighting is not None)
@@ -117,7 +128,7 @@ def result_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) 
             *_slot_and_key(manifest, unit, method),
             params={name: value for name, value in params.items() if value is not None},
             metrics=list(_metrics(ok, method, splits)),
-            tags=versions() | ({"error": errors[0]} if errors else {}),
+            tags=versions() | used | ({"error": errors[0]} if errors else {}),
             failed=bool(errors),
             write_artifacts=write if with_artifacts else None,
             dataset=record,
@@ -139,12 +150,16 @@ def _metrics(folds: Folds, method: str, splits: list[tuple[int, int]]) -> Iterat
             yield from ((f"fold_{name}", value, step) for step, value in by_step.items())
             if len(values) > 1:
                 yield f"{name}_sem", float(values.std(ddof=1) / math.sqrt(len(values))), len(values)
+    for step in scores:
+        for name, value in public_choice(folds[splits[step]].methods[method].params).items():
+            if name.isidentifier() and isinstance(value, int | float) and math.isfinite(value):
+                yield f"tuned.{name}", float(value), step
 
 
 def _write_artifacts(folds: Folds, method: str, title: str, weighted: bool, folder: Path) -> None:
     predictions: list[dict[str, Any]] = []
     weights: list[dict[str, Any]] = []
-    scales = []
+    scales, choices = [], []
     for (repeat, fold), stored in folds.items():
         result, where = stored.methods[method], {"repeat": repeat, "fold": fold}
         arrays = result.arrays
@@ -156,6 +171,8 @@ def _write_artifacts(folds: Folds, method: str, title: str, weighted: bool, fold
         )
         if "weights" in arrays:
             weights.append(where | {"row": arrays["anchor_rows"].astype(int), "weight": arrays["weights"]})
+        if result.params:
+            choices.append(where | public_choice(result.params))
         if result.feature_scales:
             scales.append(where | {"scales": result.feature_scales})
     for name, parts in (("predictions", predictions), ("anchor_weights", weights)):
@@ -170,5 +187,7 @@ def _write_artifacts(folds: Folds, method: str, title: str, weighted: bool, fold
             from pdl_tasks.tracking.weights_picture import weights_picture
 
             weights_picture(title, table).savefig(folder / f"{name}.svg")
+    if choices:
+        (folder / "tuned.json").write_text(json.dumps(choices, indent=1), encoding="utf-8")
     if scales:
         (folder / "feature_scales.json").write_text(json.dumps(scales, indent=1), encoding="utf-8")

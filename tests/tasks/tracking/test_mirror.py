@@ -1,6 +1,8 @@
+import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from mlflow.artifacts import list_artifacts
@@ -10,6 +12,7 @@ from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_tasks.digest import digest
 from pdl_tasks.home import Home
 from pdl_tasks.tracking import open_experiment, tracking_uri
+from pdl_tasks.tracking.runs import weighting_labels
 
 
 def test_mlflow_mirrors_the_store_without_duplicates(lab):
@@ -140,3 +143,41 @@ def test_secrets_in_parameters_and_errors_stay_out_of_mlflow(lab, monkeypatch):
     assert lab.catch_up() is None
     stored = lab.home.mlflow_db.read_bytes()
     assert b"no luck with ***" in stored and b"hunter2" not in stored
+
+
+def test_each_folds_tuned_choice_is_logged(lab):
+    lab.run(
+        models=[{"name": "KNN", "grid": {"n_neighbors": [1, 9], "weights": ["distance"]}}], methods=["plain"]
+    )
+    assert lab.catch_up() is None
+    chosen = [json.loads(text) for text in lab.experiment().export().results["params"]]
+    client, experiment_id = open_experiment(lab.home, "lab")
+    (run,) = client.search_runs([experiment_id])
+    history = sorted(
+        (m.step, m.value) for m in client.get_metric_history(run.info.run_id, "tuned.n_neighbors")
+    )
+    assert history == list(enumerate(one["n_neighbors"] for one in chosen))
+    logged = json.loads(
+        Path(client.download_artifacts(run.info.run_id, "tuned.json", str(lab.folder))).read_text()
+    )
+    assert logged == [{"repeat": 0, "fold": fold} | one for fold, one in enumerate(chosen)]
+
+
+def test_a_score_that_was_computed_anew_replaces_the_logged_one(lab):
+    plan = lab.plan(methods=["plain"])
+    plan.begin(lab.experiment())
+    client, experiment_id = open_experiment(lab.home, "lab")
+    for mae, version in ((1.0, "1.6"), (2.0, "1.7")):
+        result = MethodResult({"mae": mae}, {"predictions": np.zeros(1)}, versions={"scikit-learn": version})
+        fold = FoldResult({"plain": result}, {"test_rows": np.zeros(1), "truth": np.zeros(1)})
+        lab.experiment().folds.add(plan.manifest.units[0], 0, 0, fold)
+        assert lab.catch_up() is None
+        (run,) = client.search_runs([experiment_id])
+        assert (run.data.metrics["mae"], run.data.tags["version.scikit-learn"]) == (mae, version)
+
+
+def test_no_two_methods_share_a_weighting(lab):
+    methods = ["plain", "pdr", "pdr-full", "pdr-local", "pdr-L2", "pdr-L2-cv", "pdr-Adaptive-full"]
+    labels = weighting_labels(lab.plan(models=["ExtraTrees"], methods=methods).manifest)
+    expected = ["none", "uniform", "pdr-full", "pdr-local", "L2", "pdr-L2-cv", "Adaptive"]
+    assert labels == dict(zip(methods, expected, strict=True))
