@@ -14,6 +14,14 @@ class Home:
     """The folder that holds the stores, reports and caches."""
 
     root: Path
+    """For a home on S3, its working copy on this machine."""
+    url: str | None = None
+    """``s3://BUCKET/PREFIX``, for a home on S3."""
+
+    @property
+    def address(self) -> str:
+        """What to give as ``--home``."""
+        return self.url or str(self.root)
 
     @classmethod
     def at(cls, folder: Path | str | None) -> "Home":
