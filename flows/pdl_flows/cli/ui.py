@@ -24,10 +24,12 @@ def ui(
     """Open the MLflow UI on an experiment's answer."""
     from pdl_flows.services.servers import PREFECT_PORT, mlflow_server, prefect_server
     from pdl_tasks.store import Experiment
-    from pdl_tasks.tracking.connection import open_client, tracking_uri, uses_own_store
+    from pdl_tasks.tracking.connection import open_client, require_store, tracking_uri, uses_own_store
     from pdl_tasks.tracking.publish import UI_PORT, lacks_answer, mlflow_link
 
     folder = Home.at(home)
+    if not prefect:
+        require_store(folder)
     names = folder.experiment_names()
     if names and name and name not in names:
         raise unknown_name("experiment", name, names)
@@ -54,7 +56,7 @@ def ui(
             from pdl_flows.aggregation import aggregation_flow
 
             say(f"Logging {name} to MLflow first.")
-            aggregation_flow.fn(name, str(folder.root))
+            aggregation_flow.fn(name, folder.address)
         server = mlflow_server(folder, UI_PORT if port is None else port)
     with server, contextlib.suppress(KeyboardInterrupt):
         server.wait_until_ready()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
+from pdl_core.errors import InputError
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.tracking.local_store import follow_move, set_aside_if_damaged
@@ -31,9 +32,20 @@ def uses_own_store(home: Home) -> bool:
     return Path(unquote(tracking_uri(home).removeprefix("sqlite:///"))).resolve() == home.mlflow_db
 
 
+def is_tracked(home: Home, manifest: Manifest) -> bool:
+    """Whether an experiment goes to MLflow. A home in a bucket cannot hold a database, and needs a server."""
+    return bool(manifest.tracking["enabled"]) and not (home.url and uses_own_store(home))
+
+
+def require_store(home: Home) -> None:
+    if home.url and uses_own_store(home):
+        raise InputError(f"{home.url} cannot hold MLflow's database: set MLFLOW_TRACKING_URI to a server")
+
+
 def open_client(home: Home) -> "MlflowClient":
     from mlflow import MlflowClient
 
+    require_store(home)
     uri = tracking_uri(home)
     with home.create().lock("mlflow"), explained(uri):  # two processes that set up one store break it
         if uses_own_store(home):

@@ -8,7 +8,7 @@ from contextvars import copy_context
 
 from pdl_tasks.log import log
 from pdl_tasks.store import DatasetModel, Experiment, Manifest
-from pdl_tasks.tracking.connection import MlflowExperiment
+from pdl_tasks.tracking.connection import MlflowExperiment, is_tracked
 from pdl_tasks.tracking.run_index import RunIndex
 from pdl_tasks.tracking.runs import arm_slot, planned_runs, result_runs
 from pdl_tasks.tracking.trouble import reason
@@ -36,7 +36,7 @@ class Mirror:
         self._thread = threading.Thread(
             target=copy_context().run, args=[self._serve], name="mlflow-mirror", daemon=True
         )
-        if manifest.tracking["enabled"]:
+        if is_tracked(experiment.home, manifest):
             self._thread.start()
 
     @property

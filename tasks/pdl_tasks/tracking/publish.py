@@ -6,7 +6,7 @@ from dataclasses import replace
 from pdl_tasks.redaction import without_login
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.connection import MlflowExperiment, uses_own_store
+from pdl_tasks.tracking.connection import MlflowExperiment, is_tracked, uses_own_store
 from pdl_tasks.tracking.run_index import RunIndex
 from pdl_tasks.tracking.summary import describe_experiment, log_summary
 from pdl_tasks.tracking.trouble import TrackingError, reason, watched
@@ -18,7 +18,7 @@ UI_PORT = 5000
 
 def track_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | None = None) -> Outcome:
     """Log the answer and the arms to MLflow, with a link to ``prefect_run``. An outage is noted in the outcome."""
-    if not experiment.manifest().tracking["enabled"]:
+    if not is_tracked(experiment.home, experiment.manifest()):
         return outcome
     try:
         log_summary(experiment, outcome, prefect_run)
@@ -34,7 +34,7 @@ def mlflow_link(experiment: Experiment, ui: str = f"http://127.0.0.1:{UI_PORT}")
     ``ui`` is the address of MLflow's UI, unless the tracking URI is a server's.
     """
     manifest = experiment.manifest()
-    if not manifest.tracking["enabled"]:
+    if not is_tracked(experiment.home, manifest):
         return None
     try:
         target = MlflowExperiment(experiment, manifest)
@@ -48,7 +48,7 @@ def mlflow_link(experiment: Experiment, ui: str = f"http://127.0.0.1:{UI_PORT}")
 def lacks_answer(experiment: Experiment) -> bool:
     """Whether the experiment has a report that is missing from MLflow, or is there as an earlier release put it."""
     manifest = experiment.manifest()
-    if not (manifest.tracking["enabled"] and experiment.report.exists()):
+    if not (is_tracked(experiment.home, manifest) and experiment.report.exists()):
         return False
     return all(run.info.run_name == "report" for run in MlflowExperiment(experiment, manifest).runs("report"))
 
@@ -59,7 +59,7 @@ def remove_from_mlflow(experiment: Experiment) -> None:
     Logged models stay, as do the runs of others. An MLflow experiment that is left empty is deleted too.
     """
     manifest, home = experiment.manifest(), experiment.home
-    if not manifest.tracking["enabled"] or (uses_own_store(home) and not home.mlflow_db.exists()):
+    if not is_tracked(experiment.home, manifest) or (uses_own_store(home) and not home.mlflow_db.exists()):
         return
     target = MlflowExperiment(experiment, manifest)
     for kind in ("report", "summary", "pooled", "result"):

@@ -17,7 +17,7 @@ from pdl_core.errors import InputError
 from pdl_core.saving import load_model
 from pdl_tasks.home import Home
 from pdl_tasks.redaction import public_value, secrets_in
-from pdl_tasks.tracking.connection import check_tracking, open_experiment, tracking_uri
+from pdl_tasks.tracking.connection import check_tracking, open_experiment, require_store, tracking_uri
 from pdl_tasks.tracking.run_index import as_input
 from pdl_tasks.tracking.runs import public_params, versions
 from pdl_tasks.tracking.trouble import explained
@@ -52,6 +52,7 @@ def check_logging(home: Home, experiment: str, register: str | None) -> None:
         raise InputError(f"{register!r} cannot name a registered model: use none of / : @ \\ % ? #")
     if not experiment.strip():
         raise InputError("--mlflow needs an experiment's name")
+    require_store(home)
     check_tracking(home, experiment)
 
 
