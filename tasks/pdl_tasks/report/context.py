@@ -21,6 +21,8 @@ def terms(analysis: Analysis) -> str:
     grid = analysis.grid
     roles = {grid.role(arm.method) for arm in grid.arms}
     used = dict.fromkeys(term for role, term in _TERMS.items() if role in roles and len(roles) > 1)
+    if any(grid.methods[arm.method].cross_fitted for arm in grid.arms_in(Role.WEIGHTED_FULL)):
+        used["-cv learns the weights by cross-validation"] = None
     return f"{'; '.join(['An arm is a model with a method', *used])}. {training_rows(analysis)}".strip()
 
 
