@@ -114,5 +114,5 @@ def report_in_place(experiment: "Experiment", overrides: dict[str, Any]) -> "Out
     experiment.manifest()  # refuses an unknown name
     if not experiment.writable:
         raise InputError(f"{experiment.folder} is read-only: give --out DIR")
-    parameters = {"name": experiment.name, "home": str(experiment.home.root), "analysis": overrides}
+    parameters = {"name": experiment.name, "home": experiment.home.address, "analysis": overrides}
     return run_flow(aggregation_flow, parameters, experiment.home, start_server=False)

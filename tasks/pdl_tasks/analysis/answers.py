@@ -9,7 +9,7 @@ from scipy import stats
 from pdl_core.stats.paired import holm
 from pdl_core.stats.signed_rank import datasets_needed
 from pdl_tasks.analysis.compare import EFFECT, PAIR, Comparison, compare
-from pdl_tasks.analysis.grid import Grid
+from pdl_tasks.analysis.grid import Grid, Role
 from pdl_tasks.analysis.questions import find_questions
 from pdl_tasks.analysis.ranking import Ranking
 
@@ -58,8 +58,9 @@ def answer(grid: Grid, ranking: Ranking, described: pd.DataFrame) -> Answers:
     asked = comparison.table.head(1 if is_picked else len(pairs)).dropna(subset="effect")
     table = _decide(comparison, asked)
     if not settings.compare:  # for each reference, the most successful arm first
+        place = {Role.PDR_FULL: 0, Role.PDR: 1}
         order = {
-            "reference": pd.factorize(table["method_b"] if not settings.against else np.zeros(len(table)))[0],
+            "reference": [place.get(grid.role(method), 2) for method in table["method_b"]],
             "is_not_better": table["answer"] != "better",
             "change": (grid.effect_sign * table["change_pct"]).round(9),
         }

@@ -43,22 +43,24 @@ class Role(Enum):
     LOCAL = auto()
     WEIGHTED = auto()  # on held-out rows
     WEIGHTED_FULL = auto()  # on all rows
+    WEIGHTED_LOCAL = auto()
     UNKNOWN = auto()
 
     @classmethod
     def of(cls, method: Method | None) -> "Role":
         if method is None:
             return cls.UNKNOWN
+        if method.local:
+            return cls.LOCAL if method.weighting is None else cls.WEIGHTED_LOCAL
         if method.weighting is not None:
             return cls.WEIGHTED_FULL if method.full else cls.WEIGHTED
-        if method.local:
-            return cls.LOCAL
         if method.pairs:
             return cls.PDR_FULL if method.full else cls.PDR
         return cls.PLAIN_FULL if method.full else cls.PLAIN
 
 
 WEIGHTED_ROLES = (Role.WEIGHTED, Role.WEIGHTED_FULL)
+"""The weightings of all pairs."""
 
 
 def tidy(results: pd.DataFrame, settings: AnalysisSettings) -> pd.DataFrame:

@@ -13,8 +13,8 @@ def find_questions(grid: Grid) -> list[Pair]:
     """The pairs to test; empty if none is declared or implied. The grid's arms are in rank order.
 
     Without ``compare``, the user's own methods or else the weightings are in question. Without ``against``,
-    the references are ``pdr-full`` and then ``pdr``. Where that leaves one side empty and the other is declared,
-    every other arm takes that side.
+    the references are ``pdr-full`` and then ``pdr``; or ``pdr-local``, for its own weightings. Where that leaves
+    one side empty and the other is declared, every other arm takes that side.
     """
     settings = grid.settings
     own = [arm for arm in grid.arms if arm not in grid.published]
@@ -33,22 +33,27 @@ def find_questions(grid: Grid) -> list[Pair]:
     if not settings.compare:
         is_users = {name: method.own for name, method in grid.methods.items()}
         users = [arm for arm in own if arm.method not in built_in or is_users.get(arm.method)]
-        challengers = [by_method(users), by_method(with_role(*WEIGHTED_ROLES))]
+        challengers = [by_method(users), by_method(with_role(*WEIGHTED_ROLES, Role.WEIGHTED_LOCAL))]
         challengers += [each_arm] if settings.against else []
-    if settings.against:
-        references = [[named(settings.against)]]
-    else:
-        references = [[with_role(Role.PDR_FULL), with_role(Role.PDR)]]
-        references += [each_arm] if settings.compare else []
-    for sides_a in challengers:
-        for sides_b in references:
-            pairs: dict[frozenset[Arm], Pair] = {}
-            for a, b in product(sides_a, sides_b):
-                is_asked = (settings.compare and settings.against) or set(a).isdisjoint(b)
-                for pair in _pairs(grid, a, b) if is_asked else []:
-                    pairs.setdefault(frozenset(pair), pair)
-            if pairs:
-                return list(pairs.values())
+
+    def references(arms: list[Arm]) -> list[list[Arm]]:
+        if settings.against:
+            return [named(settings.against)]
+        if set(arms) <= set(with_role(Role.WEIGHTED_LOCAL)) and with_role(Role.LOCAL):
+            return [with_role(Role.LOCAL)]
+        return [with_role(Role.PDR_FULL), with_role(Role.PDR)]
+
+    attempts = [[(a, b) for a in sides for b in references(a)] for sides in challengers]
+    if settings.compare and not settings.against:
+        attempts.append(list(product(challengers[0], each_arm)))
+    for attempt in attempts:
+        pairs: dict[frozenset[Arm], Pair] = {}
+        for a, b in attempt:
+            is_asked = (settings.compare and settings.against) or set(a).isdisjoint(b)
+            for pair in _pairs(grid, a, b) if is_asked else []:
+                pairs.setdefault(frozenset(pair), pair)
+        if pairs:
+            return list(pairs.values())
     return []
 
 

@@ -13,6 +13,7 @@ _TERMS = {
     Role.WEIGHTED: "pdr-NAME weights its anchors, the training rows that it predicts from",
     Role.WEIGHTED_FULL: "pdr-NAME weights its anchors, the training rows that it predicts from",
     Role.LOCAL: "pdr-local pairs each row with near ones",
+    Role.WEIGHTED_LOCAL: "pdr-NAME-local weights those near rows",
 }
 
 

@@ -64,6 +64,11 @@ def test_the_methods_imply_the_question():
     assert asked(rows.query("method in ('pdr', 'pdr-full', 'plain')")) == ["A pdr-full A pdr"]
 
 
+def test_weightings_of_all_rows_meet_pdr_full_and_those_of_local_pairs_meet_pdr_local():
+    rows = means(pdr_full=0, pdr_Adaptive_full=-0.03, pdr_local=-0.1, pdr_Adaptive_local=-0.12)
+    assert asked(rows) == ["A pdr-Adaptive-full A pdr-full", "A pdr-Adaptive-local A pdr-local"]
+
+
 def test_what_a_method_does_comes_from_the_plan_and_never_from_its_name():
     methods = {"pdr": Method("pdr"), "pdr-L1": Method("pdr-L1", pairs=True)}
     methods["pdr-L2"] = Method("pdr-L2", pairs=True, weighting="L2")
