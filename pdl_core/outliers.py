@@ -1,18 +1,21 @@
-"""Finding typing errors: cells that lie further out than their column's own tail can explain.
+"""Finding codes for a missing value, and wild cells, which may be typing errors.
 
+A cell is wild if it lies further out than its column's own tail can explain.
 Distances from the median are sorted. In a tail of index ξ, the i-th gap between their logarithms, times i,
 is exponential with mean ξ (Rényi), so the gaps below a cell say how large a gap above them may be (Hill).
 A heavy tail thus earns a wide allowance, and a light one does not.
 """
 
-import warnings
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray
+from pdl_core.data.schema import notify
+from pdl_core.errors import InputError
 from pdl_core.phrases import count
 
 MIN_ROWS = 10
@@ -23,11 +26,12 @@ _GLARING = 30.0  # Short of this factor, only a lone cell in an otherwise ordina
 _BEYOND_DOUBT = np.log(1000)  # Such a gap needs less surprise: it would ruin a fit even if it were true.
 _STANDS_OUT = 1.5
 _MIN_TAIL = 5
-_NAMED = 10
+_NAMED = 5
+_PULL = 4.0  # A wild row's target counts as at most this many mean errors from its expected value.
 
 
 class WildCellWarning(UserWarning):
-    """Rows were left out of a fit, because a cell in each looks like a typing error."""
+    """A training cell looks like a typing error, or like a code for a missing value."""
 
 
 class Outlier(NamedTuple):
@@ -43,6 +47,91 @@ class Outlier(NamedTuple):
     def reason(self) -> str:
         name = "the target" if self.column is None else repr(self.column)
         return f"{name} is {self.value:.7g} where the others lie between {self.low:.4g} and {self.high:.4g}"
+
+
+class Screening(NamedTuple):
+    """Training rows, with their codes and wild cells dealt with."""
+
+    X: FloatArray  # (n, d): with NaN for a code, and each wild cell at the end of the others' range
+    cells: list[Outlier]  # the wild cells, and the targets that are codes
+    codes: dict[int, float]  # by column of X
+    kept: NDArray[np.bool_]  # (n,): whether the row is to be fitted on
+
+
+def screen_cells(
+    X: FloatArray,
+    y: FloatArray,
+    names: Mapping[int, str],
+    drop_wild: bool | str,
+    name_row: Callable[[int], str] = "position {}".format,
+) -> Screening:
+    """Examine ``y`` (n,) and the columns of ``X`` (n, d) that have ``names``, and warn of what is found."""
+    if not (isinstance(drop_wild, bool | np.bool_) or drop_wild == "auto"):
+        raise InputError(f"drop_wild must be 'auto', True or False, not {drop_wild!r}")
+    if not drop_wild:
+        return Screening(X, [], {}, np.ones(len(y), bool))
+    codes = {j: code for j in names if (code := find_code(X[:, j])) is not None}
+    X, coded = without_codes(X, codes), y == (code := find_code(y))
+    cells = find_wild_cells(X[:, list(names)], np.where(coded, np.nan, y), list(names.values()))
+    places = {name: j for j, name in names.items()}
+    for row, column, value, low, high in cells:
+        if column is not None:
+            X[row, places[column]] = np.clip(value, low, high)
+
+    found = [f"{value:g} in {names[j]!r}" for j, value in list(codes.items())[:_NAMED]]
+    found += [f"{code:g} in the target ({count(int(coded.sum()), 'row')}, left out)"] if code else []
+    if found:
+        _warn(f"Read as a code for a missing value: {', '.join(found)}.")
+    if cells:
+        named = [f"{name_row(cell.row)}: {cell.reason}" for cell in cells[:_NAMED]]
+        named += [f"and {len(cells) - _NAMED:,} more"] * (len(cells) > _NAMED)
+        rows = f"{count(len({cell.row for cell in cells}), 'row')} with what may be a typing error"
+        done = f"Kept {rows}, with a bounded pull on the fit" if drop_wild == "auto" else f"Left out {rows}"
+        _warn(f"{done}, at {'; '.join(named)}.")
+    kept = ~coded if drop_wild == "auto" else ~coded & kept_rows(cells, len(y))
+    extent = float(y[~coded].min()), float(y[~coded].max())
+    cells += [Outlier(row, None, float(y[row]), *extent) for row in np.flatnonzero(coded).tolist()]
+    return Screening(X, cells, codes, kept)
+
+
+def bound_targets(y: FloatArray, expected: FloatArray, mean_error: float) -> FloatArray:
+    """Wild rows' targets, within four mean errors of what the other rows lead one to expect."""
+    return np.clip(y, expected - _PULL * mean_error, expected + _PULL * mean_error)
+
+
+def find_code(values: FloatArray) -> float | None:
+    """A repeated lowest or highest value that stands for a missing one, among at least 10 others that vary.
+
+    It lies beyond the others by more than their range is wide if it is -99, -999.9 or the like (by anything,
+    if they are never negative), by three times that if it is 999, 9999 or the like, and by ten times that if
+    it is any other negative number.
+
+    Examples
+    --------
+    >>> find_code(np.r_[np.arange(0.0, 2000, 100), -999, -999])
+    -999.0
+    """
+    values = values[~np.isnan(values)]
+    for end in (float(values.min(initial=0)), float(values.max(initial=0))):
+        others = values[values != end]
+        if len(values) - len(others) < 2 or len(others) < MIN_ROWS:
+            continue
+        low, high, nines = float(others.min()), float(others.max()), re.fullmatch(r"-?99+\.(0|9+)", repr(end))
+        if end < 0:
+            least = 10.0 if not nines else 0.0 if low >= 0 else 1.0
+        else:
+            least = 3.0 if nines and end >= 999 else np.inf
+        if high > low and max(low - end, end - high) > least * (high - low):
+            return end
+    return None
+
+
+def without_codes(X: FloatArray, codes: Mapping[int, float], fill: Any = np.nan) -> FloatArray:
+    """A copy of ``X`` (n, d) with ``fill``, one number or one for each column, in place of the codes."""
+    X, fill = X.copy(), np.broadcast_to(fill, X.shape[1])
+    for j, code in codes.items():
+        X[X[:, j] == code, j] = fill[j]
+    return X
 
 
 def find_wild_cells(X: FloatArray, y: FloatArray, names: Sequence[str]) -> list[Outlier]:
@@ -76,17 +165,8 @@ def kept_rows(cells: Sequence[Outlier], n_rows: int) -> NDArray[np.bool_]:
     return ~np.isin(np.arange(n_rows), [cell.row for cell in cells])
 
 
-def warn_of(cells: Sequence[Outlier], name_row: Callable[[int], str] | None = None) -> None:
-    """Name the cells in one warning."""
-    if cells:
-        places = [f"{(name_row or 'position {}'.format)(cell.row)}: {cell.reason}" for cell in cells[:_NAMED]]
-        places += [f"and {len(cells) - _NAMED:,} more"] * (len(cells) > _NAMED)
-        warnings.warn(
-            f"Left out {count(len({cell.row for cell in cells}), 'row')} with what looks like a typing error, at "
-            f"{'; '.join(places)}. If nothing is wrong, use --keep-wild or drop_wild=False.",
-            WildCellWarning,
-            stacklevel=4,  # past fit and its decorator
-        )
+def _warn(finding: str) -> None:
+    notify([f"{finding} If the values are right, use --keep-wild or drop_wild=False."], WildCellWarning)
 
 
 def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatArray, NDArray[np.bool_]]:
@@ -116,6 +196,11 @@ def _far_out(table: FloatArray, most: int, surprise: FloatArray) -> tuple[FloatA
             wild[rows, j] = True
             factors[rows, j] = np.maximum(factors[rows, j], np.exp(min(gaps[i, j], 700)))
     return factors, wild
+
+
+def read_codes(saved: Sequence[Sequence[Any]], n_columns: int) -> dict[int, float]:
+    """Rebuild the codes of a saved model from pairs of a column and its code."""
+    return {range(n_columns)[j]: float(code) for j, code in saved}
 
 
 def read_cells(saved: Sequence[Sequence[Any]], n_rows: int) -> list[Outlier]:

@@ -13,6 +13,7 @@ from pdl_core.auto.molecule_members import MoleculePairsMember, TanimotoMember
 from pdl_core.auto.pairs import PairsMember, TunedPairsMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.conformal.folds import Splitting
+from pdl_core.conformal.training import Layout
 from pdl_core.dnnr.regressor import DNNRegressor, QuickDNNRegressor
 from pdl_core.saving.state import State, floats, nest, part
 
@@ -43,7 +44,7 @@ class TaylorMember:
         return cls(cls.kind(random_state=by.seed, drop_wild=False).fit(X, y, by.groups, times=by.times))
 
     def predict(self, X: FloatArray) -> FloatArray:
-        return self.model.predict(X)
+        return self.model.predict_flagged(X)[0]
 
     def get_state(self) -> State:
         return self.model.get_state()
@@ -151,11 +152,11 @@ WHOLE_TABLE = frozenset({"linear", "broad-kernel"})
 ON_FINGERPRINTS = frozenset({"molecule-pdr", "tanimoto"})
 
 
-def choose_members(n_columns: int, has_molecules: bool = False) -> dict[str, type[Member]]:
+def choose_members(layout: Layout) -> dict[str, type[Member]]:
     """The members that suit a table."""
     names = ["pdr", "log-pdr", "dnnr", "linear", "kernel", "log-kernel"]
-    if has_molecules:
+    if layout.n_packed:
         names = ["molecule-pdr", "tanimoto", "linear", "log-kernel"]
-    if n_columns > WIDE or not has_molecules:
+    if layout.width > WIDE or not layout.n_packed:
         names.append("broad-kernel")
     return {name: MEMBERS[name] for name in names}

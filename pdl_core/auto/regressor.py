@@ -6,27 +6,28 @@ from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from pdl_core.anchor_table import anchor_table
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.blend import Blend
-from pdl_core.auto.cross_validation import cross_validate
+from pdl_core.auto.blend import ABSOLUTE, SQUARED, Blend, choose_mix, score_anchors
+from pdl_core.auto.cross_validation import cross_validate, fit_ensemble
+from pdl_core.auto.members import choose_members
 from pdl_core.conformal.base import TableRegressor
 from pdl_core.conformal.calibrated import CalibratedModel
 from pdl_core.conformal.effects import MOST_MEASURED, shuffled_sample
-from pdl_core.conformal.point_model import FitData, ModelOutput
-from pdl_core.conformal.training import lay_out
+from pdl_core.conformal.point_model import FitData, Validation
+from pdl_core.conformal.training import Layout
+from pdl_core.errors import unknown_name
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
 
+_LOSSES = ("auto", ABSOLUTE, SQUARED)
 _FROM_LINEAR = 8  # On a wide table, the linear member's strongest columns are measured too.
 
 
 class AutoDifferenceRegressor(TableRegressor):
     """PDR, DNNR, a linear model and Gaussian processes, blended on out-of-fold predictions.
 
-    It takes raw tables, with text, dates and missing values, and aims at a low mean absolute error.
+    It takes raw tables, with text, dates and missing values.
 
     Parameters
     ----------
@@ -34,20 +35,29 @@ class AutoDifferenceRegressor(TableRegressor):
         Threads for `fit`; -1 is all cores. Results do not depend on it.
     random_state : int, RandomState or None, default=None
     loss : {"auto", "absolute_error", "squared_error"}, default="auto"
+        "absolute_error" aims at the median, and "squared_error" at the mean. "auto" aims at the median, unless
+        the total of the out-of-fold predictions would then be off by over a tenth of the sum of ``|y|``.
     snap : bool, default=True
         If the target takes few values, predict the nearest of them, provided that this clearly lowers
-        the cross-validated MAE.
+        the cross-validated MAE. Aiming at the mean turns it off.
     limits : "auto", None or (low, high), default="auto"
         No prediction or bound lies outside them; None in the pair is an open end. "auto" is (0, None) for
         a target that was never negative.
     replicates : {"auto", "together", "apart"}, default="auto"
-        How rows with equal features are held out when `fit` gets no groups. "auto" is together, unless the
+        How rows with equal features are held out when `fit` gets no groups or times. "auto" is together, unless the
         table already holds most of the combinations of values that there can be.
-    drop_wild : bool, default=True
-        Leave out, with a warning, a row in which a cell looks like a typing error.
+    drop_wild : "auto" or bool, default="auto"
+        What to do with a wild cell: one at least 3.3 times as far from its column's median as any other, and
+        further in a heavy tail or among many columns. At most 5% of the rows, or two, have one, and none of
+        fewer than ten. "auto" names it in a warning and keeps the row: a wild feature counts as the end of the
+        others' range, and the row's target as at most four mean errors from what the other rows predict. The
+        row is not in the reported errors, and `suggest` sees its true target. True leaves the row out. Both read
+        a repeated code such as -999 as a missing value. False takes every number as it is.
 
     Attributes
     ----------
+    loss_ : {"absolute_error", "squared_error"}
+        The loss in force.
     member_weights_ : dict of str to float
         Each member's share of the blend.
     anchor_scores_ : DataFrame
@@ -76,7 +86,7 @@ class AutoDifferenceRegressor(TableRegressor):
         snap: bool = True,
         limits: str | tuple[float | None, float | None] | None = "auto",
         replicates: str = "auto",
-        drop_wild: bool = True,
+        drop_wild: bool | str = "auto",
     ) -> None:
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -86,21 +96,10 @@ class AutoDifferenceRegressor(TableRegressor):
         self.replicates = replicates
         self.drop_wild = drop_wild
 
-    @serial_algebra()
-    def explain(self, X: Any) -> pd.DataFrame:
-        """The anchors that the PDR member consults: a row for each query and anchor, nearest first.
-
-        ``query`` and ``anchor`` are positions in ``X`` and in the training rows. The anchor's ``target`` plus
-        the predicted ``difference`` is its ``prediction``; ``distance`` is the member's own measure.
-        """
-        check_is_fitted(self)
-        table, training = lay_out(self.encoder_, self.encoder_.parse(X)), self.fitted_.training
-        distances, nearest, predictions = self._blend.ensemble.consult(table)
-        anchors, predictions = (
-            np.flatnonzero(training.kept)[nearest],
-            self.fitted_.target.restore(predictions),
-        )
-        return anchor_table(anchors, training.y[anchors], predictions, distance=distances)
+    def get_state(self) -> tuple[dict[str, Any], State]:
+        """The fitted model as JSON-able values and plain arrays."""
+        header, arrays = super().get_state()
+        return header | {"loss": self.loss}, arrays
 
     @classmethod
     @serial_algebra()
@@ -113,8 +112,18 @@ class AutoDifferenceRegressor(TableRegressor):
     def _blend(self) -> Blend:
         return cast(Blend, self.fitted_.model)
 
-    def _fit_model(self, data: FitData) -> tuple[Blend, ModelOutput]:
-        return Blend.fit(data, *cross_validate(data, self.n_jobs))
+    def _validate(self, data: FitData) -> Validation:
+        if self.loss not in _LOSSES:
+            raise unknown_name("loss", self.loss, _LOSSES)
+        folds = cross_validate(data, self.n_jobs)
+        (mix, held, levels), scores = (
+            choose_mix(data, folds, self.loss, self.snap),
+            score_anchors(data, folds),
+        )
+        return Validation(held, levels, lambda whole: Blend(fit_ensemble(whole, self.n_jobs), mix, scores))
+
+    def _steps_per_fit(self, layout: Layout) -> int:
+        return 1 + len(choose_members(layout))
 
     def _screen_effects(self) -> tuple[FloatArray, IntArray]:
         if (columns := self._blend.columns) is None:
@@ -124,5 +133,8 @@ class AutoDifferenceRegressor(TableRegressor):
 
     def _adopt(self, fitted: CalibratedModel) -> None:
         super()._adopt(fitted)
-        self.member_weights_ = dict(zip(self._blend.member_names, self._blend.weights.tolist(), strict=True))
+        self.loss_ = self._blend.mix.loss
+        self.member_weights_ = dict(
+            zip(self._blend.member_names, self._blend.mix.weights.tolist(), strict=True)
+        )
         self.anchor_scores_ = pd.DataFrame(self._blend.anchor_scores, columns=["uses", "mae"])

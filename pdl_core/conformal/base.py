@@ -17,17 +17,20 @@ from pdl_core.conformal.calibrated import CalibratedModel
 from pdl_core.conformal.calibration import check_coverage
 from pdl_core.conformal.effects import permutation_effects
 from pdl_core.conformal.estimate import Estimate, Target
+from pdl_core.conformal.fitting import Fitting
 from pdl_core.conformal.folds import MIN_ROWS, Splitting
 from pdl_core.conformal.limits import choose_limits, limits_as_json, read_limits
-from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress
+from pdl_core.conformal.point_model import FitData, Progress, Validation
 from pdl_core.conformal.replicates import Replicates
-from pdl_core.conformal.training import TrainingRows, find_outliers, layout_of, sources
+from pdl_core.conformal.training import Layout, TrainingRows, layout_of, sources, typed_columns
 from pdl_core.data import Schema, TableEncoder
+from pdl_core.data.checks import check_row_order
 from pdl_core.data.inputs import as_target, index_of
+from pdl_core.data.rows import row_ids
 from pdl_core.decisions import suggestion
 from pdl_core.errors import InputError
 from pdl_core.inner_splits import number_groups, rank_times
-from pdl_core.outliers import warn_of
+from pdl_core.outliers import find_wild_cells
 from pdl_core.saving.models import save_model
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
@@ -36,28 +39,32 @@ from pdl_core.threads import serial_algebra
 class TableRegressor(RegressorMixin, BaseEstimator):
     """A regressor that takes raw tables, and gives conformal intervals, differences, flags and suggestions.
 
-    A subclass supplies the point predictions, in ``_fit_model``.
+    A subclass supplies the point predictions, in ``_validate``.
 
     Attributes
     ----------
     cv_scores_ : DataFrame
         Cross-validated ``mae``, ``rmse`` and ``r2``: of the model in the first row, of a blend's members,
         and of always predicting the training "mean" or "median".
+    cv_interval_ : (float, float) or None
+        A 95% interval for the model's ``mae``. None in a file from an earlier release.
+    cv_splits_ : list of (ndarray, ndarray)
+        The positions of the training and the held-out rows in each fold behind the scores. It is not saved.
     cv_predictions_ : ndarray of shape (n_rows,)
         Each training row's out-of-fold prediction. NaN for rows that a large table never had to hold out,
-        and for those left out.
+        for the earliest rows in time, and for those with a wild cell.
     levels_ : ndarray or None
         The values that predictions snap to.
     limits_ : (float, float)
         The limits in force; an open end is infinite.
     wild_cells_ : list of Outlier
-        The cells whose rows were left out.
+        The cells whose rows were bounded or left out.
     outliers_ : list of Outlier
-        The cells that look like typing errors, whether their rows were left out or not. It is not saved.
+        The same; with ``drop_wild=False``, the wild cells that were taken as they are, which are not saved.
     noise_floor_ : float or None
         The noise among replicates, as an MAE that no model can be expected to beat.
     notices_ : list of str
-        What `fit` decided about replicates and limits.
+        What `fit` decided about columns, replicates and limits.
     encoder_ : TableEncoder
     schema_ : Schema
         What the encoder learned about each column: its type, unit, date order and levels.
@@ -67,7 +74,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
     snap: bool
     limits: Any
     replicates: str
-    drop_wild: bool
+    drop_wild: bool | str
 
     @serial_algebra()
     def fit(
@@ -77,6 +84,8 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         groups: Any = None,
         *,
         times: Any = None,
+        pending: Any = None,
+        repeat_folds: bool = False,
         schema: Schema | None = None,
         progress: Progress | None = None,
         name_row: Callable[[int], str] | None = None,
@@ -93,6 +102,11 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         times : array-like of shape (n_rows,), default=None
             Numbers or dates. Every inner fold is then predicted from earlier rows alone, so that errors and
             intervals hold for the rows that follow.
+        pending : table, default=None
+            Experiments that have no result yet. `suggest` does not repeat them.
+        repeat_folds : bool, default=False
+            Without ``times``, repeat the folds up to four times, until 400 rows or 20,000 cells have been
+            held out. This steadies ``cv_scores_``, and changes no prediction.
         schema : Schema, default=None
             With a `Dataset`'s ``X``, that dataset's schema. New rows are then read as its source was.
         progress : callable, default=None
@@ -104,39 +118,40 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        encoder, name = TableEncoder(), name_row or "position {}".format
+        check_row_order(X, y, groups, times)
+        encoder = TableEncoder()
         rows = encoder.fit_parse(X, schema=schema)
         y = as_target(y, rows.numbers, groups, MIN_ROWS)
         check_consistent_length(y, times)
-        outliers = find_outliers(encoder, rows, y)
-        training = TrainingRows.encode(encoder, rows, y, outliers if self.drop_wild else [])
-        warn_of(training.wild_cells, name)
+        names = list(map(name_row, range(len(y)))) if name_row else _row_names(X, len(y), encoder.schema_)
+        training = TrainingRows.encode(encoder, rows, y, names, self.drop_wild, pending)
 
-        layout, kept, seed = layout_of(encoder), np.flatnonzero(training.kept), draw_seed(self.random_state)
-        target = Target.of(y[kept], choose_limits(self.limits, y[kept], lambda row: name(kept[row])))
-        replicates = Replicates.find(
-            training.table[kept], sources(encoder), layout.n_numbers, self.replicates
+        layout, trusted = layout_of(encoder), np.flatnonzero(training.trusted)
+        target = Target.of(
+            y[trusted], choose_limits(self.limits, y[trusted], lambda row: names[trusted[row]])
         )
+        replicates = Replicates.find(training.table, sources(encoder), layout.n_numbers, self.replicates)
+        notices = list(encoder.notices_)
         if groups is None and times is None:
-            splitting, notices = Splitting(seed, replicates.groups), replicates.describe(self.replicates)
-        else:
-            given = (None if one is None else one[kept] for one in (number_groups(groups), rank_times(times)))
-            splitting, notices = Splitting(seed, *given), []
+            groups, notices = replicates.groups, notices + replicates.describe(self.replicates)
         if target.limits[0] == 0 and isinstance(self.limits, str):
-            notices.append(
-                "The target was never negative, so no prediction or bound is; --limits none lifts that."
-            )
+            notices.append("The target was never negative, so no prediction or bound is.")
 
-        data = FitData(training, layout, target, splitting, splitting.folds(len(kept)), progress, to_be_saved)
-        self._adopt(CalibratedModel.fit(encoder, data, *self._fit_model(data), snap=self.snap))
-        self.outliers_, self.noise_floor_, self.notices_ = outliers, replicates.noise(y[kept]), notices
+        by = Splitting(draw_seed(self.random_state), number_groups(groups), rank_times(times))
+        fitting = Fitting(self._validate, self._steps_per_fit(layout), progress, repeat_folds, to_be_saved)
+        fitted, self.cv_splits_ = fitting.run(encoder, training, target, by)
+        self._adopt(fitted)
+        self.noise_floor_, self.notices_ = replicates.noise(y, trusted), notices
+        if not self.drop_wild:
+            typed = typed_columns(encoder)
+            self.outliers_ = find_wild_cells(rows.numbers[:, list(typed)], y, list(typed.values()))
         return self
 
     @serial_algebra()
     def predict(self, X: Any) -> FloatArray:
-        """Predictions of shape (n_queries,). A DataFrame's columns are matched by name."""
+        """Predictions of shape (n_queries,). A DataFrame's columns are matched by name. NaN for a bad SMILES."""
         check_is_fitted(self)
-        return self.fitted_.estimate(self.encoder_.parse(X))[0].prediction
+        return self.fitted_.estimate(self.fitted_.parse(X))[0].prediction
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatArray:
         """Lower and upper bounds, of shape (n_queries, 2), that hold the target for that share of new rows."""
@@ -152,7 +167,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         """
         check_coverage(coverage)
         check_is_fitted(self)
-        estimate, reasons = self.fitted_.estimate(self.encoder_.parse(X), progress)
+        estimate, reasons = self.fitted_.estimate(self.fitted_.parse(X), progress)
         table = estimate.table(coverage, index_of(X))
         return table.assign(flag=reasons) if flags else table
 
@@ -166,7 +181,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         """
         check_coverage(coverage)
         check_is_fitted(self)
-        parsed = [self.encoder_.parse(X) for X in (X_from, X_to)]
+        parsed = [self.fitted_.parse(X) for X in (X_from, X_to)]
         difference = self.fitted_.difference(*parsed)
         lower, upper = difference.bounds(coverage).T
         columns = {"difference": difference.middle, "lower": lower, "upper": upper}
@@ -214,6 +229,18 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         return suggestion.suggest(self.fitted_, candidates, request, vary or {}, fix or {}, seed)
 
     @serial_algebra()
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The anchors behind each prediction: a row for each query and anchor.
+
+        ``query`` and ``anchor`` are positions in ``X`` and in the rows given to `fit`, and ``row`` is what
+        messages call the anchor. Its ``target`` plus the predicted ``difference`` is its ``prediction``.
+        Auto shows the eight anchors nearest in its PDR member, with their ``distance``; a wrapped PDR or
+        DNNR shows those of its own ``explain``; other models raise `InputError`.
+        """
+        check_is_fitted(self)
+        return self.fitted_.explain(self.fitted_.parse(X))
+
+    @serial_algebra()
     def feature_effects(self) -> pd.Series:
         """How far predictions move, on average and in the target's units, when each column is shuffled.
 
@@ -248,19 +275,22 @@ class TableRegressor(RegressorMixin, BaseEstimator):
             "snap": bool(self.snap),
             "limits": limits_as_json(read_limits(self.limits)) if declared else self.limits,
             "replicates": self.replicates,
-            "drop_wild": bool(self.drop_wild),
+            "drop_wild": "auto" if self.drop_wild == "auto" else bool(self.drop_wild),
             "noise_floor": self.noise_floor_,
             "notices": self.notices_,
         }, arrays
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _fit_model(self, data: FitData) -> tuple[PointModel, ModelOutput]:
-        """The model fitted on all rows, and its out-of-fold output for the rows ``data.held``."""
+    def _validate(self, data: FitData) -> Validation:
         raise NotImplementedError
+
+    def _steps_per_fit(self, layout: Layout) -> int:
+        """How often a fit on one set of rows calls `FitData.step`."""
+        return 1
 
     def _screen_effects(self) -> tuple[FloatArray, IntArray]:
         """The arguments of `permutation_effects` that spare it most columns of a wide table."""
@@ -280,7 +310,15 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         self.fitted_, self.schema_, self.n_features_in_ = fitted, encoder.schema_, encoder.n_features_in_
         self.levels_, self.limits_ = fitted.target.levels, fitted.target.limits
         self.cv_scores_, self.cv_predictions_ = fitted.held_out.scores, fitted.held_out.predictions
+        self.cv_interval_ = fitted.held_out.interval
         self.wild_cells_ = self.outliers_ = fitted.rows.wild_cells if fitted.rows else []
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_
+
+
+def _row_names(X: Any, n_rows: int, schema: Schema) -> list[str]:
+    """Each row by its position and any id, such as ``position 16 (sample S16)``."""
+    ids = row_ids(X, schema.columns) if isinstance(X, pd.DataFrame) else None
+    own = [""] * n_rows if ids is None else [f" ({ids.name} {label})" if label else "" for label in ids]
+    return [f"position {row}{label}" for row, label in enumerate(own)]

@@ -1,11 +1,12 @@
 """A fitted model with everything that turns its predictions into intervals, differences and flags."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
@@ -13,16 +14,16 @@ from pdl_core.conformal.calibration import Calibration
 from pdl_core.conformal.differences import ComparedRows, Differences
 from pdl_core.conformal.estimate import Estimate, Target
 from pdl_core.conformal.flags import Flagger
-from pdl_core.conformal.levels import helpful_levels
 from pdl_core.conformal.limits import limits_as_json, read_limits
-from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress
+from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress, Validation
 from pdl_core.conformal.scores import HeldOutScores
 from pdl_core.conformal.training import Layout, TrainingRows, lay_out, layout_of, sources
 from pdl_core.conformal.training_range import TrainingRange
-from pdl_core.conformal.unseen import UnseenValues
+from pdl_core.conformal.unseen import LEAST_WIDENING, UnseenValues
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
 from pdl_core.errors import InputError
+from pdl_core.outliers import without_codes
 from pdl_core.saving.state import State, floats, nest, part
 
 _BLOCK_ROWS = 4096
@@ -40,23 +41,25 @@ class CalibratedModel:
     held_out: HeldOutScores
     rows: TrainingRows | None
     differences: Differences | None
-    widens_unseen: bool = True
+    least_widening: float = LEAST_WIDENING  # for an unknown cell; with 0, such a cell widens nothing
 
     @classmethod
     def fit(
-        cls, encoder: TableEncoder, data: FitData, model: PointModel, held: ModelOutput, *, snap: bool
+        cls, encoder: TableEncoder, model: PointModel, repeats: Sequence[tuple[FitData, Validation]]
     ) -> Self:
-        """Calibrate ``model`` on ``held``, its out-of-fold output for the rows ``data.held``."""
-        target, truth, X = data.target, data.y[data.held], model.dense(data.X)
-        calibration = Calibration.fit(held.signs, np.abs(held.middle - truth), model.least_signs)
+        """Calibrate ``model`` on the first of the ``repeats`` of its inner folds, and score it on all."""
+        data, (held, levels, _) = repeats[0]
+        truth, X, by = data.y[data.held], model.dense(data.X), data.splitting
+        errors = np.abs(held.middle - truth)
+        calibration = Calibration.fit(held.signs, errors, model.least_signs, by.cross_fit(data.held))
         expected = calibration.expected_error(held.signs)
         ranges = TrainingRange.fit(X[:, : data.layout.n_numbers], data.y, held.distance, model.columns)
         compared = ComparedRows(X[data.held], held.middle, expected, held.members)
-        differences = Differences.fit(compared, truth, data.fold_of, model.columns, data.splitting.seed)
-        if snap:
-            y = data.training.y[data.training.kept]
-            target = replace(target, levels=helpful_levels(y, target.clip(held.prediction), y[data.held]))
-        scores = HeldOutScores.of(data, held, expected, model.member_names, target)
+        differences = Differences.fit(compared, truth, data.fold_of, model.columns, by.take(data.held))
+        scores, target = (
+            HeldOutScores.of(repeats, expected, model.member_names),
+            replace(data.target, levels=levels),
+        )
         return cls(encoder, target, model, calibration, ranges, scores, data.training, differences)
 
     @property
@@ -64,6 +67,11 @@ class CalibratedModel:
         if self.rows is None:
             raise InputError("this model was saved without its training rows; fit it again")
         return self.rows
+
+    def parse(self, X: Any) -> Parsed:
+        """New rows as the encoder reads them, with a gap for each of the training rows' codes."""
+        rows = self.encoder.parse(X)
+        return rows._replace(numbers=without_codes(rows.numbers, self.rows.codes)) if self.rows else rows
 
     def predict(self, table: FloatArray, progress: Progress | None = None) -> ModelOutput:
         """The model's output for laid-out rows, a block at a time."""
@@ -76,8 +84,18 @@ class CalibratedModel:
 
     def estimate(self, rows: Parsed, progress: Progress | None = None) -> tuple[Estimate, list[str]]:
         """Each row's estimate, and why it is unusual. Unusual rows are also counted in a warning."""
-        output, error, flags = self._assess(rows.numbers, lay_out(self.encoder, rows), progress)
+        output, error, flags = self._assess(rows, lay_out(self.encoder, rows), progress)
         return Estimate(self.target.clip(output.prediction), error, self.calibration, self.target), flags
+
+    def explain(self, rows: Parsed) -> pd.DataFrame:
+        """The model's anchors, by their positions, names and targets among all the rows that were given."""
+        table, training = self.model.explain(lay_out(self.encoder, rows), self.target), self.training
+        table = table[rows.unreadable[table["query"]] == ""].reset_index(drop=True)
+        anchors = np.flatnonzero(training.kept)[table["anchor"]]
+        targets, names = training.y[anchors], np.array(training.names, object)[anchors]
+        return table.assign(
+            anchor=anchors, target=targets, difference=table["prediction"] - targets, row=names
+        )
 
     def difference(self, start: Parsed, end: Parsed) -> Estimate:
         """The target of the rows ``end``, less that of ``start``."""
@@ -91,12 +109,15 @@ class CalibratedModel:
                 f"cannot compare {sizes[0]:,} rows with {sizes[1]:,}; give as many on each side, or one"
             )
         # Each distinct row is predicted once and in one order, so that rounding cannot break the symmetry.
-        both = np.vstack([lay_out(self.encoder, start), lay_out(self.encoder, end)])
-        numbers = np.vstack([start.numbers, end.numbers])
+        rows = Parsed(*map(np.concatenate, zip(start, end, strict=True)))
+        both = lay_out(self.encoder, rows)
         at, place = np.unique(
-            np.hstack([both, np.isnan(numbers)]), return_index=True, return_inverse=True, axis=0
+            np.hstack([both, np.isnan(rows.numbers), (rows.unreadable != "")[:, None]]),
+            return_index=True,
+            return_inverse=True,
+            axis=0,
         )[1:]
-        output, error, _ = self._assess(numbers[at], both[at])
+        output, error, _ = self._assess(rows.take(at), both[at])
         first, second = np.broadcast_arrays(*np.split(place.ravel(), sizes[:1]))
         compared = ComparedRows(self.model.dense(both[at]), output.middle, error, output.members)
         middle, (low, high) = self.target.clip(output.prediction), self.target.limits
@@ -108,20 +129,21 @@ class CalibratedModel:
         )
 
     def _assess(
-        self, numbers: FloatArray, table: FloatArray, progress: Progress | None = None
+        self, rows: Parsed, table: FloatArray, progress: Progress | None = None
     ) -> tuple[ModelOutput, FloatArray, list[str]]:
-        """The output, expected errors and flags of ``table``, whose parsed ``numbers`` show its gaps."""
+        """The output, expected errors and flags of ``rows``, which ``table`` lays out. NaN if unreadable."""
         output = self.predict(table, progress)
         error = self.training_range.widen(self.calibration.expected_error(output.signs), table)
-        if self.widens_unseen:
-            error = self._unseen.widen(error, numbers, table)
-        return output, error, self._flagger.flag(numbers, table, output, error)
+        if self.least_widening:
+            error = self._unseen.widen(error, rows, table, self.least_widening)
+        output = output._replace(prediction=np.where(rows.unreadable == "", output.prediction, np.nan))
+        return output, error, self._flagger.flag(rows, table, output)
 
     @cached_property
     def _unseen(self) -> UnseenValues:
         if (rows := self.rows) is None:
             return UnseenValues({}, [])
-        X, y = rows.table[rows.kept], self.target.standardise(rows.y[rows.kept])
+        X, y = rows.table[rows.kept], self.target.standardise(rows.fit_y[rows.kept])
         layout, names, slopes = layout_of(self.encoder), sources(self.encoder), self.training_range.slopes
         return UnseenValues.fit(X, y, layout, names, np.flatnonzero(rows.complete), slopes)
 
@@ -138,7 +160,7 @@ class CalibratedModel:
             "levels": None if target.levels is None else target.levels.tolist(),
             "target_limits": limits_as_json(target.limits),
             "encoder": self.encoder.get_state(),
-            "widens_unseen": self.widens_unseen,
+            "least_widening": self.least_widening,
         }
         arrays = {"target": np.array([target.centre, target.scale])}
         for own_header, own_arrays in (
@@ -173,7 +195,7 @@ class CalibratedModel:
             HeldOutScores.from_state(header, arrays, len(rows.y if rows else arrays["cv_predictions"])),
             rows,
             Differences.from_state(differences, model.dense(row).shape[1]) if differences else None,
-            bool(header["widens_unseen"]),
+            float(floats(header, "least_widening", low=0)),
         )
         # The parts must agree now, not at the first real prediction.
         trial = fitted.predict(row if rows is None else rows.table[rows.kept][:1])

@@ -14,9 +14,9 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
+from pdl_core.inner_splits import InnerSplit
 from pdl_core.saving.state import State, floats
 
-_N_PARTS = 5
 _PRIOR_ROWS = 10.0  # The pull towards an even mix, as a number of rows for each sign.
 
 
@@ -24,12 +24,6 @@ def check_coverage(coverage: float) -> None:
     """Refuse a coverage that is no share."""
     if not (isinstance(coverage, Real) and 0 < coverage < 1):
         raise InputError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}")
-
-
-def in_parts(n_rows: int) -> np.ndarray:
-    """Masks of consecutive rows, so that each part can be predicted from the others."""
-    parts = np.arange(n_rows) * _N_PARTS // n_rows
-    return parts == np.unique(parts)[:, None]
 
 
 @dataclass(frozen=True)
@@ -40,15 +34,17 @@ class Calibration:
     ratios: FloatArray  # (n,): sorted errors over expected errors
 
     @classmethod
-    def fit(cls, signs: FloatArray, errors: FloatArray, least: FloatArray) -> Self:
+    def fit(cls, signs: FloatArray, errors: FloatArray, least: FloatArray, splits: list[InnerSplit]) -> Self:
         """Calibrate on ``signs`` (n, n_signs) and absolute ``errors`` (n,), both out of fold.
 
-        No sign's usual size is taken to be less than ``least`` (n_signs,).
+        No sign's usual size is taken to be less than ``least`` (n_signs,). The mix is cross-fitted over
+        ``splits``, so that no error helps to set its own expected size.
         """
-        ratios = np.empty(len(errors))
-        for own in in_parts(len(errors)):
-            ratios[own] = errors[own] / _expected(signs[own], _fit_mix(signs[~own], errors[~own], least))
-        return cls(_fit_mix(signs, errors, least), np.sort(ratios))
+        ratios = [
+            errors[held] / _expected(signs[held], _fit_mix(signs[train], errors[train], least))
+            for train, held in splits
+        ]
+        return cls(_fit_mix(signs, errors, least), np.sort(np.concatenate(ratios)))
 
     def expected_error(self, signs: FloatArray) -> FloatArray:
         return _expected(signs, self.mix)

@@ -4,14 +4,16 @@ The errors at two near rows partly cancel, so the intervals are calibrated on pa
 near and random, that one fold's model predicted. Every sign of difficulty is the same in both directions.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.calibration import Calibration
+from pdl_core.conformal.folds import Splitting
 from pdl_core.dnnr.neighbors import build_index
+from pdl_core.inner_splits import N_FOLDS
 from pdl_core.saving.state import State, floats
 
 _NEAR_PARTNERS, _RANDOM_PARTNERS = 2, 2
@@ -39,18 +41,20 @@ class Differences:
 
     @classmethod
     def fit(
-        cls, held: ComparedRows, y: FloatArray, folds: IntArray, columns: IntArray | None, seed: int
+        cls, held: ComparedRows, y: FloatArray, folds: IntArray, columns: IntArray | None, by: Splitting
     ) -> Self:
         used = np.zeros(held.X.shape[1])
         used[slice(None) if columns is None else columns] = 1
         scales: FloatArray = used / (np.sqrt(2 * held.X.var(axis=0) @ used) or 1.0)
         if np.bincount(folds).max() < 4:  # Too few rows to pair within the folds.
             folds = np.zeros_like(folds)
-        i, j = _choose_pairs((held.X * scales)[:, scales > 0], folds, np.random.default_rng(seed))
+        i, j = _choose_pairs((held.X * scales)[:, scales > 0], folds, np.random.default_rng(by.seed))
         misses = held.middle - y
         signs = _signs(held.take(i), held.take(j), scales)
         least = np.full(_N_SIGNS, 0.1 * held.expected_error.mean())
-        return cls(scales, Calibration.fit(signs, np.abs(misses[i] - misses[j]), least))
+        parts = np.arange(len(i)) * N_FOLDS // len(i)  # The pairs of one fold lie together.
+        splits = replace(by.take(i), groups=parts if by.times is None else None).cross_fit(np.arange(len(i)))
+        return cls(scales, Calibration.fit(signs, np.abs(misses[i] - misses[j]), least, splits))
 
     def expected_error(self, first: ComparedRows, second: ComparedRows) -> FloatArray:
         return self.calibration.expected_error(_signs(first, second, self.scales))

@@ -11,16 +11,19 @@ import pandas as pd
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.estimate import Target
 from pdl_core.conformal.point_model import ModelOutput
-from pdl_core.conformal.training_range import TrainingRange
+from pdl_core.conformal.training_range import FAR, TrainingRange
 from pdl_core.conformal.unseen import RARE, UnseenValues
 from pdl_core.data import InputNotice, TableEncoder
+from pdl_core.data.encoder import Parsed
 from pdl_core.data.schema import notify
+from pdl_core.dnnr.neighbors import NeighborIndex, build_index
 from pdl_core.phrases import count
 
 _LEAST_MARGIN, _MOST_MARGIN = 0.2, 2.0  # beyond a column's range, as shares of it
 _RANGE_MARGIN = 0.5  # where only the range is known
 _CAPPED_WEIGHT = 0.2
 _MOST_REASONS = 3
+_SAMPLE_ROWS = 1000
 
 Reasons = Iterator[tuple[int, str]]
 
@@ -40,15 +43,19 @@ class Flagger:
     target: Target
     unseen: UnseenValues
 
-    def flag(self, numbers: FloatArray, X: FloatArray, output: ModelOutput, error: FloatArray) -> list[str]:
-        """Each row's reasons, and a warning that counts the rows. ``numbers`` are as parsed, with NaN."""
+    def flag(self, parsed: Parsed, X: FloatArray, output: ModelOutput) -> list[str]:
+        """Each row's reasons, and a warning that counts the rows. ``X`` is the ``parsed`` rows, laid out."""
+        numbers = parsed.numbers
         found: dict[int, list[str]] = {}
-        unknown = ((row, reason) for rows, reason, _ in self.unseen.find(numbers, X) for row in rows.tolist())
+        unknown = ((row, reason) for rows, reason, _ in self.unseen.find(parsed, X) for row in rows.tolist())
         for row, reason in chain(self._fractions(numbers), self._outside(numbers), unknown):
             found.setdefault(row, []).append(reason)
-        for row in np.flatnonzero(output.distance > self.training_range.far + 1e-9).tolist():
+        for row in self._far(X, output).tolist():
             found.setdefault(row, ["far from every training row"])
-        n_unlike, capped = len(found), dict(self._capped(output, error))
+        capped = dict(self._capped(output))
+        for row in np.flatnonzero(parsed.unreadable).tolist():
+            found[row] = [parsed.unreadable[row]]
+            capped.pop(row, None)
         flags = [""] * len(X)
         for row in found.keys() | capped.keys():
             listed = found.get(row, [])
@@ -56,7 +63,7 @@ class Flagger:
                 listed = [*listed[:_MOST_REASONS], "and more"]
             flags[row] = "; ".join(filter(None, [*listed, capped.get(row)]))
         if found or capped:
-            _warn_of_unusual(flags, n_unlike, len(capped))
+            _warn_of_unusual(flags, len(found), len(capped))
         return flags
 
     @cached_property
@@ -88,6 +95,24 @@ class Flagger:
         """The number columns' names come first. A molecule's descriptors have their own."""
         return list(self.encoder.get_feature_names_out())
 
+    def _far(self, X: FloatArray, output: ModelOutput) -> IntArray:
+        """The rows that are far from every training row, by the model's own distances if it has any."""
+        if self.training_range.far or self.table is None:
+            return np.flatnonzero(output.distance > self.training_range.far + 1e-9)
+        (indexes, far), rows = self._nearest, np.arange(len(X))
+        for index in indexes:
+            if len(rows):
+                rows = rows[index.query(X[rows, : self.encoder.n_dense_], 1)[0][:, 0] > far]
+        return rows
+
+    @cached_property
+    def _nearest(self) -> tuple[list[NeighborIndex], float]:
+        """A sample of the training rows, which clears most rows quickly; all of them; and what counts as far."""
+        distinct = np.unique(np.asarray(self.table)[:, : self.encoder.n_dense_], axis=0)
+        sample, whole = distinct[:: 1 + len(distinct) // _SAMPLE_ROWS], build_index(distinct)
+        gaps = whole.query(sample, min(2, len(distinct)))[0][:, -1]
+        return [build_index(sample), whole], FAR * float(np.quantile(gaps, 0.99)) + 1e-9
+
     def _outside(self, numbers: FloatArray) -> Reasons:
         low, high = self._numbers.min(axis=0), self._numbers.max(axis=0)
         outside = (numbers < self._bounds[0]) | (numbers > self._bounds[1])
@@ -111,12 +136,11 @@ class Flagger:
                     f"{self._names[j]} is {numbers[row, j]:.4g}, perhaps a fraction for a percentage",
                 )
 
-    def _capped(self, output: ModelOutput, error: FloatArray) -> Reasons:
+    def _capped(self, output: ModelOutput) -> Reasons:
         free, kept = output.prediction, self.target.clip(output.prediction)
         for row in np.flatnonzero(output.capped > _CAPPED_WEIGHT).tolist():
-            yield row, "capped: the trend leads far beyond the training targets"
-        usual = np.minimum(error, 0.25)  # Overstepping a limit by less is mere noise.
-        for row in np.flatnonzero(np.abs(free - kept) > self.target.scale * usual).tolist():
+            yield row, "capped: the trend leads beyond the training targets"
+        for row in np.flatnonzero(np.abs(free - kept) > 1e-6 * self.target.scale).tolist():
             yield row, f"capped at the target's limit, {kept[row]:.7g}"
 
     def _show(self, j: int, value: float) -> str:

@@ -21,6 +21,10 @@ class Splitting:
     groups: IntArray | None = None
     times: IntArray | None = None
 
+    def take(self, rows: IntArray) -> Self:
+        groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
+        return replace(self, groups=groups, times=times)
+
     def within(self, rows: IntArray) -> Self:
         """For a fit on ``rows`` alone. Groups and times that leave nothing to split by are dropped."""
         groups, times = (
@@ -32,6 +36,11 @@ class Splitting:
         except InputError:
             groups = None
         return replace(self, groups=groups, times=times)
+
+    def cross_fit(self, rows: IntArray) -> list[InnerSplit]:
+        """Splits of the held-out ``rows``, for what is learned from their errors. Positions count ``rows``."""
+        by = self.within(rows)
+        return list(inner_splits(len(rows), by.seed, groups=by.groups, times=by.times))
 
     def folds(self, n_rows: int) -> list[InnerSplit]:
         """Five folds, or as many of them as it takes to hold out 1,500 rows."""

@@ -22,4 +22,4 @@ def snap(values: FloatArray, levels: FloatArray | None) -> FloatArray:
     if levels is None:
         return values
     nearest = levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, values)]
-    return np.where(np.abs(nearest - values) > np.diff(levels).max(), values, nearest)
+    return np.where(np.abs(nearest - values) <= np.diff(levels).max(), nearest, values)

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.estimate import Target
 from pdl_core.conformal.folds import Splitting
+from pdl_core.conformal.levels import helpful_levels
 from pdl_core.conformal.training import Layout, TrainingRows
 from pdl_core.inner_splits import InnerSplit
 from pdl_core.saving.state import State
@@ -27,7 +29,7 @@ class FitData:
     target: Target
     splitting: Splitting
     splits: list[InnerSplit]
-    progress: Progress | None
+    step: Callable[[], None]  # is called as each step of a fit ends
     to_be_saved: bool
 
     @cached_property
@@ -35,9 +37,13 @@ class FitData:
         return self.training.table[self.training.kept]
 
     @cached_property
+    def raw_y(self) -> FloatArray:
+        return self.training.fit_y[self.training.kept]
+
+    @cached_property
     def y(self) -> FloatArray:
         """The standardised target."""
-        return self.target.standardise(self.training.y[self.training.kept])
+        return self.target.standardise(self.raw_y)
 
     @cached_property
     def held(self) -> IntArray:
@@ -48,6 +54,10 @@ class FitData:
     def fold_of(self) -> IntArray:
         """The fold of each row of ``held``."""
         return np.repeat(np.arange(len(self.splits)), [len(held) for _, held in self.splits])
+
+    def levels(self, predicted: FloatArray) -> FloatArray | None:
+        """The target's values, if it helps to snap these predictions of the rows ``held`` to them."""
+        return helpful_levels(self.raw_y, self.target.clip(predicted), self.raw_y[self.held])
 
 
 class ModelOutput(NamedTuple):
@@ -88,4 +98,15 @@ class PointModel(Protocol):
     def ranker(self, X: FloatArray, scores: FloatArray) -> Callable[[FloatArray], FloatArray] | None:
         """A model of ``scores`` that orders suggestions, or None to order them by their predictions."""
 
+    def explain(self, X: FloatArray, target: Target) -> pd.DataFrame:
+        """An `anchor_table` in the target's units, whose anchors count the rows that it was fitted on."""
+
     def get_state(self) -> tuple[dict[str, Any], State]: ...
+
+
+class Validation(NamedTuple):
+    """What a model has learned from its inner folds."""
+
+    held: ModelOutput  # for the rows `FitData.held`
+    levels: FloatArray | None  # that its predictions snap to
+    finish: Callable[[FitData], PointModel]  # fits it on all rows

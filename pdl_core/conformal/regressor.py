@@ -11,7 +11,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.base import TableRegressor
 from pdl_core.conformal.calibrated import CalibratedModel
 from pdl_core.conformal.effects import MOST_MEASURED
-from pdl_core.conformal.point_model import FitData, ModelOutput
+from pdl_core.conformal.point_model import FitData, ModelOutput, Validation
 from pdl_core.conformal.wrapped import WrappedModel
 from pdl_core.errors import InputError, error_line, unknown_name
 from pdl_core.evaluation.grid import search_grid
@@ -68,7 +68,7 @@ class ConformalRegressor(TableRegressor):
         snap: bool = False,
         limits: str | tuple[float | None, float | None] | None = "auto",
         replicates: str = "auto",
-        drop_wild: bool = True,
+        drop_wild: bool | str = "auto",
     ) -> None:
         self.estimator = estimator
         self.random_state = random_state
@@ -95,26 +95,25 @@ class ConformalRegressor(TableRegressor):
         fitted = CalibratedModel.from_state(header, arrays, partial(WrappedModel.from_state, header, arrays))
         return cls(clone(cast(WrappedModel, fitted.model).estimator, safe=False))._restore(header, fitted)
 
-    def _fit_model(self, data: FitData) -> tuple[WrappedModel, ModelOutput]:
+    def _validate(self, data: FitData) -> Validation:
         if isinstance(self.estimator, type) or not all(
             hasattr(self.estimator, name) for name in ("fit", "predict")
         ):
             raise InputError(f"estimator must be a regressor, such as Ridge(), not {self.estimator!r}")
         if self.target_scaling not in _SCALINGS:
             raise unknown_name("target_scaling", self.target_scaling, _SCALINGS)
-        outputs, splits = [], [*data.splits, (np.arange(len(data.y)), None)]
-        for step, (train, held) in enumerate(splits, 1):
+        outputs: list[ModelOutput] = []
+        for train, rows in data.splits:
             model = self._fit_estimator(data, train)
-            if step == 1 and data.to_be_saved:
+            if data.to_be_saved and not outputs:
                 model.get_state()
-            if held is not None:
-                outputs.append(model.predict(data.X[held], data.target))
-            if data.progress:
-                data.progress(step, len(splits))
-        return model, ModelOutput.join(outputs)
+            outputs.append(model.predict(data.X[rows], data.target))
+        held = ModelOutput.join(outputs)
+        levels = data.levels(held.prediction) if self.snap else None
+        return Validation(held, levels, lambda whole: self._fit_estimator(whole, np.arange(len(whole.y))))
 
     def _fit_estimator(self, data: FitData, rows: IntArray) -> WrappedModel:
-        X, y = data.layout.features(data.X[rows]), data.training.y[data.training.kept][rows]
+        X, y = data.layout.features(data.X[rows]), data.raw_y[rows]
         by = data.splitting.within(rows)
         centre = float(y.mean()) if self.target_scaling == "standard" else 0.0
         scale = 1.0 if self.target_scaling == "raw" else float(y.std()) or 1.0
@@ -122,6 +121,8 @@ class ConformalRegressor(TableRegressor):
         for name, value in getattr(estimator, "get_params", dict)().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 estimator.set_params(**{name: by.seed})
+            if name == "drop_wild" and value == "auto":  # The rows have been screened already.
+                estimator.set_params(drop_wild=False)
         try:
             if self.grid:
                 estimator.set_params(**search_grid(estimator, self.grid, X, y, by.groups, by.seed))
@@ -130,6 +131,7 @@ class ConformalRegressor(TableRegressor):
             raise
         except (TypeError, ValueError) as error:
             raise InputError(f"{type(estimator).__name__} cannot be fitted: {error_line(error)}") from error
+        data.step()
         return WrappedModel(estimator, centre, scale, data.layout)
 
     def _screen_effects(self) -> tuple[FloatArray, IntArray]:

@@ -43,12 +43,13 @@ class Replicates:
         """What cross-validation keeps together."""
         return self.recipes if self.together else None
 
-    def noise(self, y: FloatArray) -> float | None:
-        """The MAE that knowing each recipe's true mean would leave, or None without repeats."""
-        sizes = np.bincount(self.recipes)[self.recipes]
+    def noise(self, y: FloatArray, rows: Any = slice(None)) -> float | None:
+        """The MAE that knowing each recipe's true mean would leave in ``rows``, or None without repeats."""
+        y, recipes = y[rows], self.recipes[rows]
+        sizes = np.bincount(recipes)[recipes]
         if not (repeated := sizes > 1).any():
             return None
-        deviations = np.abs(y - np.bincount(self.recipes, y / sizes)[self.recipes])[repeated]
+        deviations = np.abs(y - np.bincount(recipes, y / sizes)[recipes])[repeated]
         # A row is a part of its own recipe's mean, which hides some of its noise.
         return float(np.mean(deviations * np.sqrt(sizes[repeated] / (sizes[repeated] - 1))))
 

@@ -1,17 +1,21 @@
 """A model's cross-validated predictions and scores."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from pdl_core.arrays import FloatArray
-from pdl_core.conformal.estimate import Target
 from pdl_core.conformal.levels import snap
-from pdl_core.conformal.point_model import FitData, ModelOutput
-from pdl_core.saving.state import State
+from pdl_core.conformal.point_model import FitData, Validation
+from pdl_core.inner_splits import N_FOLDS, rank_times
+from pdl_core.saving.state import State, floats
+
+# Folds share their training rows, so their errors are correlated (Bates, Hastie and Tibshirani).
+_INFLATION = 1.25
 
 
 @dataclass(frozen=True)
@@ -21,29 +25,29 @@ class HeldOutScores:
     scores: pd.DataFrame  # mae, rmse and r2 of the model, its members and the two baselines
     predictions: FloatArray  # (n,)
     estimates: FloatArray | None  # (2, n): an `Estimate`'s middle and scaled error
+    interval: tuple[float, float] | None  # 95%, of the model's MAE
 
     @classmethod
     def of(
-        cls, data: FitData, held: ModelOutput, expected_error: FloatArray, members: list[str], target: Target
+        cls, repeats: Sequence[tuple[FitData, Validation]], expected_error: FloatArray, members: list[str]
     ) -> Self:
-        y, rows = data.training.y, np.flatnonzero(data.training.kept)[data.held]
-        estimates, predictions = np.full((2, len(y)), np.nan), np.full(len(y), np.nan)
-        estimates[:, rows] = target.clip(held.prediction), expected_error
-        predictions[rows] = snap(estimates[0, rows], target.levels)
-        rivals = dict(zip(members, held.members.T, strict=False))
-        for name, centre in (("mean", np.mean), ("median", np.median)):
-            rivals[name] = np.array([centre(data.y[train]) for train, _ in data.splits])[data.fold_of]
-        table = {"auto" if members else "model": predictions[rows]}
-        table |= {name: target.clip(target.restore(values)) for name, values in rivals.items()}
-        # Dividing by the scale keeps the squares finite.
-        errors, scale = pd.DataFrame(table).sub(y[rows], axis=0) / target.scale, target.scale
-        mse, variance = (errors**2).mean(), (y[rows] / scale).var() or 1.0
+        """The scores are over all ``repeats`` of the folds. The predictions are those of the first."""
+        (data, first), errors = repeats[0], pd.concat([_errors(*repeat, members) for repeat in repeats])
+        scale, rows = data.target.scale, np.flatnonzero(data.training.kept)[data.held]
+        estimates = np.full((2, len(data.training.y)), np.nan)
+        estimates[:, rows] = data.target.clip(first.held.prediction), expected_error
+        mse, variance = (errors**2).mean(), data.y[errors.index].var() or 1.0
         scores = {"mae": scale * errors.abs().mean(), "rmse": scale * mse**0.5, "r2": 1 - mse / variance}
-        return cls(pd.DataFrame(scores), predictions, estimates)
+        low, high = (scale * _interval(errors.iloc[:, 0].abs(), data)).tolist()
+        return cls(pd.DataFrame(scores), snap(estimates[0], first.levels), estimates, (low, high))
 
     def get_state(self) -> tuple[dict[str, Any], State]:
         estimates = {} if self.estimates is None else {"cv_estimates": self.estimates}
-        header = {"cv_scores": self.scores.to_dict("index"), "has_cv_estimates": bool(estimates)}
+        header = {
+            "cv_scores": self.scores.to_dict("index"),
+            "has_cv_estimates": bool(estimates),
+            "cv_interval": self.interval and list(self.interval),
+        }
         return header, {"cv_predictions": self.predictions, **estimates}
 
     @classmethod
@@ -52,4 +56,31 @@ class HeldOutScores:
             pd.DataFrame.from_dict(header["cv_scores"], orient="index", dtype=float),
             arrays["cv_predictions"].astype(float).reshape(n),
             arrays["cv_estimates"].astype(float).reshape(2, n) if header["has_cv_estimates"] else None,
+            header["cv_interval"] and tuple(floats(header, "cv_interval", 2, low=0).tolist()),
         )
+
+
+def _errors(data: FitData, validation: Validation, members: list[str]) -> pd.DataFrame:
+    """Of the model, its members and the baselines, by held-out row. In the target's scale, squares stay finite."""
+    target, held = data.target, validation.held
+    rivals = dict(zip(members, held.members.T, strict=False))
+    for name, centre in (("mean", np.mean), ("median", np.median)):
+        rivals[name] = np.array([centre(data.y[train]) for train, _ in data.splits])[data.fold_of]
+    table = {"auto" if members else "model": snap(target.clip(held.prediction), validation.levels)}
+    table |= {name: target.clip(target.restore(values)) for name, values in rivals.items()}
+    return pd.DataFrame(table, data.held).sub(data.raw_y[data.held], axis=0) / target.scale
+
+
+def _interval(errors: pd.Series, data: FitData) -> FloatArray:
+    """Student's 95% interval for the mean of ``errors``, on logarithms.
+
+    The independent units are the rows, or their groups, or five stretches of time.
+    """
+    rows = errors.index.to_numpy()
+    by = data.splitting.take(rows)
+    units = rows if by.groups is None else by.groups
+    if (times := rank_times(by.times)) is not None:
+        units = times * N_FOLDS // (times.max() + 1) if times.any() else rows
+    sums = (errors / (errors.mean() or 1.0) - 1).groupby(units).sum()
+    spread = _INFLATION * np.nan_to_num(sums.std()) * np.sqrt(len(sums)) / len(errors)
+    return errors.mean() * np.exp(np.array([-1, 1]) * stats.t.ppf(0.975, max(len(sums) - 1, 1)) * spread)

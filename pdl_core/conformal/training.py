@@ -12,8 +12,8 @@ from pdl_core.arrays import FloatArray
 from pdl_core.data import TableEncoder
 from pdl_core.data.encoder import Parsed
 from pdl_core.molecules import fingerprints
-from pdl_core.outliers import Outlier, find_wild_cells, kept_rows, read_cells
-from pdl_core.saving.state import State, floats, indices, part
+from pdl_core.outliers import Outlier, kept_rows, read_cells, read_codes, screen_cells
+from pdl_core.saving.state import State, floats, indices, nest, pack_json, part, unpack_json
 
 
 class Layout(NamedTuple):
@@ -61,37 +61,59 @@ def lay_out(encoder: TableEncoder, rows: Parsed) -> FloatArray:
     )
 
 
-def find_outliers(encoder: TableEncoder, rows: Parsed, y: FloatArray) -> list[Outlier]:
-    """The numbers and targets that look like typing errors."""
-    typed = np.flatnonzero(np.array(encoder.number_kinds_) != "molecule")  # Nobody types a descriptor.
-    return find_wild_cells(rows.numbers[:, typed], y, [encoder.feature_sources_[j] for j in typed])
-
-
 @dataclass(frozen=True)
 class TrainingRows:
     """Every row that was given, in its order."""
 
-    table: FloatArray  # (n, layout.full_width)
-    y: FloatArray  # (n,), in the target's units
+    table: FloatArray  # (n, layout.full_width), with each wild cell at the end of its column's range
+    y: FloatArray  # (n,): the targets as given
+    fit_y: FloatArray  # (n,): the same, with those of wild rows bounded
+    kept: NDArray[np.bool_]  # (n,): whether the model was fitted on the row
+    names: list[str]  # what messages call each row
     wild_cells: list[Outlier]
+    codes: dict[int, float]  # by number column, the value that stands for a missing one
     complete: NDArray[np.bool_]  # (n_numbers,): whether the column is known to have had no gap
+    pending: FloatArray  # (m, layout.full_width): rows that have no result yet
 
     @classmethod
-    def encode(cls, encoder: TableEncoder, rows: Parsed, y: FloatArray, cells: list[Outlier]) -> Self:
-        """Encode parsed ``rows``. Those with one of the ``cells`` do not count in the means and scales."""
-        if cells:
-            encoder.fit_statistics(rows.numbers[kept_rows(cells, len(y))])
-        complete = np.isnan(rows.numbers).sum(axis=0) == 0
-        return cls(lay_out(encoder, rows), y.copy(), cells, complete)
+    def encode(
+        cls,
+        encoder: TableEncoder,
+        rows: Parsed,
+        y: FloatArray,
+        names: list[str],
+        drop_wild: bool | str,
+        pending: Any,
+    ) -> Self:
+        """Encode parsed ``rows``. Codes and wild rows do not count in the encoder's means and scales."""
+        numbers, cells, codes, kept = screen_cells(
+            rows.numbers, y, typed_columns(encoder), drop_wild, names.__getitem__
+        )
+        if cells or codes:
+            encoder.fit_statistics(numbers[kept_rows(cells, len(y))])
+        table = lay_out(encoder, rows._replace(numbers=numbers))
+        waiting = table[:0]
+        if pending is not None and len(pending):
+            parsed = encoder.parse(pending, quiet=True)
+            waiting = lay_out(encoder, parsed)[(parsed.unreadable == "") & (parsed.many >= 0).all(axis=1)]
+        return cls(
+            table, y.copy(), y.copy(), kept, names, cells, codes, ~np.isnan(numbers).any(axis=0), waiting
+        )
 
     @cached_property
-    def kept(self) -> NDArray[np.bool_]:
-        """False for a row that was left out for a wild cell."""
+    def trusted(self) -> NDArray[np.bool_]:
+        """False for a row with a wild cell."""
         return kept_rows(self.wild_cells, len(self.y))
 
     def get_state(self) -> tuple[dict[str, Any], State]:
-        header = {"wild_cells": [list(cell) for cell in self.wild_cells], "complete": self.complete.tolist()}
-        return {"training": header}, {"training/table": self.table, "training/y": self.y}
+        header = {
+            "wild_cells": [list(cell) for cell in self.wild_cells],
+            "codes": [list(pair) for pair in self.codes.items()],
+            "complete": self.complete.tolist(),
+        }
+        arrays = {name: getattr(self, name) for name in ("table", "y", "fit_y", "kept")}
+        arrays |= {"pending": self.pending} if len(self.pending) else {}
+        return {"training": header}, nest("training", arrays | {"names": pack_json(self.names)})
 
     @classmethod
     def from_state(cls, header: Mapping[str, Any], state: State, layout: Layout) -> Self:
@@ -100,6 +122,23 @@ class TrainingRows:
         fingerprints.check_packed(table[:, layout.width :])
         for codes, n_levels in zip(table.T[layout.n_encoded : layout.width], layout.n_levels, strict=True):
             indices({"codes": codes}, "codes", None, below=n_levels)
-        cells = read_cells(header["wild_cells"], len(table))
-        complete = np.array(header["complete"], dtype=bool).reshape(layout.n_numbers)
-        return cls(table, floats(state, "y", len(table)), cells, complete)
+        if len(names := [str(name) for name in unpack_json(state["names"])]) != (n := len(table)):
+            raise ValueError("the rows' names are not one for each row")
+        return cls(
+            table,
+            floats(state, "y", n),
+            floats(state, "fit_y", n),
+            indices(state, "kept", n, below=2).astype(bool),
+            names,
+            read_cells(header["wild_cells"], n),
+            read_codes(header["codes"], layout.n_numbers),
+            np.array(header["complete"], dtype=bool).reshape(layout.n_numbers),
+            floats(state, "pending", None, layout.full_width) if "pending" in state else table[:0],
+        )
+
+
+def typed_columns(encoder: TableEncoder) -> dict[int, str]:
+    """The names of the number columns, by position, without molecules' descriptors, which nobody types."""
+    return {
+        j: encoder.feature_sources_[j] for j, kind in enumerate(encoder.number_kinds_) if kind != "molecule"
+    }

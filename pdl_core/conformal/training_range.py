@@ -14,7 +14,7 @@ from pdl_core.saving.state import State, floats
 
 _EXTRAPOLATION_ERROR = 0.55  # as a share of the trend's own step.
 _LEAST_SLOPE = 0.05
-_FAR = 2.0  # times the distance to its anchors that 99 in 100 held-out rows stayed within
+FAR = 2.0  # times the distance to its anchors that 99 in 100 held-out rows stayed within
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class TrainingRange:
         slopes = np.maximum(_trends(X, y), _LEAST_SLOPE)
         if columns is not None:
             slopes *= np.isin(np.arange(len(slopes)), columns)
-        far = _FAR * float(np.quantile(distances, 0.99))
+        far = FAR * float(np.quantile(distances, 0.99))
         return cls(np.array([X.min(axis=0), X.max(axis=0), slopes]), far)
 
     @property

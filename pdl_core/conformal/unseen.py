@@ -1,7 +1,4 @@
-"""Cells that a model cannot read: a gap where training had none, and a level that it never saw.
-
-Where training had many of these, held-out rows had them too, and the intervals already allow for them.
-"""
+"""Cells that a model cannot read: a gap where training had none, and a level that it never saw."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +8,10 @@ import numpy as np
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.conformal.training import Layout
+from pdl_core.data.encoder import EMPTY, Parsed
 
 RARE = 0.03  # What this share of the training rows would be flagged for is not unusual.
+LEAST_WIDENING = 1.25  # of an interval, for an unknown cell in a column that seemed not to matter
 
 
 class UnseenCells(NamedTuple):
@@ -58,27 +57,34 @@ class UnseenValues:
             # Levels that were seen once foretell new ones (Good). So do those too rare for a one-hot.
             n_rare = np.count_nonzero(np.bincount(codes) == 1)
             n_rare += 0 if coded else np.count_nonzero(~X[:, columns].any(axis=1))
-            if n_rare <= max(1, RARE * len(y)):
-                effect = shrunken_means(codes, y, codes.max() + 1)[codes].std()
-                categories.append(_Category(name, columns, coded, effect))
+            # Held-out rows then had new levels too, and the intervals already allow for their effect.
+            foretold = n_rare > max(1, RARE * len(y))
+            effect = 0.0 if foretold else shrunken_means(codes, y, codes.max() + 1)[codes].std()
+            categories.append(_Category(name, columns, coded, effect))
         return cls({j: (names[j], slopes[j]) for j in complete.tolist()}, categories)
 
-    def find(self, numbers: FloatArray, X: FloatArray) -> Iterator[UnseenCells]:
-        """``numbers`` are the new rows' as parsed, with NaN, and ``X`` is the same rows laid out."""
+    def find(self, parsed: Parsed, X: FloatArray) -> Iterator[UnseenCells]:
+        """``X`` is the ``parsed`` rows, laid out."""
+        numbers = parsed.numbers
         for j in np.flatnonzero(np.isnan(numbers).any(axis=0)).tolist():
             if j in self.numbers:
                 name, effect = self.numbers[j]
                 rows = np.flatnonzero(np.isnan(numbers[:, j]))
                 yield UnseenCells(rows, f"{name} is missing, and never was in training", effect)
-        for name, columns, coded, effect in self.categories:
-            new = X[:, columns[0]] < 0 if coded else ~X[:, columns].any(axis=1)
-            yield UnseenCells(np.flatnonzero(new), f"{name} is a level that training never saw", effect)
+        for (name, columns, coded, effect), levels in zip(self.categories, parsed.levels.T, strict=False):
+            new, empty = X[:, columns[0]] < 0 if coded else ~X[:, columns].any(axis=1), levels == EMPTY
+            yield UnseenCells(
+                np.flatnonzero(new & empty), f"{name} is empty, and never was in training", effect
+            )
+            yield UnseenCells(
+                np.flatnonzero(new & ~empty), f"{name} is a level that training never saw", effect
+            )
 
-    def widen(self, expected_error: FloatArray, numbers: FloatArray, X: FloatArray) -> FloatArray:
-        """Add each unknown column's effect, as an independent error."""
+    def widen(self, expected_error: FloatArray, parsed: Parsed, X: FloatArray, least: float) -> FloatArray:
+        """Add each unknown column's effect as an independent error, and widen such rows ``least`` times or more."""
         widened = expected_error.copy()
-        for rows, _, effect in self.find(numbers, X):
-            widened[rows] = np.hypot(widened[rows], effect)
+        for rows, _, effect in self.find(parsed, X):
+            widened[rows] = np.maximum(np.hypot(widened[rows], effect), least * expected_error[rows])
         return widened
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from pdl_core.arrays import FloatArray
 from pdl_core.conformal.estimate import Target
 from pdl_core.conformal.point_model import ModelOutput
 from pdl_core.conformal.training import Layout
+from pdl_core.dnnr import DNNRegressor
 from pdl_core.errors import InputError, error_line
 from pdl_core.saving.learners import pack_estimator, unpack_estimator
 from pdl_core.saving.models import describe, is_ours, rebuild
@@ -30,9 +32,22 @@ class WrappedModel:
     member_names: ClassVar[list[str]] = []
 
     def predict(self, X: FloatArray, target: Target) -> ModelOutput:
-        prediction = self.centre + self.scale * checked_predictions(self.estimator, self.layout.features(X))
-        middle, zeros = target.standardise(prediction), np.zeros(len(X))
-        return ModelOutput(prediction, middle, np.empty((len(X), 0)), middle[:, None], zeros, zeros)
+        features, zeros = self.layout.features(X), np.zeros(len(X))
+        if isinstance(self.estimator, DNNRegressor):
+            own, capped = self.estimator.predict_flagged(features)
+        else:
+            own, capped = checked_predictions(self.estimator, features), zeros > 0
+        middle = target.standardise(prediction := self.centre + self.scale * own)
+        return ModelOutput(prediction, middle, np.empty((len(X), 0)), middle[:, None], zeros, 1.0 * capped)
+
+    def explain(self, X: FloatArray, target: Target) -> pd.DataFrame:
+        if not is_ours(self.estimator):
+            raise InputError(
+                f"{type(self.estimator).__name__} has no anchors to show; Auto, PDR and DNNR have"
+            )
+        found = self.estimator.explain(self.layout.features(X))
+        table = found if isinstance(found, pd.DataFrame) else found.to_frame()
+        return table.assign(prediction=self.centre + self.scale * table["prediction"])
 
     def dense(self, X: FloatArray) -> FloatArray:
         return X[:, : self.layout.n_encoded]

@@ -6,12 +6,16 @@ from typing import Self
 
 import numpy as np
 from joblib import effective_n_jobs
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pdl_core.arguments import draw_seed, is_count, is_non_negative
 from pdl_core.arrays import FloatArray
+from pdl_core.data.checks import check_row_order, validate_numbers
+from pdl_core.data.schema import notify
+from pdl_core.dnnr import saved
 from pdl_core.dnnr.bounds import ErrorBounds, error_bounds
 from pdl_core.dnnr.explanation import Explanation
 from pdl_core.dnnr.scaling import robust_spread
@@ -19,11 +23,11 @@ from pdl_core.dnnr.taylor import ORDERS, Form, LocalPredictions, Scales, TaylorM
 from pdl_core.dnnr.tuning import Problem, Request, tune
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.inner_splits import N_FOLDS, number_groups, rank_times
-from pdl_core.outliers import Outlier, find_wild_cells, kept_rows, read_cells, warn_of
-from pdl_core.saving.state import pack_json, unpack_json
+from pdl_core.outliers import bound_targets, kept_rows, screen_cells, without_codes
+from pdl_core.phrases import count
 from pdl_core.threads import serial_algebra
 
-STATE_VERSION = 2  # Version 1 has no wild cells.
+FLAGGED_SHARE = 0.01  # of the targets' range: clipping that moves a prediction further is reported
 PAIRS_PER_PASS = 2**21  # queries times neighbours that `predict` holds at once
 
 
@@ -49,7 +53,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         least squares.
     clip : bool
         Keep each local prediction within the range of the training targets, and within the range of its
-        own neighbourhood's targets widened by that range's width on each side.
+        own neighbourhood's targets widened by that range's width on each side. `predict` warns when this
+        moves a prediction by over 1% of the targets' range.
     n_jobs : int or None
         Threads; -1 is all cores. Results do not depend on it.
     random_state : int, RandomState or None
@@ -59,8 +64,9 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     max_hessian_features : int or None
         With ``order=2`` the Hessian covers at most this many features, those that count most in the
         distance; the others enter at first order. None is all, at a cost that grows as d⁶.
-    drop_wild : bool
-        Leave out, with a warning, a row in which a cell looks like a typing error.
+    drop_wild : "auto" or bool
+        A row with what may be a typing error is kept with a bounded pull ("auto"), left out (True) or taken as
+        it is (False), as in `AutoDifferenceRegressor`. A code such as -999 counts as its column's median.
 
     Attributes
     ----------
@@ -69,8 +75,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     n_neighbors_, n_derivative_neighbors_ : int
         k and k′ as used: never more than the training rows allow.
     ridge_ : float
-    wild_cells_ : list of WildCell
-        The cells whose rows were left out.
+    wild_cells_ : list of Outlier
+        The cells whose rows were bounded or left out.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         Only after fitting on named columns.
@@ -97,7 +103,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         *,
         derivative_weights: str = "uniform",
         max_hessian_features: int | None = 12,
-        drop_wild: bool = True,
+        drop_wild: bool | str = "auto",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.n_derivative_neighbors = n_derivative_neighbors
@@ -120,15 +126,20 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         The rows held out for that share none of the ``groups`` (n,) with the others, and follow them in ``times`` (n,).
         """
         form, request = self._read_parameters()
-        features, targets = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        features, targets = np.array(features, order="C"), np.array(targets, dtype=np.float64)
+        features, targets = validate_numbers(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2
+        )
+        check_row_order(X, groups, times)
         check_consistent_length(targets, groups, times)
-        self.wild_cells_: list[Outlier] = []
-        if self.drop_wild:
-            self.wild_cells_ = find_wild_cells(features, targets, self._names())
-            warn_of(self.wild_cells_)
-        self._rows = np.flatnonzero(kept_rows(self.wild_cells_, len(targets)))
-        features, targets = features[self._rows], targets[self._rows]
+        given_y = np.array(targets, dtype=np.float64)
+        given, self.wild_cells_, self._codes, kept = screen_cells(
+            features, given_y, dict(enumerate(self._names())), self.drop_wild
+        )
+        trusted, self._rows = kept_rows(self.wild_cells_, len(kept)), np.flatnonzero(kept)
+        given = np.array(
+            np.where(np.isnan(given), np.nanmedian(given, axis=0), given) if self._codes else given, order="C"
+        )
+        features, targets = given[trusted], given_y[trusted]
         rng = np.random.default_rng(draw_seed(self.random_state))
 
         spread = robust_spread(features)
@@ -138,7 +149,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         spread = spread[used]
         standard = (features - np.median(features, axis=0))[:, used] / spread
         y_spread = robust_spread(targets[:, None])[0] or 1.0
-        by = (None if one is None else one[self._rows] for one in (number_groups(groups), rank_times(times)))
+        by = (None if one is None else one[trusted] for one in (number_groups(groups), rank_times(times)))
         scaled = (targets - np.median(targets)) / y_spread
         problem = Problem(standard, scaled, form, request, effective_n_jobs(self.n_jobs), *by)
         ones, learn = np.ones(len(used)), self.scaling is not None
@@ -152,15 +163,31 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         self.n_derivative_neighbors_ = min(request.k_prime or choice.k_prime, len(targets) - 1)
         self.ridge_ = choice.ridge
         self._adopt(features, targets, Scales(*scales), form)
+        if (wild := kept & ~trusted).any():
+            expected = self._average(self._predict_locally(given[wild]))
+            given_y[wild] = bound_targets(given_y[wild], expected, self._neighbour_error())
+            self._adopt(given[kept], given_y[kept], Scales(*scales), form)
         return self
 
-    @serial_algebra()
     def predict(self, X: ArrayLike) -> FloatArray:
         """Predict for ``X`` (n_queries, d). Derivatives are fitted only at the rows that it needs."""
+        predictions, clipped = self.predict_flagged(X)
+        if clipped.any():
+            moved = (
+                f"Clipping held back DNNR's prediction in {clipped.sum():,} of {count(len(clipped), 'row')}"
+            )
+            notify([f"{moved}; predict_flagged says which, and clip=False lets it extrapolate."], UserWarning)
+        return predictions
+
+    @serial_algebra()
+    def predict_flagged(self, X: ArrayLike) -> tuple[FloatArray, NDArray[np.bool_]]:
+        """The predictions, and whether clipping moved each by over 1% of the training targets' range."""
         queries = self._read_queries(X)
-        step = max(1, PAIRS_PER_PASS // self.n_neighbors_)
-        passes = (self._predict_locally(queries[at : at + step]) for at in range(0, len(queries), step))
-        return np.concatenate([self._average(local) for local in passes])
+        predictions, excess = np.empty((2, len(queries)))
+        for block in gen_batches(len(queries), max(1, PAIRS_PER_PASS // self.n_neighbors_)):
+            local = self._predict_locally(queries[block])
+            predictions[block], excess[block] = self._average(local), local.excess[..., 0].mean(axis=1)
+        return predictions, np.abs(excess) > FLAGGED_SHARE * np.ptp(self._model.y_range)
 
     @serial_algebra()
     def explain(self, X: ArrayLike) -> Explanation:
@@ -175,7 +202,7 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             offsets=queries[:, None] - self._X[local.neighbors],
             gradients=self._model.gradients(local),
             local_predictions=local.predictions[..., 0],
-            clipped=local.clipped[..., 0],
+            clipped=local.excess[..., 0] != 0,
             feature_names=tuple(self._names()),
         )
 
@@ -196,64 +223,22 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
     def get_state(self) -> dict[str, np.ndarray]:
         """The fitted model as plain arrays, which `numpy.savez` stores without pickling."""
         check_is_fitted(self, "feature_scales_")
-        parameters = dict(self._fitted_with)
-        if not isinstance(parameters["random_state"], Integral):
-            parameters["random_state"] = None
-        header = {
-            "version": STATE_VERSION,
-            "parameters": parameters,
-            "k": self.n_neighbors_,
-            "k_prime": self.n_derivative_neighbors_,
-            "ridge": self.ridge_,
-            "feature_names": getattr(self, "feature_names_in_", None),
-            "wild_cells": self.wild_cells_,
-        }
-        return {
-            "header": pack_json(header),
-            "X": self._X.copy(),
-            "y": self._model.y.copy(),
-            "scales": np.array(self._model.scales),
-        }
+        return saved.pack(self)
 
     @classmethod
     def from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
         """Rebuild the model that `get_state` described. A damaged state raises `InputError`."""
         try:
-            return cls._from_state(state)
+            return saved.unpack(cls, state)
         except KeyError as error:
             raise InputError(f"the saved DNNR model cannot be used: it lacks {error}") from error
         except (TypeError, ValueError) as error:
             raise InputError(f"the saved DNNR model cannot be used: {error}") from error
 
-    @classmethod
-    def _from_state(cls, state: Mapping[str, np.ndarray]) -> Self:
-        header = unpack_json(state["header"])
-        if header["version"] not in range(1, STATE_VERSION + 1):
-            raise ValueError(
-                f"its format is version {header['version']}, and this pdlab reads up to {STATE_VERSION}"
-            )
-        model = cls(**header["parameters"])
-        X, y, scales = (np.array(state[name], dtype=np.float64, order="C") for name in ("X", "y", "scales"))
-        names = header["feature_names"]
-        n, d = X.shape
-        if y.shape != (n,) or scales.shape != (2, d) or (names is not None and len(names) != d):
-            raise ValueError("its arrays differ in shape")
-        if not all(np.isfinite(array).all() for array in (X, y, scales)):
-            raise ValueError("it holds values that are not finite")
-        if (scales < 0).any() or not scales[1].any():
-            raise ValueError("its scales are negative or all zero")
-        k, k_prime, ridge = header["k"], header["k_prime"], header["ridge"]
-        if not (is_count(k) and is_count(k_prime) and k <= n and k_prime < n and is_non_negative(ridge)):
-            raise ValueError("its neighbour counts or its ridge are out of range")
-        model.n_neighbors_, model.n_derivative_neighbors_, model.ridge_ = k, k_prime, ridge
-        n_given = n + len({row for row, *_ in header.get("wild_cells", [])})
-        model.wild_cells_ = read_cells(header.get("wild_cells", []), n_given)
-        model._rows = np.flatnonzero(kept_rows(model.wild_cells_, n_given))
-        model.n_features_in_ = d
-        if names is not None:
-            model.feature_names_in_ = np.array(names, dtype=object)
-        model._adopt(X, y, Scales(*scales), model._read_parameters()[0])
-        return model
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _adopt(self, X: FloatArray, y: FloatArray, scales: Scales, form: Form) -> None:
         self._fitted_with = self.get_params()
@@ -268,13 +253,21 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         settings = (self.n_neighbors_, self.n_derivative_neighbors_, [self.ridge_])
         return self._model.predict_locally(queries - self._centre, *settings, effective_n_jobs(self.n_jobs))
 
+    def _neighbour_error(self) -> float:
+        """The mean error with which up to 600 training rows are predicted from their second nearest."""
+        rows, k_prime = slice(None, None, 1 + len(self._X) // 600), self.n_derivative_neighbors_
+        local = self._model.predict_locally(self._X[rows] - self._centre, 2, k_prime, [self.ridge_], 1)
+        return float(np.abs(local.predictions[:, 1, 0] - self._model.y[rows]).mean())
+
     def _average(self, local: LocalPredictions) -> FloatArray:
         mean = local.predictions[..., 0].mean(axis=1)
         return np.clip(mean, *self._model.y_range) if self._model.form.clip else mean  # against rounding
 
     def _read_queries(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self, "feature_scales_")
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return without_codes(
+            validate_numbers(self, X, dtype=np.float64, reset=False), self._codes, self._centre
+        )
 
     def _read_parameters(self) -> tuple[Form, Request]:
         if str(self.order) not in ORDERS:
@@ -283,9 +276,8 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"scaling must be 'learned' or None, not {self.scaling!r}")
         if self.derivative_weights not in ("uniform", "distance"):
             raise unknown_name("derivative_weights", self.derivative_weights, ("uniform", "distance"))
-        for name in ("clip", "drop_wild"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise InputError(f"{name} must be True or False, not {value!r}")
+        if not isinstance(self.clip, bool | np.bool_):
+            raise InputError(f"clip must be True or False, not {self.clip!r}")
         if not (self.n_jobs is None or (isinstance(self.n_jobs, Integral) and self.n_jobs != 0)):
             raise InputError(f"n_jobs must be None or a whole number other than 0, not {self.n_jobs!r}")
         form = Form(

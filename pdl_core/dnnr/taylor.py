@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.dnnr.neighbors import build_index
@@ -69,7 +68,7 @@ class LocalPredictions(NamedTuple):
     neighbors: IntArray  # (n_queries, k), nearest first
     distances: FloatArray  # (n_queries, k)
     predictions: FloatArray  # (n_queries, k, n_ridges)
-    clipped: NDArray[np.bool_]  # like `predictions`
+    excess: FloatArray  # like `predictions`: what clipping took off
     coefficients: FloatArray  # (n_anchors, n_terms, n_ridges): once for each distinct neighbour
     place: IntArray  # (n_queries, k): where each neighbour is in `coefficients`
 
@@ -114,11 +113,11 @@ class TaylorModel:
             terms = self.form.terms(inputs[:, block, None] - self._inputs.take(rows, axis=1))
             local = self.y[rows, None] + np.einsum("tqk,qktr->qkr", terms, coefficients[at])
             kept = np.clip(local, low[at, None], high[at, None]) if self.form.clip else local
-            return kept, kept != local
+            return kept, local - kept
 
         size = BLOCK_NUMBERS // (k * coefficients[0].size)
-        predictions, clipped = _in_blocks(evaluate, len(X), size, n_jobs)
-        return LocalPredictions(neighbors, distances, predictions, clipped, coefficients, place)
+        predictions, excess = _in_blocks(evaluate, len(X), size, n_jobs)
+        return LocalPredictions(neighbors, distances, predictions, excess, coefficients, place)
 
     def derivative_neighbors(self, anchors: IntArray, k_prime: int) -> tuple[IntArray, FloatArray]:
         """The rows of each anchor's least-squares fit, and their weights: (n_anchors, k′) each."""

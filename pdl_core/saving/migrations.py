@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pdl_core.data import Schema, TableEncoder
-from pdl_core.saving.state import floats, nest, part
+from pdl_core.saving.state import floats, nest, pack_json, part
 
 Manifest = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -15,6 +15,14 @@ def migrate(manifest: Manifest, arrays: Arrays) -> None:
     """Change both in place. The model predicts as it did, with the same intervals."""
     for step in (_from_version_1, _from_version_2)[int(manifest["format_version"]) - 1 :]:
         step(manifest, arrays)
+
+
+def migrate_dnnr(header: dict[str, Any], arrays: Arrays) -> None:
+    """The same for DNNR's own state. Version 1 had no wild cells, and version 2 left their rows out."""
+    if header["version"] < 3:
+        wild = {row for row, *_ in header.setdefault("wild_cells", [])}
+        arrays["rows"] = np.setdiff1d(np.arange(len(arrays["y"]) + len(wild)), list(wild))
+        header["codes"] = []
 
 
 def _from_version_1(manifest: Manifest, arrays: Arrays) -> None:
@@ -50,14 +58,26 @@ def _from_version_2(manifest: Manifest, arrays: Arrays) -> None:
             manifest["schema"] = None
             _from_version_1(manifest, arrays)
             header = manifest["model"]
-        header["widens_unseen"] = header.pop("version") == 2
+        header |= {"loss": "absolute_error", "chosen_loss": "absolute_error"}
+        header["least_widening"] = float(header.pop("version") == 2)
+        header["training"]["codes"] = []
+        rows, left_out = (
+            np.arange(len(arrays["training/y"])),
+            [row for row, *_ in header["training"]["wild_cells"]],
+        )
+        arrays |= {
+            "line": np.array([1.0, 0.0]),
+            "training/fit_y": arrays["training/y"],
+            "training/kept": ~np.isin(rows, left_out),
+            "training/names": pack_json([f"position {row}" for row in rows]),
+        }
     elif manifest["estimator"] == "ArmRegressor":
         manifest["estimator"] = "ConformalRegressor"
         header |= {"target_scaling": header.pop("target"), "target_limits": header["limits"], "levels": None}
-        header |= {"drop_wild": False, "widens_unseen": False, "noise_floor": None}
+        header |= {"drop_wild": False, "least_widening": 0.0, "noise_floor": None}
         predictions, usual_error = arrays["cv_predictions"], arrays["calibration/mix"][0]
         arrays["target"] = np.r_[arrays.pop("centre"), arrays.pop("spread")]
         arrays["cv_estimates"] = np.array([predictions, np.full(len(predictions), usual_error)])
     if header is not None:
-        header["has_cv_estimates"] = "cv_estimates" in arrays
+        header |= {"has_cv_estimates": "cv_estimates" in arrays, "cv_interval": None}
     arrays |= nest("range", part("reach", arrays))

@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import make_friedman1
 
 from pdl_core import DNNRegressor
-from pdl_core.outliers import WildCellWarning, find_wild_cells
+from pdl_core.outliers import WildCellWarning, find_code, find_wild_cells
 
 X, y = make_friedman1(400, 5, noise=0.3, random_state=0)
 
@@ -55,7 +55,7 @@ def test_dnnr_fits_as_if_the_row_were_not_there_and_remembers_it(column):
     table.loc[2, column] = 1e9
     target = table.pop("target")
     with pytest.warns(WildCellWarning, match=r"position 2: .* is 1e\+09"):
-        model = DNNRegressor(random_state=0).fit(table, target)
+        model = DNNRegressor(random_state=0, drop_wild=True).fit(table, target)
     queries = table[3:]
     without = DNNRegressor(random_state=0).fit(clean.drop(columns="target"), clean["target"])
     for one in (model, DNNRegressor.from_state(model.get_state())):
@@ -63,3 +63,26 @@ def test_dnnr_fits_as_if_the_row_were_not_there_and_remembers_it(column):
         assert one.explain(queries).neighbors[:, 0].tolist() == list(range(3, 60))
         assert one.wild_cells_ == model.wild_cells_
     assert DNNRegressor(drop_wild=False).fit(table, target).wild_cells_ == []
+    with pytest.warns(WildCellWarning, match="Kept 1 row"):
+        bounded = DNNRegressor(random_state=0).fit(table, target)
+    new = pd.DataFrame(X[60:], columns=table.columns)
+    assert 2 in bounded.explain(new).neighbors
+    errors = [np.abs(one.predict_flagged(new)[0] - y[60:]).mean() for one in (bounded, without)]
+    assert errors[0] < 1.25 * errors[1]
+
+
+@pytest.mark.parametrize(
+    ("others", "repeated", "is_code"),
+    [
+        ((0, 5000), -999, True),
+        ((-20, 35), -99.9, True),
+        ((0, 12), -200, True),
+        ((18, 90), 999, True),
+        ((99, 499), 999, False),
+        ((1, 6), 99, False),
+        ((1000, 1010), 0, False),
+        ((-90, 90), -99, False),
+    ],
+)
+def test_a_code_is_told_from_a_price_a_hit_and_a_zero(others, repeated, is_code):
+    assert find_code(np.r_[np.linspace(*others, 20), [repeated] * 6]) == (repeated if is_code else None)

@@ -38,9 +38,9 @@ def test_impossible_values_of_the_right_shape_are_refused(state, name):
     [
         {"levels": [2, 1]},
         {"target_limits": [1, 0]},
-        {"training": {"wild_cells": [[3, None, 9, 0, 1]], "complete": [True, True]}},
+        {"training": {"wild_cells": [[15, None, 9, 0, 1]], "codes": [], "complete": [True, True]}},
     ],
 )
 def test_an_impossible_header_is_refused(state, change):
-    with pytest.raises(ValueError, match=r"impossible|limit|anchors"):
+    with pytest.raises(ValueError, match=r"impossible|limit|range"):
         Auto.from_state(state[0] | change, state[1])
