@@ -14,7 +14,7 @@ from pdl_core.conformal.effects import MOST_MEASURED
 from pdl_core.conformal.point_model import FitData, ModelOutput, Validation
 from pdl_core.conformal.wrapped import WrappedModel
 from pdl_core.errors import InputError, error_line, unknown_name
-from pdl_core.evaluation.grid import search_grid
+from pdl_core.evaluation.search import ParameterSearch
 from pdl_core.inner_splits import split_arguments
 from pdl_core.saving.state import State
 from pdl_core.threads import serial_algebra
@@ -35,8 +35,8 @@ class ConformalRegressor(TableRegressor):
         It is cloned, and never changed.
     random_state : int, RandomState or None, default=None
         Seeds the folds, and the estimator if its own ``random_state`` is None.
-    grid : dict, default=None
-        The estimator's parameters to search, inside each fold and for the final fit.
+    search : ParameterSearch, default=None
+        Tunes the estimator, inside each fold and for the final fit.
     target_scaling : {"raw", "scaled", "standard"}, default="raw"
         The estimator gets the target as it is, divided by its standard deviation, or also centred.
     snap, limits, replicates, drop_wild
@@ -44,6 +44,8 @@ class ConformalRegressor(TableRegressor):
 
     Attributes
     ----------
+    best_params_ : dict
+        What the search chose for the final fit. It is not saved.
     estimator_ : regressor
         The clone that was fitted on all rows. `TableRegressor` lists the other attributes.
 
@@ -64,6 +66,7 @@ class ConformalRegressor(TableRegressor):
         random_state: Any = None,
         *,
         grid: Mapping[str, Sequence[Any]] | None = None,
+        search: ParameterSearch | None = None,
         target_scaling: str = "raw",
         snap: bool = False,
         limits: str | tuple[float | None, float | None] | None = "auto",
@@ -73,6 +76,7 @@ class ConformalRegressor(TableRegressor):
         self.estimator = estimator
         self.random_state = random_state
         self.grid = grid
+        self.search = search
         self.target_scaling = target_scaling
         self.snap = snap
         self.limits = limits
@@ -91,7 +95,7 @@ class ConformalRegressor(TableRegressor):
     @classmethod
     @serial_algebra()
     def from_state(cls, header: Mapping[str, Any], arrays: State) -> Self:
-        """Rebuild the model that `get_state` described. Its ``estimator`` has the parameters that the grid chose."""
+        """Rebuild the model that `get_state` described. Its ``estimator`` has the parameters that the search chose."""
         fitted = CalibratedModel.from_state(header, arrays, partial(WrappedModel.from_state, header, arrays))
         return cls(clone(cast(WrappedModel, fitted.model).estimator, safe=False))._restore(header, fitted)
 
@@ -124,8 +128,8 @@ class ConformalRegressor(TableRegressor):
             if name == "drop_wild" and value == "auto":  # The rows have been screened already.
                 estimator.set_params(drop_wild=False)
         try:
-            if self.grid:
-                estimator.set_params(**search_grid(estimator, self.grid, X, y, by.groups, by.seed))
+            search = self.search or (self.grid and ParameterSearch(self.grid))
+            self.best_params_ = search.tune(estimator, X, y, by.seed, by.groups, by.times) if search else {}
             estimator.fit(X, y, **split_arguments(estimator, by.groups, by.times))
         except InputError:
             raise

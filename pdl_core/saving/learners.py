@@ -35,7 +35,7 @@ _TRUSTED = [
     }.items()
     for name in names.split()
 ]
-_TRUSTED += ["numpy.dtype"]
+_TRUSTED += ["numpy.dtype", "pdl_core.evaluation.gaussian_regressor.GaussianProcess"]
 # What holds a user's weighting. Each is plain data.
 _TRUSTED += [
     f"pdl_core.pairwise.weights.{name}"

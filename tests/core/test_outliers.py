@@ -48,6 +48,7 @@ def test_heavy_tails_are_seldom_taken_for_errors(draw):
     assert np.mean([bool(found(X[:n], draw(rng, n))) for n in [30, 200] * 100]) <= 0.02
 
 
+@pytest.mark.filterwarnings("ignore:Clipping")
 @pytest.mark.parametrize("column", ["a", "target"])
 def test_dnnr_fits_as_if_the_row_were_not_there_and_remembers_it(column):
     table = pd.DataFrame(X[:60], columns=list("abcde")).assign(target=y[:60])

@@ -11,6 +11,7 @@ from pdl_core.arguments import draw_seed
 from pdl_core.conformal import ConformalRegressor, for_tables
 from pdl_core.conformal.flags import UnusualRowsWarning
 from pdl_core.data import InputNotice
+from pdl_core.evaluation.search import ParameterSearch
 from pdl_core.inner_splits import inner_splits
 from pdl_tasks.arms import named_arm
 
@@ -76,10 +77,12 @@ def test_what_is_no_regressor_is_refused(estimator):
 
 def test_a_grid_is_searched_and_its_choice_saved(tmp_path):
     X, y = table(40)
-    model = ConformalRegressor(Ridge(), 0, grid={"alpha": [1e4, 0.01]}, target_scaling="standard").fit(X, y)
+    model = ConformalRegressor(
+        Ridge(), 0, search=ParameterSearch({"alpha": [1e4, 0.01]}), target_scaling="standard"
+    ).fit(X, y)
     save_model(model, tmp_path / "model.pdl")
     loaded = load_model(tmp_path / "model.pdl")
-    assert loaded.estimator_.alpha == 0.01
+    assert loaded.estimator_.alpha == model.best_params_["alpha"] == 0.01
     pd.testing.assert_frame_equal(loaded.predict_table(X), model.predict_table(X), check_exact=True)
     pd.testing.assert_frame_equal(loaded.held_out_table(), model.held_out_table())
 
