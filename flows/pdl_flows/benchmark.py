@@ -17,16 +17,20 @@ import contextlib
 from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
-from pdl_conf import load_config
+from pdl_conf import Config, load_config
 from pdl_flows.services.prefect_api import call, call_each, name_flow_run, publish
 from pdl_flows.services.runs import cluster_for, dispatching, exclusive_run, finishing, recording
-from pdl_flows.terminal import FoldProgress
+from pdl_flows.terminal import FoldProgress, out_of_budget
 from pdl_tasks.aggregate import aggregate
+from pdl_tasks.budget import Budget
 from pdl_tasks.errors import EvaluationError
 from pdl_tasks.evaluate import evaluate, rescore
 from pdl_tasks.home import Home
 from pdl_tasks.log import errors_without_secrets, log
 from pdl_tasks.plan import plan
+from pdl_tasks.planning.plan import Plan
+from pdl_tasks.planning.up_to_date import save_outcome
+from pdl_tasks.redaction import remember_config
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
 
@@ -54,7 +58,8 @@ def benchmark_flow(
     workers: int | None = None,
     scheduler: str | None = None,
     name: str | None = None,
-) -> Outcome:
+    budget: str | None = None,
+) -> Outcome | None:
     """Compute what the experiment's store lacks, then aggregate. An empty parameter leaves the config's value.
 
     Args:
@@ -70,26 +75,47 @@ def benchmark_flow(
         workers: Folds to run at once.
         scheduler: The address of a Dask scheduler.
         name: The experiment's name.
+        budget: A limit on the run's wall time, such as 90s, 30m or 2h.
     """
-    settings = load_config(**{key: value for key, value in locals().items() if key != "home"})
-    experiment = Experiment(Home.at(home), settings.name)
-    with exclusive_run(settings, experiment), contextlib.ExitStack() as cluster:
+    flags = {key: value for key, value in locals().items() if key != "home"}
+    settings = load_config(**flags, on_read=remember_config)
+    experiment, limit = Experiment(Home.at(home), settings.name), Budget(settings.budget)
+    with exclusive_run(settings, experiment):
         name_flow_run(experiment.name)
-        planned = call(plan, settings, experiment)
-        if planned.rescoring:
-            with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
-                call(rescore, settings, experiment, planned, progress.advance)
+        planned = call(plan, settings, experiment, limit)
+        outcome = planned.outcome or _carry_out(settings, experiment, planned)
+    if outcome:
+        for line in outcome.warning:
+            log.warning(line)
+        publish(experiment, outcome)
+        if outcome.failures:
+            raise FoldsFailedError(outcome)
+    return outcome
+
+
+def _carry_out(settings: Config, experiment: Experiment, planned: Plan) -> Outcome | None:
+    """Rescore, evaluate, aggregate. ``None`` if the budget ran out before there was anything to report."""
+    if planned.rescoring:
+        with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
+            call(rescore, settings, experiment, planned, progress.advance)
+    with contextlib.ExitStack() as cluster:
         client = cluster.enter_context(cluster_for(settings, planned))  # if this fails, the last plan stays
         with recording(experiment, planned) as mirror:
             if client:
-                with cluster, dispatching(client, settings, experiment, planned, mirror) as dispatcher:
-                    call_each(evaluate, dispatcher.in_turn(planned.pending), dispatcher)
+                with (
+                    cluster,
+                    dispatching(client, settings, experiment, planned, mirror) as dispatcher,
+                    planned.within_budget(dispatcher.stop),
+                ):
+                    call_each(evaluate, dispatcher.in_turn(planned.batches()), dispatcher)
                     call_each(evaluate, dispatcher.lost_folds(), dispatcher)
             with finishing(settings, experiment, planned, mirror) as tables:
-                outcome = call(aggregate, experiment, tables, {}, mirror)
-    for line in outcome.warning:
-        log.warning(line)
-    publish(experiment, outcome)
-    if outcome.failures:
-        raise FoldsFailedError(outcome)
+                if tables.out_of_budget:
+                    log.info(out_of_budget(len(tables.results)))
+                if tables.results.empty:
+                    mirror.stop()
+                    mirror.finish()
+                    return None
+                outcome = call(aggregate, experiment, tables, {}, mirror, planned.budget)
+    save_outcome(experiment, planned.inputs, tables, outcome)
     return outcome

@@ -48,6 +48,13 @@ def gigabytes(n_bytes: float) -> str:
     return f"{n_bytes / 1e9:,.1f} GB"
 
 
+def out_of_budget(n_results: int) -> str:
+    stopped = "Stopped at the budget. Finished folds are kept: run the same command to go on."
+    if n_results:
+        return stopped
+    return f"{stopped} There is no report yet, as no dataset has been through a whole cross-validation."
+
+
 class FoldProgress:
     """A bar at a terminal, and a line now and then in a log.
 
@@ -56,7 +63,7 @@ class FoldProgress:
 
     def __init__(self, n_folds: int, estimated_seconds: float) -> None:
         self._n_folds, self._total = n_folds, estimated_seconds
-        self._done = self._failed = 0
+        self._done = self._results = self._failed = 0
         self._cost = 0.0
         self._lock = threading.Lock()
         self._started = self._logged = time.monotonic()
@@ -82,10 +89,11 @@ class FoldProgress:
         if console.is_terminal:
             self._bar.stop()
 
-    def advance(self, estimated_seconds: float, ok: bool) -> None:
+    def advance(self, estimated_seconds: float, n_results: int, n_failed: int) -> None:
         with self._lock:
             self._done += 1
-            self._failed += not ok
+            self._results += n_results
+            self._failed += n_failed
             self._cost += estimated_seconds
             now = time.monotonic()
             elapsed, last = now - self._started, self._done == self._n_folds
@@ -93,7 +101,7 @@ class FoldProgress:
             settled = self._cost > SETTLED_SHARE * self._total or elapsed > SETTLED_SECONDS
             parts = [
                 f"{self._done}/{self._n_folds} folds",
-                f"{self._failed} failed" if self._failed else "",
+                f"{self._failed:,} of {self._results:,} results failed" if self._failed else "",
                 f"took {duration(elapsed)}" if last else f"about {duration(left)} left" if settled else "",
             ]
             line = ", ".join(filter(None, parts))

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 from pdl_core.errors import InputError, error_line
 from pdl_tasks.errors import RunAbortedError
-from pdl_tasks.redaction import redact
+from pdl_tasks.redaction import redact, redact_output
 
 
 def _hide_secrets(record: logging.LogRecord) -> bool:
-    record.msg, record.args = redact(record.getMessage()), None
+    hide = redact if record.name == log.name else redact_output
+    record.msg, record.args = hide(record.getMessage()), None
     return True
 
 
@@ -30,7 +31,7 @@ def errors_without_secrets() -> Iterator[None]:
         yield
     except Exception as error:
         text = "".join(traceback.format_exception(error))
-        if redact(text) == text:
+        if redact_output(text) == text:
             raise
         kind = InputError if isinstance(error, InputError) else RunAbortedError
-        raise kind(redact(str(error) if isinstance(error, kind) else error_line(error))) from None
+        raise kind(redact_output(str(error) if isinstance(error, kind) else error_line(error))) from None

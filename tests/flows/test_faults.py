@@ -24,11 +24,12 @@ def test_a_killed_run_resumes_to_the_same_scores(user, prefect_url):
     user.env["PREFECT_API_URL"] = prefect_url
     resumed = user.start("run", "exp.yaml")
     assert any("to run" in line for line in resumed.stdout)
-    with_home_taken = user.start("run", "exp.yaml", "--name", "whole", "--workers", "2")
+    elsewhere = user.start("run", "exp.yaml", "--name", "whole", "--home", "other", "--workers", "2")
     user.finish(resumed)
-    user.finish(with_home_taken)
+    user.finish(elsewhere)
     assert len(user.fits()) == 12 + 1 + 12  # only the fit that was cut off is done twice
-    pd.testing.assert_series_equal(user.results()["mae"], user.results("whole")["mae"], check_exact=True)
+    whole = pd.read_parquet(user.folder / "other" / "experiments" / "whole" / "results.parquet")
+    assert list(user.results()["mae"]) == list(whole["mae"])
     client, runs = user.mlflow_runs()
     assert len(runs) == 4
     for run in runs:
@@ -71,6 +72,37 @@ def test_folds_that_raise_hang_or_crash_are_recorded_and_the_rest_go_on(served_u
     assert user.fits()[0][2] == 1  # threads
     assert user.files_with(user.env["MY_TOKEN"]) == []
     assert sorted(run.info.status for run in user.mlflow_runs()[1]) == 3 * ["FAILED"] + ["FINISHED"]
+
+
+def test_a_weighting_that_crashes_in_a_fresh_fit_fails_alone(served_user):
+    user = served_user
+    (user.folder / "ideas.py").write_text("import os\ndef crash(evidence):\n    os.kill(os.getpid(), 9)\n")
+    methods, once = ["plain", "pdr", "pdr-crash", "pdr-L2"], {"holdout": 0.3, "repeats": 1}
+    user.configure(
+        data=["a.csv"],
+        methods=methods,
+        weightings={"crash": "ideas:crash"},
+        protocol=once,
+        tracking=NO_MLFLOW,
+    )
+    out, _ = user.pdlab("run", "exp.yaml", status=1)
+    failed = user.results().query("status != 'ok'")
+    assert list(failed.index.get_level_values("method")) == ["pdr-crash"]
+    assert "1/1 folds, 1 of 4 results failed" in out
+
+
+def test_a_budget_ends_a_running_fold_and_the_next_run_goes_on(served_user):
+    user = served_user
+    user.configure(protocol={"folds": 2, "repeats": 2})
+    user.hold_after(3)
+    out, _ = user.pdlab("run", "exp.yaml", "--budget", "30s")
+    assert "Stopped at the budget" in out and len(user.fits()) == 4
+    assert [key[0] for key in user.results().index] == ["a", "a"]  # b's half repeat is left out
+    user.pdlab("status", "exp", "--check")
+    user.wait_until(lambda: not user.processes(), 10)
+    user.release()
+    assert "3 done, 5 to run" in user.pdlab("run", "exp.yaml", "--budget", "1h")[0]
+    assert list(user.results()["status"]) == 8 * ["ok"]
 
 
 def test_a_killed_worker_and_a_killed_fold_cost_no_result(served_user):

@@ -45,7 +45,10 @@ def test_a_run_with_nothing_configured_from_plan_to_a_read_only_home(user):
         assert set(prefect.execute("select key from artifact")) == {("pdlab-summary",), ("pdlab-mlflow",)}
 
     shutil.rmtree(user.home / "prefect")
-    assert "12 done, 0 to run" in user.pdlab("run", *flags)[0]
+    written = (report / "index.html").stat().st_mtime_ns
+    again = user.pdlab("run", *flags)[0]
+    assert "12 done, 0 to run" in again and again.endswith(out[out.index("Report:") :])
+    assert (report / "index.html").stat().st_mtime_ns == written
     assert not (user.home / "prefect").exists()  # nothing to fit, so no server
 
     with user.read_only_home():
@@ -78,6 +81,8 @@ def test_ui_serves_a_runs_experiment_until_it_is_stopped(served_user):
         (["run", "--data", "a.csv", "--folds", "50"], "too few rows"),
         (["run", "--data", "a.csv", "--target", "u", "--target=v"], "both 'u' and 'v'"),
         (["run", "--folds", "many"], "--folds"),
+        (["run", "--data", "a.csv", "--drop", "u"], "FILE::drop=VALUE"),
+        (["run", "--budget", "soon"], "budget"),
         (["status", "nothing"], "no experiment 'nothing'"),
         (["report", "--table", "a.csv"], "--out"),
         (["schedule", "--cron", "every day"], "not a cron expression"),

@@ -35,15 +35,15 @@ class Lab:
         (self.folder / "lab.yaml").write_text(yaml.safe_dump(config))
         return make_plan(load_config(self.folder / "lab.yaml"), self.experiment(config["name"]))
 
-    def run(self, first_folds=None, **changes):
+    def run(self, first_folds=None, n_jobs=None, **changes):
         plan, experiment = self.plan(**changes), self.experiment(changes.get("name", "lab"))
         plan.begin(experiment)
         if plan.rescoring:
-            rescore_folds(experiment, plan, 60, 1, lambda *_: None)
-        for folds in plan.pending:
-            for job in folds.jobs[:first_folds]:
-                result = evaluate_fold(load(folds.spec, self.home.data_cache), job.task)
-                store_outcome(experiment, folds.dataset_model, job.task, result)
+            rescore_folds(experiment, plan, changes.get("fold_timeout", 60), 1, lambda *_: None)
+        jobs = [(folds, job) for folds in plan.batches() for job in folds.jobs[:first_folds]]
+        for folds, job in jobs[:n_jobs]:
+            result = evaluate_fold(load(folds.spec, self.home.data_cache), job.task)
+            store_outcome(experiment, folds.dataset_model, job.task, result)
         return plan
 
 
@@ -51,3 +51,11 @@ class Lab:
 def lab(tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     return Lab(tmp_path)
+
+
+@pytest.fixture
+def other_lab(lab):
+    """The same files with another home, which reuses nothing."""
+    other = Lab(lab.folder)
+    other.home = Home(lab.folder / "other-home").create()
+    return other

@@ -11,6 +11,7 @@ import yaml
 
 from pdl_conf import load_config
 from pdl_core.errors import InputError
+from pdl_tasks.execution.trial import try_weightings
 from pdl_tasks.planning.plan import make_plan
 from pdl_tasks.store.anchors import AnchorStore
 
@@ -37,6 +38,9 @@ def raises(evidence):
 
 def crashes(evidence):
     os._exit(3)
+
+def hangs(evidence):
+    while True: pass
 
 def ratio(A, B):
     return np.hstack([A - B, A * B])
@@ -157,7 +161,7 @@ def test_a_sweeps_arm_is_the_weighting_with_that_value(lab):
 
 
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
-def test_kept_predictions_give_a_fresh_runs_results_without_a_fit(lab):
+def test_kept_predictions_give_a_fresh_runs_results_without_a_fit(lab, other_lab):
     model = {"name": "MLP", "params": {"max_iter": 2, "hidden_layer_sizes": 4}, "grid": {"alpha": [1]}}
     common = {"models": [model], "protocol": {"folds": 2, "repeats": 1}}
     first = lab.run(methods=["pdr", "pdr-NegativeError-cv"], keep_per_anchor=True, **common)
@@ -166,8 +170,8 @@ def test_kept_predictions_give_a_fresh_runs_results_without_a_fit(lab):
     more = using("soft", "nearest", "raises", also=["pdr-L2", "pdr-L2-cv"], **common)
     plan = lab.run(**more, keep_per_anchor=True)
     assert not plan.needs_fitting and plan.n_due == 2
-    lab.run(**more, name="fresh")
-    pd.testing.assert_frame_equal(scores(lab), scores(lab, "fresh"), check_exact=True)
+    other_lab.run(**more)
+    pd.testing.assert_frame_equal(scores(lab), scores(other_lab), check_exact=True)
 
 
 def test_kept_predictions_serve_only_their_own_pair_model(lab):
@@ -178,16 +182,38 @@ def test_kept_predictions_serve_only_their_own_pair_model(lab):
         assert lab.plan(**using("soft"), **change).rescoring == []
 
 
-def test_a_damaged_kept_file_is_fitted_again_and_a_crash_costs_only_the_new_rows(lab):
+def test_a_damaged_kept_file_is_fitted_again(lab):
     lab.run(methods=["pdr"], keep_per_anchor=True)
     damaged = next(lab.experiment().folder.glob("anchors/*/0-1.zip"))
     damaged.write_bytes(damaged.read_bytes()[:-200])
     plan = lab.run(methods=["pdr", "pdr-InverseError"], keep_per_anchor=True)
     assert [job.task.fold for job in plan.jobs] == [1]
-    lab.run(**using("crashes") | {"methods": ["pdr", "pdr-InverseError", "pdr-crashes"]})
-    table = results(lab)
-    assert table.loc["pdr-crashes", "error"].str.contains("exited with status 3").all()
-    assert list(table.drop("pdr-crashes")["status"]) == 6 * ["ok"]
+
+
+def test_in_the_fast_loop_a_weighting_that_crashes_or_hangs_fails_alone(lab):
+    once = {"protocol": {"holdout": 0.3, "repeats": 1}, "keep_per_anchor": True, "fold_timeout": 2}
+    lab.run(methods=["pdr"], **once)
+    methods = ["pdr-soft", "pdr-crashes", "pdr-hangs", "pdr-InverseError"]
+    assert not lab.run(**using("soft", "crashes", "hangs", **once) | {"methods": methods}).jobs
+    errors = results(lab)["error"].droplevel("fold")
+    assert errors[["pdr-soft", "pdr-InverseError"]].isna().all()
+    assert errors["pdr-crashes"] == "the weighting's process died: it exited with status 3"
+    assert "the weighting passed its time limit of 2 s" in errors["pdr-hangs"]
+
+
+def test_a_weighting_is_tried_on_a_toy_table_before_the_run(lab):
+    plan = lab.plan(**using("nearest", "soft") | {"methods": ["pdr-nearest-full", "pdr-soft-full"]})
+    with pytest.raises(InputError, match=r"^pdr-soft-full: .*validation rows"):
+        try_weightings(load_config(lab.folder / "lab.yaml"), plan)
+
+
+def test_a_weighting_on_all_rows_is_scored_from_the_kept_fit_of_pdr_full(lab, other_lab):
+    lab.run(methods=["pdr-full"], keep_per_anchor=True)
+    more = using("nearest") | {"methods": ["pdr-full", "pdr-nearest-full"]}
+    assert not lab.run(**more).needs_fitting
+    other_lab.run(**more)
+    pd.testing.assert_frame_equal(scores(lab), scores(other_lab), check_exact=True)
+    assert not lab.experiment().manifest().methods()["pdr-nearest-full"].cross_fitted
 
 
 def repeat(lab, folder):
@@ -205,7 +231,6 @@ def test_the_record_alone_names_the_same_results(lab, monkeypatch):
     first = lab.run(**config | {"methods": ["pdr-inverse", "pdr-L2"], "models": models})
     for file in lab.folder.glob("*.py"):
         file.unlink()
-    monkeypatch.chdir(lab.home.root)
     again = repeat(lab, lab.folder / "elsewhere")
     assert (again.manifest.units, again.jobs, again.notices) == (first.manifest.units, [], first.notices)
 
@@ -230,7 +255,7 @@ def test_the_record_holds_no_secret(lab):
     )
     assert "secret-" not in plan.record + plan.manifest.model_dump_json()
     record = yaml.safe_load(plan.record)
-    assert record["models"][0]["params"] == {"url": "x://host"}
+    assert record["models"][0]["params"] == {}
     assert {"remote.py", "models[0].params.token"} <= set(record["recorded"]["left_out"])
 
 

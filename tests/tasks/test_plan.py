@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import pytest
 import yaml
 
 from pdl_core.errors import InputError
+from pdl_core.evaluation.models import MODELS
 
 
 def missing(plan):
@@ -56,6 +58,16 @@ def test_changed_data_is_computed_again_and_the_old_results_are_kept(lab):
     assert lab.plan().jobs == []
 
 
+def test_a_tuned_model_records_each_folds_choice_and_has_its_search_in_its_key(lab):
+    def tuned(trials):
+        return {"models": [{"name": "Ridge", "tune": {"trials": trials}}], "methods": ["plain"]}
+
+    lab.run(**tuned(2))
+    assert [list(json.loads(text)) for text in lab.experiment().export().results["params"]] == 3 * [["alpha"]]
+    assert lab.plan(**tuned(2)).jobs == [] and len(lab.plan(methods=["plain"]).jobs) == 3
+    assert lab.plan(**tuned(3)).notices == ["Recomputing 3 results of Ridge: tune changed"]
+
+
 def test_failed_rows_are_planned_again(lab):
     models = [{"name": "KNN", "params": {"n_neighbors": 17}}]  # more than plain's 14 rows
     lab.run(models=models, methods=["plain", "plain-full"])
@@ -88,7 +100,7 @@ def test_copies_of_a_table_are_one_family(lab):
     plan = lab.run(data=["c.csv", "b.csv", "a.csv"])
     datasets = lab.experiment().export().datasets
     assert datasets.set_index("dataset")["family"].to_dict() == {"a": "a", "b": "b", "c": "a"}
-    assert plan.notices == ["c has the same data as a; they are one family"]
+    assert plan.notices == ["a and c hold the same data, so the statistics count them once"]
 
 
 def test_a_fold_that_two_copies_share_counts_its_time_once(lab):
@@ -100,13 +112,13 @@ def test_a_fold_that_two_copies_share_counts_its_time_once(lab):
 
 def test_a_changed_model_of_ours_has_its_revision_under_any_import_path(lab):
     plan = lab.plan(models=["DNNR", "pdl_core.dnnr:DNNRegressor", "sklearn.svm:SVR"], methods=["plain"])
-    assert [unit.revision for unit in plan.manifest.units] == [2, 2, 1]
+    assert [unit.revision for unit in plan.manifest.units] == [MODELS["DNNR"].revision] * 2 + [1]
 
 
 def test_the_record_keeps_a_weighting_and_fractions_that_are_only_named_like_secrets(lab):
     (lab.folder / "filters.py").write_text("def smooth(evidence, low_pass, token): ...")
     settings = {"use": "filters:smooth", "low_pass": [0.0005, 2]}
-    plan = lab.plan(weightings={"two-pass": settings | {"token": ["hunter2hunter2"]}}, methods=["pdr"])
+    plan = lab.plan(weightings={"two-pass": settings | {"token": "hunter2hunter2"}}, methods=["pdr"])
     record = yaml.safe_load(plan.record)
     assert record["weightings"] == {"two-pass": settings}
     assert record["recorded"]["left_out"] == ["weightings.two-pass.token"]

@@ -1,6 +1,7 @@
 """The ``pdlab`` command. Each command imports what it needs when it runs, so that the others start at once."""
 
 import atexit
+import dataclasses
 import gc
 import io
 import signal
@@ -11,6 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from pdl_core import __version__
+from pdl_core.data.spec import DataSpec
 from pdl_core.errors import InputError
 from pdl_flows.cli import data, decide, model, report, run, schedule, status, ui
 from pdl_flows.environment import set_defaults
@@ -42,14 +44,18 @@ def root(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Regression by learning differences: run experiments, or fit one model to a table."""
+    """Regression by learning differences: run experiments, or fit one model to a table.
+
+    The exit status is 0 when the command is done or has stopped at its budget, 1 when some work failed,
+    2 for bad input, and 128 plus the signal's number when it was stopped (130 for Ctrl-C).
+    """
     if version or context.invoked_subcommand is None:
         say(f"pdlab {__version__}" if version else context.get_help())
         raise typer.Exit
 
 
 def main() -> NoReturn:
-    """Exit status: 0 done, 1 some work failed, 2 bad input, 128 + the signal when stopped."""
+    """Run the command, and exit with the status that `root` describes."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # An ASCII locale cannot show R², or a name with an accent.
             stream.reconfigure(errors="replace")
@@ -76,8 +82,22 @@ def main() -> NoReturn:
     except Exception as error:
         if not hasattr(error, "format_message"):  # the parser's errors have no public class
             raise
-        _fail(error.format_message(), 2)
+        unknown = getattr(error, "option_name", "") if type(error).__name__ == "NoSuchOption" else ""
+        _fail(_table_option(unknown) or error.format_message(), 2)
     leave(128 + stopped_by[0] if stopped_by and exit_status else exit_status or 0)
+
+
+def _table_option(flag: str) -> str | None:
+    """Advice for an unknown flag that is the name of a table's option."""
+    name = flag.lstrip("-").replace("-", "_")
+    if name not in {option.name for option in dataclasses.fields(DataSpec)} - {
+        "source",
+        "name",
+        "seed",
+        "target",
+    }:
+        return None
+    return f"{flag} is an option of the table: write it after the table's name, as in FILE::{name}=VALUE"
 
 
 def _fail(message: str, exit_status: int) -> NoReturn:

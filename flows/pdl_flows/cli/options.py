@@ -4,21 +4,25 @@ import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from pdl_core.errors import InputError
 from pdl_tasks.home import Home
+from pdl_tasks.redaction import remember_config
 
 if TYPE_CHECKING:
     from pdl_conf import Config
     from pdl_tasks.store import Experiment
 
 HomeOption = Annotated[
-    Path | None,
-    typer.Option("--home", help="Folder for results and caches (default: PDLAB_HOME, or ./pdlab-home)."),
+    str | None,
+    typer.Option(
+        "--home",
+        metavar="FOLDER",
+        help="The folder, or s3://BUCKET/PREFIX, for results and caches (default: PDLAB_HOME, or ./pdlab-home).",
+    ),
 ]
 
 
@@ -50,36 +54,63 @@ class RunArguments:
         option(
             "--data",
             "SOURCE",
-            "A file, a folder, openml:ID, task:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
+            "The data: a file, a folder, openml:ID, task:ID, pmlb:NAME, feynman:NAME or suite:NAME; repeatable. "
             "Options may follow, as in sales.csv::drop=note.",
         ),
     ] = None
     target: Annotated[list[str] | None, option("--target", "COLUMN", "The column to predict.")] = None
     models: Annotated[
         list[str] | None,
-        option("--model", "NAME", "Such as ExtraTrees, DNNR or package.module:Class; repeatable."),
+        option(
+            "--model",
+            "NAME",
+            "A model to compare, such as ExtraTrees, DNNR or package.module:Class; repeatable.",
+        ),
     ] = None
     methods: Annotated[
-        list[str] | None, option("--method", "NAME", "Such as plain, pdr, pdr-L2 or pdr-full; repeatable.")
+        list[str] | None,
+        option(
+            "--method",
+            "NAME",
+            "How to use each model; repeatable. plain uses it as it is, pdr trains it on pairs of rows, "
+            "and pdr-NAME adds a weighting, as in pdr-L2. With the ending -full, no rows are set aside for validation.",
+        ),
     ] = None
     folds: Annotated[int | None, option("--folds", "K", "Folds of each cross-validation.")] = None
-    repeats: Annotated[int | None, option("--repeats", "R", "How often to repeat it.")] = None
-    seed: Annotated[int | None, option("--seed", "S", "Seeds the splits and the models.")] = None
+    repeats: Annotated[int | None, option("--repeats", "R", "How often to repeat the cross-validation.")] = (
+        None
+    )
+    seed: Annotated[int | None, option("--seed", "S", "The seed of the splits and the models.")] = None
     workers: Annotated[
         int | None, option("--workers", "N", "Folds to run at once (default: one a core).")
     ] = None
     scheduler: Annotated[
-        str | None, option("--scheduler", "ADDRESS", "Use this Dask scheduler's workers.")
+        str | None,
+        option(
+            "--scheduler",
+            "ADDRESS",
+            "Run the folds on the workers of this Dask scheduler, such as tcp://HOST:8786.",
+        ),
     ] = None
     name: Annotated[
         str | None, option("--name", "NAME", "The experiment's name (default: the config's).")
+    ] = None
+    budget: Annotated[
+        str | None,
+        option(
+            "--budget",
+            "TIME",
+            "Stop after this long, such as 90s, 30m or 2h, and report on what is done. "
+            "The next run goes on from there.",
+        ),
     ] = None
     home: HomeOption = None
 
     def load(self) -> "tuple[Config, Experiment]":
         from pdl_conf import load_config
 
-        config = load_config(**{key: value for key, value in self.flow_parameters().items() if key != "home"})
+        flags = {key: value for key, value in self.flow_parameters().items() if key != "home"}
+        config = load_config(**flags, on_read=remember_config)
 
         from pdl_tasks.store import Experiment
 
@@ -97,7 +128,7 @@ class RunArguments:
         return config, experiment
 
     def flow_parameters(self) -> dict[str, Any]:
-        return asdict(self) | {"target": one_target(self.target), "home": str(Home.at(self.home).root)}
+        return asdict(self) | {"target": one_target(self.target), "home": Home.at(self.home).address}
 
 
 def with_run_arguments(command: Callable[..., None]) -> Callable[..., None]:

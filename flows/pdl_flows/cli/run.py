@@ -1,8 +1,10 @@
 """``pdlab run`` and ``pdlab plan``."""
 
+import shlex
 from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -10,6 +12,12 @@ from pdl_core.phrases import count
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.cli.output import new_table, print_outcome
 from pdl_flows.terminal import console, duration, gigabytes, notice, say
+from pdl_tasks.budget import start_clock
+
+if TYPE_CHECKING:
+    from pdl_conf import Config
+    from pdl_tasks.planning.plan import Plan
+    from pdl_tasks.store import Experiment
 
 STARTUP_SECONDS = 17
 """Servers, imports and the report."""
@@ -17,26 +25,35 @@ MEASURED_ENOUGH_SECONDS = 30
 """With this much of a model's time in the store, its estimate is scaled to match."""
 
 
+def _checked_plan(config: "Config", experiment: "Experiment") -> "Plan":
+    from pdl_tasks.execution.trial import try_weightings
+    from pdl_tasks.planning.datasets import check_user_files
+    from pdl_tasks.planning.plan import make_plan
+
+    check_user_files(config, experiment)  # before anything is downloaded
+    planned = make_plan(config, experiment)
+    try_weightings(config, planned)
+    return planned
+
+
 @with_run_arguments
 def run(arguments: RunArguments) -> None:
     """Run an experiment and write its report. Running again computes only what is missing."""
+    start_clock()
     config, experiment = arguments.load()
 
     from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
-    from pdl_flows.services.prefect_api import is_configured, run_flow
+    from pdl_flows.services.prefect_api import run_flow
     from pdl_flows.services.runs import alerting, check_services
-    from pdl_tasks.planning.datasets import check_user_files
-    from pdl_tasks.planning.plan import make_plan
 
     is_new = not experiment.folder.exists()
     try:
         # Bad input is refused before a server starts, and leaves no trace of a new experiment.
         with alerting(config, experiment) if config.alerts.notify or not is_new else nullcontext():
             check_services(config, experiment)
-            if is_new:
-                check_user_files(config, experiment)
-            # With no fold to fit, a server would take longer to start than all the rest.
-            start_server = is_new or is_configured() or make_plan(config, experiment).needs_fitting
+            planned = _checked_plan(config, experiment)
+        # With no fold to fit, a server would take longer to start than all the rest.
+        start_server = planned.needs_fitting
         outcome = run_flow(
             benchmark_flow, arguments.flow_parameters(), experiment.home, start_server=start_server
         )
@@ -45,21 +62,28 @@ def run(arguments: RunArguments) -> None:
     except KeyboardInterrupt:
         notice("Stopped. Finished folds are kept: run the same command to go on.")
         raise
-    print_outcome(replace(outcome, warning=[]))  # the flow has logged the warnings
+    if outcome is None:
+        return
+    pointers = []
     if config.tracking.enabled and not outcome.tracking_error:
-        say("MLflow: pdlab ui" + (f" --home {arguments.home}" if arguments.home else ""))
+        pointers = [
+            "MLflow: pdlab ui" + (f" --home {shlex.quote(str(arguments.home))}" if arguments.home else "")
+        ]
+    print_outcome(replace(outcome, warning=[]), *pointers)  # the flow has logged the warnings
     raise typer.Exit(1 if outcome.failures else 0)
 
 
 @with_run_arguments
 def plan(arguments: RunArguments) -> None:
     """Show what run would do, with estimated time and memory. Fits nothing."""
-    config, experiment = arguments.check()
+    config, experiment = arguments.load()
 
+    from pdl_core.evaluation.cost import fold_trials
+    from pdl_core.evaluation.search import SEARCH_FOLDS
     from pdl_flows.services.cluster import expected_workers, local_memory
-    from pdl_tasks.planning.plan import PendingFolds, make_plan
+    from pdl_tasks.planning.jobs import PendingFolds
 
-    planned = make_plan(config, experiment)
+    planned = _checked_plan(config, experiment)
     for text in planned.notices:
         notice(text)
     by_model: dict[str, list[PendingFolds]] = defaultdict(list)
@@ -83,11 +107,13 @@ def plan(arguments: RunArguments) -> None:
     console.print(table)
     n_due = planned.n_due
     say(f"{planned.n_folds} fold tasks: {planned.n_folds - n_due} done already, {n_due} to run.")
+    if n_trials := sum(fold_trials(job.task) for job in planned.jobs):
+        say(f"Tuning will make {count(n_trials, 'trial')}, each a {SEARCH_FOLDS}-fold cross-validation.")
     if line := planned.disk_line():
         say(line)
     if not planned.needs_fitting:
         if n_due:
-            say("Nothing needs fitting: they are scored from the kept predictions, without a cluster.")
+            say("None needs a fit: they are scored from the kept per-anchor predictions.")
         return
     largest = max(job.bytes for job in planned.jobs)
     if workers := expected_workers(config.cluster):
@@ -98,6 +124,10 @@ def plan(arguments: RunArguments) -> None:
         )
     else:
         say(f"Estimated time: {duration(core_seconds)} of core time, shared among the cluster's workers.")
+    if config.budget:
+        say(f"A run stops after {duration(config.budget)} (the budget), and the next goes on from there.")
     say(f"Estimated memory: up to {gigabytes(largest)} a fold.")
     if not (config.cluster.scheduler or config.cluster.type) and largest > local_memory(config.cluster):
-        notice(f"That is more than the {gigabytes(local_memory(config.cluster))} here: set max_pairs.")
+        notice(
+            f"That is more than the {gigabytes(local_memory(config.cluster))} here; the key max_pairs limits it."
+        )

@@ -5,6 +5,7 @@ abandoned. Tasks need no such care: they report to the server in the background.
 """
 
 import contextlib
+import importlib
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -29,7 +30,7 @@ from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.home import Home
 from pdl_tasks.log import log
 from pdl_tasks.processes import in_background, skip_exit_hooks
-from pdl_tasks.redaction import redact
+from pdl_tasks.redaction import public_source, redact
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.publish import mlflow_link
@@ -53,13 +54,20 @@ def is_configured() -> bool:
 
 
 @contextlib.contextmanager
-def prefect_api(home: Home, port: int = 0, *, with_ui: bool = False) -> Iterator[Server | None]:
-    """Wait until the user's server answers, or else start one and point Prefect at it. Yields the one started."""
+def prefect_api(
+    home: Home, port: int = 0, *, with_ui: bool = False, preload: str | None = None
+) -> Iterator[Server | None]:
+    """Wait until the user's server answers, or else start one and point Prefect at it. Yields the one started.
+
+    The module ``preload`` is imported while that server starts.
+    """
     with contextlib.ExitStack() as stack:
         server = None
         if not is_configured():
             with home.create().lock("prefect"):  # two servers that set up one new database at once break it
                 server = stack.enter_context(prefect_server(home, port, with_ui=with_ui))
+                if preload:
+                    importlib.import_module(preload)
                 server.wait_until_ready()
             ui = server.url if with_ui else f"http://{HOST}:{PREFECT_PORT}"  # where pdlab ui --prefect serves
             os.environ.update(
@@ -86,7 +94,7 @@ def run_flow(flow: Flow[..., T], parameters: dict[str, Any], home: Home, *, star
     with contextlib.ExitStack() as stack:
         if start_server or is_configured():
             try:
-                if not stack.enter_context(prefect_api(home)):
+                if not stack.enter_context(prefect_api(home, preload="distributed")):
                     log.info(f"Prefect UI: {ui_url()}")
             except RunAbortedError as error:
                 log.warning(f"Going on without Prefect: {error}")
@@ -129,7 +137,7 @@ def _run_recorded(flow: Flow[..., T], parameters: dict[str, Any]) -> T:
 def _redacted(value: Any) -> Any:
     if isinstance(value, list):
         return [_redacted(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    return public_source(value) if isinstance(value, str) else value
 
 
 def call(task: Task[..., T], *arguments: Any) -> T:

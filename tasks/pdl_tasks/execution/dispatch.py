@@ -1,6 +1,7 @@
 """Send folds to the cluster and write what comes back to the store."""
 
 import contextlib
+import itertools
 import pickle
 import queue
 import threading
@@ -17,13 +18,15 @@ from pdl_conf import Config
 from pdl_core.data import load
 from pdl_core.errors import error_line
 from pdl_core.evaluation.results import FoldResult
+from pdl_core.phrases import count
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution import dataset_cache
 from pdl_tasks.execution.child import Failure
 from pdl_tasks.execution.outcomes import OnFold, store_outcome
 from pdl_tasks.execution.worker import FoldOptions, run_fold, stop_idle_processes
 from pdl_tasks.log import log
-from pdl_tasks.planning.plan import FoldJob, PendingFolds, Plan
+from pdl_tasks.planning.jobs import FoldJob, PendingFolds
+from pdl_tasks.planning.plan import Plan
 from pdl_tasks.redaction import redact
 from pdl_tasks.store import DatasetModel, Experiment
 
@@ -50,8 +53,9 @@ class Dispatcher:
         self._outstanding = 0
         self._sending = threading.Lock()
         self._datasets: dict[str, str] = {}
-        self._folds_left = Counter(self._fingerprint(folds) for folds in plan.pending for _ in folds.jobs)
-        self._rank = {folds.title: rank for rank, folds in enumerate(plan.pending)}
+        self._batches: Counter[str] = Counter()
+        """By dataset, those that have begun and not ended."""
+        self._ranks = itertools.count()
         self._lost: list[PendingFolds] = []
         self.error: RunAbortedError | None = None
         """Why the run cannot go on."""
@@ -67,12 +71,12 @@ class Dispatcher:
                 with contextlib.suppress(Exception):  # the tasks report a lost scheduler
                     threads = sum(self._client.nthreads(callback_timeout=10).values())
             if self._reserve(folds, 30 + 3 * max(threads, expected)):
-                yield folds
+                yield replace(folds, rank=next(self._ranks))
 
     def lost_folds(self) -> Iterator[PendingFolds]:
         """Yield each fold that lost its worker, to run alone: one that kills its worker then takes no other."""
         if self._lost and not self._stopped.is_set():
-            log.warning(f"{len(self._lost)} folds lost their worker; trying each again, alone")
+            log.warning(f"{count(len(self._lost), 'fold')} lost a worker; trying each again, alone")
         yield from (folds for folds in list(self._lost) if self._reserve(folds, 1))
 
     def _reserve(self, folds: PendingFolds, limit: int) -> bool:
@@ -81,6 +85,8 @@ class Dispatcher:
             while self._outstanding >= limit and not self._stopped.is_set():
                 self._changed.wait(0.5)
             self._outstanding += len(folds.jobs)
+        with self._sending:
+            self._batches[self._fingerprint(folds)] += 1
         return not self._stopped.is_set()
 
     def run(self, folds: PendingFolds) -> list[str | None]:
@@ -88,11 +94,12 @@ class Dispatcher:
         errors = []
         try:
             for job, outcome, output in self._compute(folds):
-                errors.append(store_outcome(self._experiment, folds.dataset_model, job.task, outcome, output))
+                failed = store_outcome(self._experiment, folds.dataset_model, job.task, outcome, output)
+                errors.append(next(iter(failed.values()), None))
                 if isinstance(outcome, Failure) and outcome.transient:
                     self._lost.append(replace(folds, jobs=[replace(job, bytes=WHOLE_WORKER)]))
                 if job.bytes != WHOLE_WORKER:  # or it was counted at its first try
-                    self._on_fold(job.seconds, not errors[-1])
+                    self._on_fold(job.seconds, len(job.task.methods), len(failed))
                 with self._changed:
                     self._outstanding -= 1
                     self._changed.notify()
@@ -106,8 +113,12 @@ class Dispatcher:
         self._release_dataset(folds)
         return errors
 
+    def stop(self) -> None:
+        """Give up on the folds that have not ended. The run goes on to its report."""
+        self._stopped.set()
+
     def abort(self, reason: str) -> None:
-        """Give up on the folds that have not ended, and set ``error``."""
+        """`stop`, and set ``error``, which ends the run."""
         if not self._stopped.is_set():
             self.error = RunAbortedError.resumable(redact(reason))
             self._stopped.set()
@@ -134,11 +145,11 @@ class Dispatcher:
             return self._datasets[fingerprint]
 
     def _release_dataset(self, folds: PendingFolds) -> None:
-        """Drop a dataset from the scheduler after its last fold."""
+        """Drop a dataset from the scheduler when no batch needs it."""
         fingerprint = self._fingerprint(folds)
         with self._sending, contextlib.suppress(OSError):
-            self._folds_left[fingerprint] -= len(folds.jobs)
-            unused = self._folds_left[fingerprint] <= 0 and not self._stopped.is_set()
+            self._batches[fingerprint] -= 1
+            unused = not self._batches[fingerprint] and not self._stopped.is_set()
             if unused and (key := self._datasets.pop(fingerprint, None)):
                 dataset_cache.drop(self._client, key)
 
@@ -155,15 +166,16 @@ class Dispatcher:
             f"{folds.title}-repeat{job.task.repeat}-fold{job.task.fold}-{token}{n}"
             for n, job in enumerate(jobs)
         ]
+        libraries = tuple(folds.dataset_model.versions_of(*folds.dataset_model.methods).items())
         waiting = dict(zip(keys, jobs, strict=True))
         ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
         futures = self._client.map(
             run_fold,
             [dataset] * len(jobs),
             [pickle.dumps(job.task) for job in jobs],
-            [FoldOptions(self._client.id, self._config.fold_timeout, job.bytes) for job in jobs],
+            [FoldOptions(self._client.id, self._config.fold_timeout, job.bytes, libraries) for job in jobs],
             key=keys,
-            priority=-self._rank[folds.title],
+            priority=-folds.rank,
         )
         for future in futures:
             future.add_done_callback(ended.put)
@@ -188,6 +200,9 @@ class Dispatcher:
         except KilledWorker:
             return Failure("its Dask worker died each time that it ran (KilledWorker)", transient=True), ""
         except TimeoutError:
+            return None
+        except RunAbortedError as error:
+            self.abort(str(error))
             return None
         except (Exception, CancelledError) as error:
             transient = isinstance(error, OSError | CancelledError)

@@ -9,12 +9,12 @@ from pdl_core.user_code.places import is_library_file, place
 from pdl_tasks.errors import EvaluationError
 from pdl_tasks.execution.child import Failure
 from pdl_tasks.log import fold_log
-from pdl_tasks.redaction import redact
+from pdl_tasks.redaction import redact_output
 from pdl_tasks.store import DatasetModel, Experiment
 from pdl_tasks.store.anchors import AnchorStore
 
-OnFold = Callable[[float, bool], None]
-"""Is told of each finished fold: its estimated seconds, and whether it succeeded."""
+OnFold = Callable[[float, int, int], None]
+"""Is told of each finished fold: its estimated seconds, its number of methods, and how many of them failed."""
 
 
 def store_outcome(
@@ -23,24 +23,28 @@ def store_outcome(
     task: FoldTask,
     outcome: FoldResult | Failure,
     output: str = "",
-) -> str | None:
-    """Store a fold, and log its ``output`` and its errors. Returns the first error as a line, if there is one."""
+) -> dict[str, str]:
+    """Store a fold, and log its ``output`` and its errors. Returns a line for each method that failed."""
     if isinstance(outcome, Failure):
         outcome = FoldResult({method.name: MethodResult(error=outcome.reason) for method in task.methods})
     fold = f"{entry.dataset} x {entry.model}, repeat {task.repeat}, fold {task.fold}"
     if output:
         fold_log.info(f"{fold} printed:\n{output}")
+    failed: dict[str, str] = {}
     errors: dict[str, str] = {}  # methods that share a fit share its traceback
     for name, result in outcome.methods.items():
+        result.versions = entry.versions_of(name)
+        result.note = result.note and redact_output(result.note)
         if result.error:
-            result.error, trace = redact(result.error), outcome.tracebacks.get(name, "")
-            errors.setdefault(trace or result.error, f"{fold}, {name}: {result.error}{_users_line(trace)}")
+            result.error, trace = redact_output(result.error), outcome.tracebacks.get(name, "")
+            failed[name] = f"{fold}, {name}: {result.error}{_users_line(trace)}"
+            errors.setdefault(trace or result.error, failed[name])
     for details, line in errors.items():
         fold_log.error(line if details in line else f"{line}\n{details}")
     # The predictions first: a fold that counts as done would never be asked for them again.
     AnchorStore(experiment.folder).add(entry, task.repeat, task.fold, outcome.kept)
     experiment.folds.add(entry, task.repeat, task.fold, outcome)
-    return next(iter(errors.values()), None)
+    return failed
 
 
 def raise_failures(errors: Sequence[str | None]) -> None:

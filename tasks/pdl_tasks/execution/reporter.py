@@ -16,7 +16,7 @@ class _ReportTask:
     experiment: Experiment
     analysis: dict[str, Any]
 
-    def evaluate(self, tables: Tables) -> Outcome:
+    def evaluate(self, tables: Tables, announce: object) -> Outcome:
         return report_experiment(self.experiment, self.analysis, tables=tables)
 
 

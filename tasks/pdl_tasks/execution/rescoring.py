@@ -16,7 +16,8 @@ from pdl_core.evaluation.scoring import RescoreTask
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution.child import Failure, FoldProcess
 from pdl_tasks.execution.outcomes import OnFold, store_outcome
-from pdl_tasks.planning.plan import FoldJob, PendingFolds, Plan
+from pdl_tasks.planning.jobs import FoldJob, PendingFolds
+from pdl_tasks.planning.plan import Plan
 from pdl_tasks.store import Experiment
 from pdl_tasks.store.anchors import AnchorStore
 
@@ -25,7 +26,8 @@ def rescore_folds(
     experiment: Experiment, plan: Plan, fold_timeout: float | None, workers: int | None, on_fold: OnFold
 ) -> list[str | None]:
     """Do ``plan.rescoring``, and give each job's error or ``None``. One whose file is damaged joins ``plan.jobs``."""
-    waiting = deque((folds, job) for folds in plan.pending for job in folds.rescoring)
+    jobs = [(folds, job) for folds in plan.pending for job in folds.rescoring]
+    waiting = deque(sorted(jobs, key=lambda item: (item[1].task.repeat, item[1].seconds)))
     anchors, stopped = AnchorStore(experiment.folder), threading.Event()
     errors: list[str | None] = []
     damaged: list[tuple[PendingFolds, FoldJob]] = []
@@ -39,10 +41,9 @@ def rescore_folds(
         outcome = process.compute(pickle.dumps(kept), rescoring, fold_timeout, float("inf"))
         if not stopped.is_set():
             result = outcome if isinstance(outcome, Failure) else pickle.loads(outcome)
-            errors.append(
-                error := store_outcome(experiment, folds.dataset_model, task, result, process.output)
-            )
-            on_fold(job.seconds, not error)
+            failed = store_outcome(experiment, folds.dataset_model, task, result, process.output)
+            errors.append(next(iter(failed.values()), None))
+            on_fold(job.seconds, len(task.methods), len(failed))
 
     def keep_a_child_busy() -> None:
         while waiting and not stopped.is_set():
@@ -57,7 +58,7 @@ def rescore_folds(
                         break
 
     n_threads = max(1, min(workers or joblib.cpu_count(), len(waiting)))
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(n_threads) as pool, plan.within_budget(stopped.set):
         try:
             for thread in [pool.submit(copy_context().run, keep_a_child_busy) for _ in range(n_threads)]:
                 thread.result()

@@ -9,12 +9,15 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from distributed import get_worker
 
 from pdl_core import __version__
+from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.execution import dataset_cache
-from pdl_tasks.execution.child import Failure, FoldProcess
+from pdl_tasks.execution.child import STOPPED, Failure, FoldProcess
+from pdl_tasks.versions import installed_version
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class FoldOptions:
     seconds: float | None
     bytes: int
     """The fold's estimated memory."""
+    libraries: tuple[tuple[str, str], ...] = ()
+    """The name and version of each library that decides its scores."""
     version: str = __version__
 
 
@@ -65,16 +70,28 @@ def run_fold(dataset_key: str, task: bytes, options: FoldOptions) -> tuple[bytes
     """Evaluate a pickled ``FoldTask`` on a cached dataset. Gives the pickled ``FoldResult``, and what it printed."""
     if options.version != __version__:
         return Failure(f"this worker has pdlab {__version__}, and the run has {options.version}"), ""
+    if difference := _other_version(options.run, options.libraries):
+        raise RunAbortedError(f"the Dask worker {get_worker().address} has {difference}")
     memory = get_worker().memory_manager.memory_limit or float("inf")
     with _gate.admit(options.bytes, memory):
         if _is_cancelled():
-            return Failure("the run was stopped", transient=True), ""
+            return STOPPED, ""
         dataset = dataset_cache.fetch(dataset_key)
         process = _take_process(options.run)
         outcome, output = process.compute(dataset, task, options.seconds, memory), process.output
         if process.alive:
             _idle.put((options.run, process))
         return outcome, output
+
+
+@lru_cache(maxsize=64)
+def _other_version(run: str, libraries: tuple[tuple[str, str], ...]) -> str | None:
+    """Looked up again for each ``run``, since a worker may outlive an upgrade."""
+    for name, wanted in libraries:
+        if (found := installed_version(name)) != wanted:
+            has = f"{name} {found}" if found else f"no {name}"
+            return f"{has}, and this machine has {name} {wanted}. Install the same version on both"
+    return None
 
 
 def _take_process(run: str) -> FoldProcess:

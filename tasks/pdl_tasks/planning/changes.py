@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from pdl_core.phrases import count, listing
 from pdl_tasks.store import DatasetModel, DatasetRecord, Manifest
+from pdl_tasks.store.manifest import FORMAT_VERSION
 
 
 def is_unrelated(earlier: Manifest, manifest: Manifest) -> bool:
@@ -41,7 +42,7 @@ def why_again(
             if old.key != new.key:
                 what, why = _model_change(earlier, manifest, old, new)
             elif old.methods[method].key != new.methods[method].key:
-                what, why = method, _method_change(old, new, method)
+                what, why = method, _method_change(earlier, old, new, method)
             else:
                 continue
             causes[why][what] += folds[method]
@@ -59,6 +60,8 @@ def _model_change(
 ) -> tuple[str, str]:
     if earlier.datasets[old.dataset].fingerprint != manifest.datasets[new.dataset].fingerprint:
         return new.dataset, "the data changed"
+    if earlier.datasets[old.dataset].replicates != (now := manifest.datasets[new.dataset].replicates):
+        return new.dataset, f"rows with equal features are now held out {now} (protocol.replicates)"
     if changed := _differing(earlier.protocol | {"repeats": 0}, manifest.protocol | {"repeats": 0}):
         return new.model, f"protocol.{changed} changed"
     if changed := _differing(old.params, new.params):
@@ -68,10 +71,12 @@ def _model_change(
             new.model,
             "the model's source changed" if old.source else "the model's source was not on record",
         )
-    return new.model, _RELEASE if old.revision != new.revision else "the model's settings changed"
+    return new.model, _RELEASE if old.revision != new.revision or _is_upgrade(
+        earlier
+    ) else "the model's settings changed"
 
 
-def _method_change(old: DatasetModel, new: DatasetModel, method: str) -> str:
+def _method_change(earlier: Manifest, old: DatasetModel, new: DatasetModel, method: str) -> str:
     before, now = old.methods[method], new.methods[method]
     if before.use != now.use:
         return f"it now uses {now.use}"
@@ -80,7 +85,11 @@ def _method_change(old: DatasetModel, new: DatasetModel, method: str) -> str:
         return f"the source of {edited} changed"
     if changed := _differing(before.params, now.params):
         return f"{changed} changed"
-    return _RELEASE if before.revision != now.revision else "its settings changed"
+    return _RELEASE if before.revision != now.revision or _is_upgrade(earlier) else "its settings changed"
+
+
+def _is_upgrade(earlier: Manifest) -> bool:
+    return earlier.format_version < FORMAT_VERSION
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> str:

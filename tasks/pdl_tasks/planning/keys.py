@@ -3,7 +3,6 @@
 A part that a later release added is hashed only where it applies, so that earlier results keep their keys.
 """
 
-import dataclasses
 from typing import Any
 
 from pdl_conf import Config
@@ -15,10 +14,36 @@ from pdl_tasks.digest import digest
 from pdl_tasks.redaction import redact_params
 from pdl_tasks.store import DatasetModel, DatasetRecord
 from pdl_tasks.store.manifest import MethodSpec
+from pdl_tasks.versions import versions_of
+
+_INNER_SPLITS = "inner splits follow groups and time"
+"""Marks the keys whose scores differ from those of releases that did not."""
 
 
-def method_specs(model: ModelConfig, config: Config) -> dict[str, MethodSpec]:
-    return {method.name: _method_spec(method, model, config) for method in config.methods_of(model)}
+def method_specs(model: ModelConfig, config: Config, *, timed: bool) -> dict[str, MethodSpec]:
+    """``timed`` is for datasets with times, which inner splits follow."""
+    return {method.name: _method_spec(method, model, config, timed) for method in config.methods_of(model)}
+
+
+def model_versions(model: ModelConfig, config: Config) -> dict[str, str]:
+    """scikit-learn splits the rows of every fold. SciPy's solvers decide the fits of pdlab's own models."""
+    entry = model.model.entry
+    modules = ["sklearn", *_imported_by(entry.path, config)]
+    if ":" in model.pair_features:
+        modules += _imported_by(model.pair_features, config)
+    if entry.path.startswith("pdl_core"):
+        modules += ["pytorch_tabnet", "torch"] if entry.extra == "tabnet" else ["scipy"]
+    return versions_of(modules + ["optuna"] * bool(model.tune))
+
+
+def _imported_by(reference: str, config: Config) -> set[str]:
+    """The libraries behind ``module:name``: the module itself, or those that a user's module imports."""
+    own, seen, waiting = config.code.modules, set(), [reference.partition(":")[0]]
+    while waiting:
+        if (name := waiting.pop()) not in seen and name in own:
+            waiting += own[name].imported(own[name].parse())
+        seen.add(name)
+    return {name for name in seen if name.partition(".")[0] not in own}
 
 
 def dataset_model_of(
@@ -27,9 +52,10 @@ def dataset_model_of(
     specs: dict[str, MethodSpec],
     splitter: Splitter,
     config: Config,
+    versions: dict[str, str],
 ) -> DatasetModel:
-    entry = model.model.entry
-    params = {**entry.defaults, **model.params}
+    built = config.model_of(model)
+    entry, params = built.entry, built.effective_params
     source = config.code.fingerprints.get(model.name)
     parts = [
         ALGORITHM_VERSION,
@@ -37,21 +63,29 @@ def dataset_model_of(
         model.name,
         params,
         model.grid,
-        dataclasses.asdict(splitter),
+        splitter.key,
     ]
-    key = digest(*parts, *_given(entry.revision > 1 and entry.revision, source))
+    splits = (record.has_times and model.grid) or (
+        ":" in model.name and (record.has_groups or record.has_times) and built.takes_splits
+    )
+    later = _given(entry.revision > 1 and entry.revision, source, built.search_key, splits and _INNER_SPLITS)
+    key = digest(*parts, *later)
+    searched = {f"grid.{name}": values for name, values in model.grid.items()}
+    if model.tune:
+        searched["tune"] = {name: value for name, value in (built.search_key or {}).items() if name != "loss"}
     return DatasetModel(
         dataset=record.dataset,
         model=model.title,
         key=key if record.fingerprint else None,
-        params=redact_params(params | {f"grid.{name}": values for name, values in model.grid.items()}),
+        params=redact_params(params | searched),
         methods=specs,
         source=source,
         revision=entry.revision,
+        versions=versions,
     )
 
 
-def _method_spec(method: Method, model: ModelConfig, config: Config) -> MethodSpec:
+def _method_spec(method: Method, model: ModelConfig, config: Config, timed: bool) -> MethodSpec:
     fit: dict[str, Any] = {}
     fit_source = None
     if method.pairs:
@@ -59,22 +93,28 @@ def _method_spec(method: Method, model: ModelConfig, config: Config) -> MethodSp
         if model.pair_features != "all":
             fit["pair_features"] = model.pair_features
             fit_source = config.code.fingerprints.get(model.pair_features)
-    # What a weighting is called changes no score.
-    name = f"pdr-{method.use}{'-cv' * method.full}" if method.weighting else method.name
+    name = method.key_name
+    splits = _given(
+        ((timed and (method.cross_fitted or method.local)) or (method.local and model.grid)) and _INNER_SPLITS
+    )
     settings = [fit, method.params] if method.own else [fit | dict(method.params)]
     sources = _given(fit_source, config.code.fingerprints.get(str(method.use)))
     use = {"use": method.use} if method.use != method.weighting else {}
+    libraries = _imported_by(str(method.use), config) if method.own else {"scipy"} if method.weighting else ()
+    kind = "full" if method.shared_fit == "pdr-full" else method.cross_fitted
     return MethodSpec(
-        key=digest(name, *settings, *_given(METHOD_REVISIONS.get(name)), *sources),
+        key=digest(name, *settings, *_given(METHOD_REVISIONS.get(name)), *sources, *splits),
         weighting=method.weighting,
         params=redact_params(fit | use | method.effective_params),
         pairs=method.pairs,
         full=method.full,
         local=method.local,
+        cross_fitted=method.cross_fitted,
         use=method.use,
         source="+".join(sources) or None,
         revision=METHOD_REVISIONS.get(name, 1),
-        fit=digest(fit, fit_source, method.cross_fitted) if method.reweighs else None,
+        fit=digest(fit, fit_source, kind, *splits) if method.reweighs else None,
+        versions=versions_of(libraries),
     )
 
 

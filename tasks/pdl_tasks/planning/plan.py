@@ -2,82 +2,36 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pdl_conf import Config
-from pdl_conf.schema import ModelConfig
 from pdl_core import __version__
-from pdl_core.data import DataSpec
 from pdl_core.errors import InputError
-from pdl_core.evaluation.cost import FoldShape, fold_bytes, fold_seconds, kept_bytes, weighting_seconds
+from pdl_core.evaluation.cost import kept_bytes
 from pdl_core.evaluation.fold import FoldTask
 from pdl_core.files import atomic_path
 from pdl_core.phrases import count, listing
+from pdl_tasks.budget import Budget, after
 from pdl_tasks.planning.changes import is_unrelated, why_again
-from pdl_tasks.planning.datasets import dataset_specs, relate_copies, splitter_of, versions_of
-from pdl_tasks.planning.keys import dataset_model_of, method_specs
+from pdl_tasks.planning.datasets import dataset_specs, describe, notices_on, relate_copies, splitter_of
+from pdl_tasks.planning.jobs import FoldJob, PendingFolds, breadth_first, copy_reused, find_jobs
+from pdl_tasks.planning.keys import dataset_model_of, method_specs, model_versions
+from pdl_tasks.planning.up_to_date import inputs_of, saved_outcome
 from pdl_tasks.record import RECORD, departures, earlier_folder, keep_earlier, resolved_config
-from pdl_tasks.redaction import redact, remember_secrets_in
-from pdl_tasks.store import DatasetModel, Experiment, Manifest
+from pdl_tasks.redaction import remember_config
+from pdl_tasks.reporting import Outcome
+from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.anchors import AnchorStore
-
-
-@dataclass(frozen=True)
-class FoldJob:
-    """Missing methods of one fold."""
-
-    task: FoldTask
-    seconds: float
-    bytes: int
-
-
-@dataclass
-class PendingFolds:
-    """One dataset x model: what is left to compute, and what is there already."""
-
-    dataset_model: DatasetModel
-    spec: DataSpec
-    shape: FoldShape
-    n_folds: int
-    jobs: list[FoldJob] = field(default_factory=list)
-    """Those that fit a model."""
-    rescoring: list[FoldJob] = field(default_factory=list)
-    """Those that only weigh kept per-anchor predictions; each is served by one kept file."""
-    spent_seconds: float = 0.0
-    """Measured, on the folds that are done."""
-    spent_estimate: float = 0.0
-    """Estimated, for the same folds."""
-    _costs: dict[tuple[str, ...], tuple[float, int]] = field(default_factory=dict, repr=False)
-
-    @property
-    def title(self) -> str:
-        return redact(f"{self.dataset_model.dataset} x {self.dataset_model.model}")
-
-    @property
-    def seconds(self) -> float:
-        return sum(job.seconds for job in self.jobs)
-
-    @property
-    def n_due(self) -> int:
-        """The folds with anything left to do."""
-        return len({(job.task.repeat, job.task.fold) for job in self.jobs + self.rescoring})
-
-    def fitting(self, task: FoldTask) -> FoldJob:
-        names = tuple(method.name for method in task.methods)
-        if names not in self._costs:
-            self._costs[names] = fold_seconds(task, self.shape), fold_bytes(task, self.shape)
-        return FoldJob(task, *self._costs[names])
-
-    def refit(self, job: FoldJob) -> None:
-        """Fit for a job whose kept predictions turned out to be of no use."""
-        self.rescoring.remove(job)
-        self.jobs.append(self.fitting(job.task))
+from pdl_tasks.versions import versions_of
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a run is to do."""
+
     manifest: Manifest
     pending: list[PendingFolds]
     """Costliest dataset first, so that no long fold is left for the end and few datasets are held at once."""
@@ -88,6 +42,11 @@ class Plan:
     """Where the experiment's present report is to be kept, when this run's data is unrelated to it."""
     bytes_kept: int | None = None
     """What the per-anchor predictions take now, when the config keeps them."""
+    inputs: str = ""
+    """A hash of all that the run is given."""
+    outcome: Outcome | None = None
+    """The last run's, when nothing has changed since. There is then nothing to do."""
+    budget: Budget = field(default_factory=Budget)
 
     @property
     def n_folds(self) -> int:
@@ -108,6 +67,14 @@ class Plan:
     @property
     def needs_fitting(self) -> bool:
         return any(folds.jobs for folds in self.pending)
+
+    def batches(self) -> Iterable[PendingFolds]:
+        """The jobs in the order in which they run. Under a budget that is `breadth_first`."""
+        return self.pending if self.budget.seconds is None else breadth_first(self.pending)
+
+    def within_budget(self, stop: Callable[[], object]) -> AbstractContextManager[None]:
+        """Call ``stop`` when the time for folds is up."""
+        return after(self.budget.seconds_for_folds(self.manifest.n_rows), stop)
 
     def describe(self) -> str:
         """Such as ``8 datasets x 1 model x 5 folds``."""
@@ -134,6 +101,8 @@ class Plan:
         for leftover in AnchorStore(experiment.folder).folder.glob("*/.*.part"):
             leftover.unlink()
         experiment.begin_run(self.manifest)
+        for folds in self.pending:
+            copy_reused(folds, experiment, with_anchors=self.bytes_kept is not None)
 
 
 def _size(n_bytes: int) -> str:
@@ -142,25 +111,31 @@ def _size(n_bytes: int) -> str:
     )
 
 
-def make_plan(config: Config, experiment: Experiment) -> Plan:
-    """Load every dataset once, and compare the config with the store. Fits nothing, writes no result."""
+def make_plan(config: Config, experiment: Experiment, budget: Budget | None = None) -> Plan:
+    """Compare the config with the store. Fits nothing, writes no result, and loads only new or changed data."""
     experiment.check_format()
     config.code.activate()
+    remember_config(config)
     manifest = Manifest(
         pdlab_version=__version__,
         folds=splitter_of(config).folds_per_repeat,
         repeats=config.protocol.repeats,
-        protocol=config.protocol.model_dump(exclude={"train_sizes"}),
+        protocol=config.protocol.model_dump(exclude={"train_sizes", "replicates"}),
         analysis=dataclasses.asdict(config.analysis),
         tracking=config.tracking.model_dump(),
         datasets={},
         units=[],
+        budget=config.budget,
     )
     notices = list(_unused(config))
-    by_dataset = _fill(manifest, config, experiment, notices)
-    by_dataset.sort(key=lambda group: -max((folds.seconds for folds in group), default=0))
-    pending = [folds for group in by_dataset for folds in sorted(group, key=lambda folds: -folds.seconds)]
+    tasks = _fill(manifest, config, experiment, notices)
     notices += departures(config, manifest)
+    record = resolved_config(config, manifest, experiment.folder)
+    inputs = inputs_of(config, manifest, record)
+    if (outcome := saved_outcome(experiment, inputs)) is None:
+        for folds, whole in tasks:
+            find_jobs(folds, whole, manifest.splits_of(folds.dataset_model.dataset), experiment)
+    pending = _costliest_first([folds for folds, _ in tasks])
     folder = None
     if (earlier := _earlier_manifest(experiment)) and is_unrelated(earlier, manifest):
         folder = earlier_folder(experiment)
@@ -170,9 +145,17 @@ def make_plan(config: Config, experiment: Experiment) -> Plan:
         )
     elif earlier:
         notices += why_again(earlier, manifest, ((one.dataset_model, _due_by_method(one)) for one in pending))
-    notices += _on_kept(pending, config)
+    notices += [*_on_outdated(pending), *_on_reused(pending), *_on_kept(pending, config)]
     kept = AnchorStore(experiment.folder).size() if config.keep_per_anchor else None
-    return Plan(manifest, pending, notices, resolved_config(config, manifest), folder, kept)
+    budget = budget or Budget(config.budget)
+    return Plan(manifest, pending, notices, record, folder, kept, inputs, outcome, budget)
+
+
+def _costliest_first(pending: list[PendingFolds]) -> list[PendingFolds]:
+    longest: dict[str, float] = {}
+    for folds in pending:
+        longest[str(folds.spec.name)] = max(folds.seconds, longest.get(str(folds.spec.name), 0))
+    return sorted(pending, key=lambda one: (-longest[str(one.spec.name)], one.spec.name, -one.seconds))
 
 
 def _unused(config: Config) -> Iterator[str]:
@@ -187,55 +170,39 @@ def _unused(config: Config) -> Iterator[str]:
 
 def _fill(
     manifest: Manifest, config: Config, experiment: Experiment, notices: list[str]
-) -> list[list[PendingFolds]]:
-    """Enter each dataset and dataset x model in ``manifest``, and give each dataset's pending folds."""
-    titled: dict[str, ModelConfig] = {model.title: model for model in config.models}
-    for model in titled.values():
-        remember_secrets_in(model.params)
-    remember_secrets_in(list(config.weightings.values()))
+) -> list[tuple[PendingFolds, FoldTask]]:
+    """Enter each dataset and dataset x model in ``manifest``. Gives each usable one, with the task of a fold."""
     models = [
-        (model, methods, method_specs(model, config))
-        for _, model in sorted(titled.items())
+        (model, methods, model_versions(model, config))
+        for _, model in sorted({model.title: model for model in config.models}.items())
         if (methods := config.methods_of(model))
     ]
+    specs = {
+        (model.title, timed): method_specs(model, config, timed=timed)
+        for model, *_ in models
+        for timed in (False, True)
+    }
     options = {name: getattr(config, name) for name in ("engine", "max_pairs", "code", "keep_per_anchor")}
-    by_dataset: list[list[PendingFolds]] = []
-    contents: dict[str, str] = {}
-    for spec in dataset_specs(config, experiment):
-        by_dataset.append([])
-        for record, splitter, shape in versions_of(spec, config, experiment, notices, contents):
+    described = [
+        (spec, describe(spec, config, experiment.home)) for spec in dataset_specs(config, experiment)
+    ]
+    tasks = []
+    for spec, description in described:
+        chemistry = versions_of(["rdkit"] if description.has_molecules else [])
+        for record, shape in description.sizes:
             manifest.datasets[record.dataset] = record
-            splits = manifest.splits_of(record.dataset)
-            for model, methods, specs in models:
-                manifest.units.append(entry := dataset_model_of(record, model, specs, splitter, config))
-                if shape is not None:
-                    by_dataset[-1].append(folds := PendingFolds(entry, spec, shape, len(splits)))
-                    _find_jobs(folds, FoldTask(model.model, methods, splitter, **options), splits, experiment)
-    notices += relate_copies(manifest.datasets, contents)
-    return by_dataset
-
-
-def _find_jobs(
-    folds: PendingFolds, whole: FoldTask, splits: list[tuple[int, int]], experiment: Experiment
-) -> None:
-    anchors = AnchorStore(experiment.folder)
-    for repeat, fold in splits:
-        stored = experiment.folds.read(folds.dataset_model, repeat, fold)
-        done = {name for name, result in stored.methods.items() if not result.error}
-        missing = [method for method in whole.methods if method.name not in done]
-        if not missing:
-            folds.spent_seconds += stored.seconds
-            folds.spent_estimate += folds.fitting(whole).seconds
-            continue
-        task = replace(whole, repeat=repeat, fold=fold)
-        kept = [method for method in missing if anchors.has(folds.dataset_model, method.name, repeat, fold)]
-        for full in sorted({method.full for method in kept}):
-            part = replace(task, methods=[method for method in kept if method.full == full])
-            folds.rescoring.append(
-                FoldJob(part, weighting_seconds(part, folds.shape), kept_bytes(part, folds.shape))
+            splitter = replace(
+                splitter_of(config), train_size=record.train_size, replicates=record.replicates
             )
-        if len(kept) < len(missing):
-            folds.jobs.append(folds.fitting(replace(task, methods=[m for m in missing if m not in kept])))
+            for model, methods, versions in models:
+                own = specs[model.title, record.has_times]
+                entry = dataset_model_of(record, model, own, splitter, config, versions | chemistry)
+                manifest.units.append(entry)
+                if shape is not None:
+                    folds = PendingFolds(entry, spec, shape, len(manifest.splits_of(record.dataset)))
+                    tasks.append((folds, FoldTask(config.model_of(model), methods, splitter, **options)))
+    notices += [*notices_on(described, config), *relate_copies(manifest.datasets.values())]
+    return tasks
 
 
 def _earlier_manifest(experiment: Experiment) -> Manifest | None:
@@ -247,6 +214,18 @@ def _earlier_manifest(experiment: Experiment) -> Manifest | None:
 
 def _due_by_method(folds: PendingFolds) -> Counter[str]:
     return Counter(method.name for job in folds.jobs + folds.rescoring for method in job.task.methods)
+
+
+def _on_outdated(pending: list[PendingFolds]) -> Iterator[str]:
+    for change, n_results in sorted(sum((folds.outdated for folds in pending), Counter[str]()).items()):
+        models = sorted({folds.dataset_model.model for folds in pending if change in folds.outdated})
+        yield f"Recomputing {count(n_results, 'result')} of {listing(models)}: {change}"
+
+
+def _on_reused(pending: list[PendingFolds]) -> Iterator[str]:
+    if reused := [one for folds in pending for one in folds.reused]:
+        names = sorted({repr(one.store.folder.parent.name) for one in reused})
+        yield f"Reusing {count(sum(one.n_results for one in reused), 'result')} from {listing(names)}"
 
 
 def _on_kept(pending: list[PendingFolds], config: Config) -> Iterator[str]:

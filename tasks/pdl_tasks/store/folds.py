@@ -11,7 +11,7 @@ import threading
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_core.files import atomic_path
 from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetModel, check_format
+from pdl_tasks.versions import changed_libraries
 
 logger = logging.getLogger(__name__)
 DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
@@ -29,18 +30,27 @@ _merging = threading.Lock()
 
 
 class FoldStore:
+    """The results of one experiment's folds."""
+
+    _remembered: ClassVar[dict[Path, tuple[tuple[int, int, int], FoldResult]]] = {}
+    _remembered_bytes = 0
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._remembered: dict[Path, tuple[tuple[int, int, int], FoldResult]] = {}
-        self._remembered_bytes = 0
 
-    def read(self, entry: DatasetModel, repeat: int, fold: int) -> FoldResult:
-        """What is stored for the entry's methods, by name. A missing or damaged file holds nothing."""
+    def read(self, entry: DatasetModel, repeat: int, fold: int, *, outdated: bool = False) -> FoldResult:
+        """What is stored for the entry's methods, by name. A missing or damaged file holds nothing.
+
+        Results of other versions of a library than the entry's are left out, unless ``outdated``.
+        """
         if entry.key is None:
             return FoldResult({})
         stored = self._read_once(self._path(entry, repeat, fold))
         methods = {
-            name: stored.methods[v.key] for name, v in entry.methods.items() if v.key in stored.methods
+            name: result
+            for name, spec in entry.methods.items()
+            if (result := stored.methods.get(spec.key))
+            and (outdated or not changed_libraries(result.versions, entry.versions_of(name)))
         }
         return FoldResult(methods, stored.arrays, stored.seconds)
 
@@ -48,13 +58,18 @@ class FoldStore:
         """Store ``result`` beside what other methods left in this fold."""
         path = self._path(entry, repeat, fold)
         with _merging:  # two datasets with the same content share their files
-            stored = _read(path)
-            done = {key for key, method in stored.methods.items() if not method.error}
+            stored = self._read_once(path)
+            done = {entry.methods[name].key for name in succeeded(self.read(entry, repeat, fold))}
             by_key = {entry.methods[name].key: method for name, method in result.methods.items()}
             if new := {key: method for key, method in by_key.items() if key not in done}:
                 seconds = stored.seconds + result.seconds
                 _write(path, FoldResult(stored.methods | new, result.arrays or stored.arrays, seconds))
             self._remembered.pop(path, None)
+
+    def of_other_experiments(self, entry: DatasetModel) -> "list[FoldStore]":
+        """The home's other stores that have folds of this dataset x model."""
+        found = self.folder.parents[1].glob(f"[!.]*/{self.folder.name}/{entry.key}")
+        return [FoldStore(path.parent) for path in sorted(found) if path.parent != self.folder]
 
     def _read_once(self, path: Path) -> FoldResult:
         try:
@@ -67,11 +82,23 @@ class FoldStore:
         stored = _read(path)
         if self._remembered_bytes < REMEMBERED_BYTES:
             self._remembered[path] = version, stored
-            self._remembered_bytes += status.st_size
+            FoldStore._remembered_bytes += status.st_size
         return stored
 
     def _path(self, entry: DatasetModel, repeat: int, fold: int) -> Path:
         return self.folder / str(entry.key) / f"{repeat}-{fold}.zip"
+
+
+def merge_file(source: Path, target: Path) -> None:
+    """Add to the fold file ``target`` the methods of ``source`` that it lacks, or that failed in it."""
+    theirs, ours = _read(source), _read(target)
+    if new := {key: method for key, method in theirs.methods.items() if key not in succeeded(ours)}:
+        seconds = ours.seconds + theirs.seconds
+        _write(target, FoldResult(ours.methods | new, ours.arrays or theirs.arrays, seconds))
+
+
+def succeeded(result: FoldResult) -> dict[str, MethodResult]:
+    return {name: method for name, method in result.methods.items() if not method.error}
 
 
 def _write(path: Path, result: FoldResult) -> None:

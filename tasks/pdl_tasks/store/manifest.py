@@ -7,7 +7,7 @@ from pydantic import BaseModel, model_validator
 from pdl_core.errors import InputError
 from pdl_core.evaluation.methods import Method, find_method
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of ``plan.json``, the files of folds and anchors, and the Parquet tables."""
 
 
@@ -39,6 +39,13 @@ class DatasetRecord(BaseModel):
     """Or "given", or "time"."""
     own_folds: list[int] | None = None
     """The number of folds in each repeat, where the protocol does not decide it."""
+    content_hash: str | None = None
+    """Equal for copies of a table, whatever the order and the names of their rows and columns."""
+    has_groups: bool = False
+    """Whether it has groups of rows, replicates among them, that stay on one side of every split."""
+    has_times: bool = False
+    replicates: str = "apart"
+    """Or "together", where rows with equal features are held out together."""
 
     @property
     def own_splits(self) -> bool:
@@ -55,16 +62,15 @@ class MethodSpec(BaseModel):
     pairs: bool = False
     full: bool = False
     local: bool = False
+    cross_fitted: bool = False
     use: str | None = None
     source: str | None = None
     """A hash of the user's code in it."""
     revision: int = 1
     fit: str | None = None
     """The key of its pair model's per-anchor predictions, where those can be kept."""
-
-    @property
-    def cross_fitted(self) -> bool:
-        return self.full and self.weighting is not None
+    versions: dict[str, str] = {}
+    """Of the libraries that its weighting uses."""
 
 
 class DatasetModel(BaseModel):
@@ -79,6 +85,12 @@ class DatasetModel(BaseModel):
     source: str | None = None
     """A hash of the model's code, where that is the user's."""
     revision: int = 1
+    versions: dict[str, str] = {}
+    """Of the libraries that decide the fit. A result that records another version is computed again."""
+
+    def versions_of(self, *methods: str) -> dict[str, str]:
+        """Of the libraries that decide these methods' scores."""
+        return self.versions | {k: v for name in methods for k, v in self.methods[name].versions.items()}
 
 
 class Manifest(BaseModel):
@@ -92,10 +104,12 @@ class Manifest(BaseModel):
     tracking: dict[str, Any]
     datasets: dict[str, DatasetRecord]
     units: list[DatasetModel]
+    budget: float | None = None
+    """The run's limit in seconds. With one, the tables hold whole repeats only."""
 
     @model_validator(mode="after")
-    def _complete_format_1(self) -> Self:
-        """It had built-in methods only, and left to their names and to prose what is now data."""
+    def _complete_earlier_formats(self) -> Self:
+        """Format 1 had built-in methods only, and left to their names and to prose what is now data."""
         if self.format_version == 1:
             for record in self.datasets.values():
                 record.stand_in = "stand-in" in record.source
@@ -105,6 +119,9 @@ class Manifest(BaseModel):
                 spec.pairs, spec.full, spec.use = method.pairs, method.full, method.use
                 defaults = {key: str(value) for key, value in method.effective_params.items()}
                 spec.params = defaults | spec.params
+        if self.format_version < 3:  # every weighting on all rows was cross-fitted
+            for spec in (spec for entry in self.units for spec in entry.methods.values()):
+                spec.cross_fitted = spec.full and spec.weighting is not None
         return self
 
     @property
@@ -123,7 +140,9 @@ class Manifest(BaseModel):
         """What kind of method each name is. The parameters are in the entries."""
         specs = {name: spec for entry in self.units for name, spec in entry.methods.items()}
         return {
-            name: Method(name, v.pairs, v.full, v.weighting, local=v.local, use=v.use)
+            name: Method(
+                name, v.pairs, v.full, v.weighting, local=v.local, use=v.use, cross_fitted=v.cross_fitted
+            )
             for name, v in specs.items()
         }
 

@@ -1,7 +1,8 @@
 """The store as tables: a row per dataset, model, method, repeat and fold."""
 
+import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ RESULT_SCHEMA = pa.schema(
     + [(name, pa.int64()) for name in ("repeat", "fold")]
     + [(name, pa.string()) for name in ("status", "error")]
     + [(name, pa.int64() if name.startswith("n_") else pa.float64()) for name in SCORES]
-    + [(name, pa.string()) for name in ("engine", "note")]
+    + [(name, pa.string()) for name in ("engine", "note", "params", "versions")]
 )
 
 
@@ -33,12 +34,18 @@ class Tables:
     weights: dict[tuple[str, str], FloatArray]
     """By model and method: each dataset's first fold's anchor weights, scaled so that 1 is uniform."""
     expected_rows: int
+    out_of_budget: bool = False
+    """Whether the run had a budget, and rows are missing."""
 
 
 def collect(manifest: Manifest, folds: FoldStore) -> Tables:
-    """Read what the store holds of the manifest. Folds that have not run yet have no rows."""
+    """Read what the store holds of the manifest. Folds that have not run yet have no rows.
+
+    Under a budget, a repeat of a dataset has rows only when every model and method has been through all of its
+    folds, so that all are compared on the same rows.
+    """
     parts = [RESULT_SCHEMA.empty_table()]
-    weights = defaultdict(list)
+    first_weights = []
     for entry in sorted(manifest.units, key=lambda entry: (entry.dataset, entry.model)):
         rows = []
         for repeat, fold in manifest.splits_of(entry.dataset):
@@ -48,11 +55,16 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
             for name, result in folds.read(entry, repeat, fold).methods.items():
                 rows.append(_row(entry, name, repeat, fold, result))
                 if (repeat, fold) == (0, 0) and entry.methods[name].weighting and "weights" in result.arrays:
-                    weights[entry.model, name].append(
-                        result.arrays["weights"] * len(result.arrays["weights"])
-                    )
+                    first_weights.append((entry, name, result.arrays["weights"]))
         rows.sort(key=lambda row: row["method"])
         parts.append(pa.Table.from_pylist(rows, schema=RESULT_SCHEMA))
+    results = pa.concat_tables(parts).combine_chunks().to_pandas()
+    if manifest.budget is not None:
+        results = _whole_repeats(results, manifest)
+    covered, weights = set(results["dataset"].unique()), defaultdict(list)
+    for entry, name, values in first_weights:
+        if entry.dataset in covered:
+            weights[entry.model, name].append(values * len(values))
     datasets = pd.DataFrame(
         [
             record.model_dump() | {"own_splits": record.own_splits}
@@ -61,11 +73,22 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
         columns=[*(name for name in DatasetRecord.model_fields if name != "own_folds"), "own_splits"],
     )
     return Tables(
-        pa.concat_tables(parts).combine_chunks().to_pandas(),
+        results,
         datasets.astype(dict.fromkeys(("noise", "train_size"), float)),
         {arm: np.concatenate(samples) for arm, samples in weights.items()},
         manifest.n_rows,
+        out_of_budget=manifest.budget is not None and len(results) < manifest.n_rows,
     )
+
+
+def _whole_repeats(results: pd.DataFrame, manifest: Manifest) -> pd.DataFrame:
+    planned: Counter[tuple[str, int]] = Counter()
+    for entry in manifest.units:
+        for repeat, _ in manifest.splits_of(entry.dataset):
+            planned[entry.dataset, repeat] += len(entry.methods)
+    repeats = list(zip(results["dataset"], results["repeat"], strict=True))
+    found = Counter(repeats)
+    return results.loc[[found[one] == planned[one] for one in repeats]].reset_index(drop=True)
 
 
 def _row(entry: DatasetModel, method: str, repeat: int, fold: int, result: MethodResult) -> dict[str, Any]:
@@ -79,6 +102,8 @@ def _row(entry: DatasetModel, method: str, repeat: int, fold: int, result: Metho
         "error": result.error,
         "engine": result.engine,
         "note": result.note,
+        "params": json.dumps(result.params, sort_keys=True, default=str) if result.params else None,
+        "versions": json.dumps(result.versions, sort_keys=True) if result.versions else None,
     } | {name: value for name, value in result.scores.items() if not math.isnan(value)}
 
 
