@@ -1,33 +1,35 @@
 """HistGradientBoostingRegressor on pairs: its bins, its held-out pairs and its early stopping."""
 
 from collections.abc import Iterator
-from math import ceil
+from math import ceil, frexp
 
 import numpy as np
+from scipy.linalg.blas import dasum
 
 from pdl_core.arrays import FloatArray, IntArray
 
 from .growers import TrainingPairs, aligned_zeros, draw_state, empty_tables
 from .kernels import histogram_split
-from .kernels.common import COLUMN, THRESHOLD, TreeDraws
+from .kernels.common import TreeDraws
 from .kernels.histogram_split import (
+    BATCH,
     BINS,
     GROUP,
-    GROUP_SIZE,
     NODE,
     BinnedPairs,
     HistogramRules,
     HistogramScratch,
 )
+from .kernels.simd import LANES
 from .prediction import ListedPairs, Tree
 from .spec import MAX_PAIRS, HistogramSpec
 
 _BINNING_PAIRS = 200_000  # scikit-learn places its bins on a sample of this size
+_FEW_PAIRS = 10_000
 
 
 def _edges(values: FloatArray, ranks: FloatArray) -> FloatArray:
-    """Midpoints between a column's values or, where it has too many, its quantiles at ``ranks``."""
-    values = np.sort(values)
+    """Midpoints between a column's sorted values or, where it has too many, its quantiles at ``ranks``."""
     distinct = values[np.append(True, values[1:] != values[:-1])]
     if len(distinct) <= len(ranks) + 1:
         return np.unique((distinct[:-1] + distinct[1:]) / 2)
@@ -54,11 +56,17 @@ class HistogramGrower:
             np.zeros((2 * n_rows, width), np.uint8),
             np.zeros((n, width), np.uint8),
         )
-        self.edges = np.full((3, width, BINS), np.inf)
-        self._bin(X, spec.max_bins, rng)
+        # A group of slots costs as much as its slot with the most bins, so alike features are grouped.
+        self.features = np.argsort(-np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0))
+        self.slot_bins, self.edges = np.zeros((3 * width, n), np.uint8), np.full((3, width, BINS), np.inf)
+        self._bin(X[:, self.features], spec.max_bins, rng)
         group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
-        self.binned = BinnedPairs(self.row_bins, self.pair_bins, group_bins, i, j, residuals, self.n_features)
-        slots = np.arange(3 * width).reshape(3, width)[list(spec.blocks), : self.n_features].flatten()
+        starts = GROUP * np.append(0, group_bins.cumsum())
+        self.terms, self.exponent = np.empty(n, np.int64), -np.inf
+        columns = (self.n_features * np.arange(3)[:, None] + np.resize(self.features, width)).ravel()
+        bins = self.row_bins, self.pair_bins, self.slot_bins, self.edges.reshape(-1, BINS)
+        self.binned = BinnedPairs(*bins, columns, starts, i, j, residuals, self.terms)
+        slots = (width * np.array(spec.blocks)[:, None] + np.argsort(self.features)).flatten()
         self.draws = TreeDraws(slots, draw_state(rng))
         n_leaves = spec.most_leaves(n)
         self.rules = HistogramRules(
@@ -68,14 +76,14 @@ class HistogramGrower:
             ceil(spec.max_features * len(slots)),
             spec.l2_regularization,
             spec.learning_rate,
+            max(12, n.bit_length()),
         )
         self.scratch = HistogramScratch(
             members=np.empty(n, np.int32),
-            spare=np.empty(n + 2, np.int32),
-            terms=np.empty(2 * n),
-            row_sums=np.zeros(4 * n_rows),
-            touched=np.empty(2 * n_rows + 2, np.int32),
-            histograms=aligned_zeros((n_leaves, 3 * width // GROUP * GROUP_SIZE), np.float64),
+            spare=np.empty(n + LANES, np.int32),
+            row_sums=np.zeros(2 * n_rows, np.int64),
+            batch=np.empty(3 * BATCH, np.int64),
+            histograms=aligned_zeros((n_leaves, starts[-1]), np.int64),
             scores=np.empty(3 * width),
             nodes=np.zeros(2 * n_leaves, NODE),
         )
@@ -87,25 +95,49 @@ class HistogramGrower:
         percentiles = np.linspace(0, 100, max_bins + 1)[1:-1]
         ranks = np.percentile(np.arange(len(i)), percentiles, method="averaged_inverted_cdf")
         repeats = np.bincount(i, minlength=n_rows), np.bincount(j, minlength=n_rows)
+        all_i, all_j = self.i.astype(np.intp), self.j.astype(np.intp)
         for feature, x in enumerate(np.ascontiguousarray(X.T)):
-            difference = x.take(self.i) - x.take(self.j)
+            difference, order = x.take(all_i) - x.take(all_j), x.argsort()
             columns = (
-                (x.repeat(repeats[0]), x, self.row_bins[:n_rows]),
-                (x.repeat(repeats[1]), x, self.row_bins[n_rows:]),
-                (difference[seen], difference, self.pair_bins),
+                (x[order].repeat(repeats[0][order]), x, self.row_bins[:n_rows]),
+                (x[order].repeat(repeats[1][order]), x, self.row_bins[n_rows:]),
+                (np.sort(difference[seen]), difference, self.pair_bins),
             )
             for block, (sample, values, bins) in enumerate(columns):
                 edges, column = _edges(sample, ranks), np.empty(len(values), np.uint8)
                 self.edges[block, feature, : len(edges)] = edges
                 histogram_split.assign_bins(values, self.edges[block, feature], column)
                 bins[:, feature] = column
+                of_pairs = column if block == 2 else column.take((all_i, all_j)[block])
+                self.slot_bins[block * bins.shape[1] + feature] = of_pairs
 
     def grow(self) -> Tree:
-        tables = empty_tables(self.rules.max_leaves)
-        n_leaves = histogram_split.grow(self.binned, self.rules, self.draws, self.scratch, tables)
-        splits = tables.splits[: n_leaves - 1].copy()
-        block, feature = np.divmod(splits[:, COLUMN], self.n_features)
-        return Tree(splits, tables.leaves[:n_leaves], self.edges[block, feature, splits[:, THRESHOLD]])
+        tables, thresholds = empty_tables(self.rules.max_leaves), np.empty(self.rules.max_leaves)
+        new_terms = self._renew_terms()
+        n_leaves = histogram_split.grow(
+            self.binned,
+            self.rules,
+            self.draws,
+            self.scratch,
+            tables,
+            thresholds,
+            2.0**self.exponent,
+            new_terms,
+        )
+        return Tree(tables.splits[: n_leaves - 1], tables.leaves[:n_leaves], thresholds[: n_leaves - 1])
+
+    def _renew_terms(self) -> bool:
+        """Round the residuals anew if their sums could overflow, or have shrunk by over two bits.
+
+        A few pairs are rounded anew for each tree, through float32, and so break ties as in scikit-learn.
+        """
+        bits = self.rules.count_bits
+        exponent = min(62 - bits - frexp(dasum(self.residuals))[1], 200)
+        if 0 <= exponent - self.exponent <= 2 and len(self.terms) > _FEW_PAIRS:
+            return False
+        self.exponent, gradients = exponent, self.residuals.astype(np.float32).astype(np.float64)
+        self.terms[:] = (np.rint(gradients * 2.0**exponent).astype(np.int64) << bits) + 1
+        return True
 
 
 def boost_histograms(pairs: TrainingPairs, spec: HistogramSpec, seed: int) -> Iterator[list[Tree]]:

@@ -35,7 +35,7 @@ def estimate_bytes(
     n_growers = 1 if spec.learning_rate is not None else min(n_jobs, spec.n_trees)
     n_trees = 3 * n_growers + (spec.n_trees if keep_model else 1)
     if isinstance(spec, HistogramSpec):
-        working = n_pairs * (88 + d) + n_leaves * 3 * d * BINS * 16
+        working = n_pairs * (96 + 4 * d) + n_leaves * 3 * d * BINS * 8
     elif spec.random_splits:
         working = n_pairs * (16 + n_growers * (44 if spec.bootstrap else 16))
     else:  # the sorted lists take 4 bytes a feature: once for the root, up to twice for each grower

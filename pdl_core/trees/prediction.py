@@ -11,7 +11,7 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 
 from .kernels.common import SPLIT_SIZE
-from .kernels.descend import BATCH, add_tree
+from .kernels.descend import BATCH, MASK_BITS, add_small_tree, add_tree
 
 Mapper = Callable[..., Iterator[Any]]
 
@@ -81,13 +81,18 @@ class DifferenceGrid:
     def __init__(self, Q: FloatArray, anchors: FloatArray, n_jobs: int, run: Mapper) -> None:
         self.forward, self.backward = np.zeros((len(Q), len(anchors))), np.zeros((len(Q), len(anchors)))
         self._queries, self._chunks, self._run = Q, _chunks(Q, n_jobs), run
-        self._as_first, self._as_second = _as_first(anchors), _as_second(anchors)
+        self._anchors = [(parts, parts.T.copy()) for parts in (_as_second(anchors), _as_first(anchors))]
 
     def add(self, trees: Sequence[Tree]) -> None:
         def add_chunk(rows: slice) -> None:
-            Q = self._queries[rows]
-            _add_trees(trees, _as_first(Q), self._as_second, _ALL_PAIRS, self.forward[rows].ravel())
-            _add_trees(trees, _as_second(Q), self._as_first, _ALL_PAIRS, self.backward[rows].ravel())
+            for block, (as_part, grid) in enumerate(((_as_first, self.forward), (_as_second, self.backward))):
+                (anchors, columns), queries = self._anchors[block], as_part(self._queries[rows])
+                scratch, totals = np.empty((4, max(len(anchors), BATCH)), np.int64), grid[rows].ravel()
+                for tree in trees:
+                    if 0 < len(tree.thresholds64) < MASK_BITS:
+                        add_small_tree(*tree, queries, columns, block, scratch, totals)
+                    else:
+                        add_tree(*tree, queries, anchors, _ALL_PAIRS, scratch.ravel(), totals)
 
         list(self._run(add_chunk, self._chunks))
 

@@ -136,7 +136,7 @@ class HistogramSpec:
 
     def smallest(self) -> "HistogramSpec":
         """A spec that runs the same kernels and suits any data."""
-        return replace(self, n_trees=1, early_stopping=False)
+        return replace(self, n_trees=1, early_stopping=False, min_samples_leaf=1)
 
     def most_leaves(self, n_pairs: int) -> int:
         return min(self.max_leaf_nodes, _most_leaves(n_pairs, self.min_samples_leaf, self.max_depth))

@@ -5,10 +5,11 @@ import numpy as np
 from pdl_core.arrays import FloatArray, IntArray
 
 from .common import COLUMN, LEFT, RIGHT, SPLIT_SIZE, THRESHOLD
-from .jit import kernel
-from .simd import advance, pointer, prefetch, recast
+from .jit import inline, kernel
+from .simd import Pointer, advance, lowest_bit, pointer, prefetch, recast, where
 
 BATCH = 240
+MASK_BITS = 64
 
 
 @kernel
@@ -67,6 +68,67 @@ def add_tree(
         out = advance(pointer(totals), start)
         for k in range(size):
             out[k] += leaves[~reached[k]]
+
+
+@inline
+def _first_leaf(splits: Pointer, node: int) -> int:
+    while node >= 0:
+        node = splits[node * SPLIT_SIZE + LEFT]
+    return ~node
+
+
+@inline
+def _clear(
+    masks: Pointer, part: float, columns: FloatArray, column: int, threshold: float, kept: int
+) -> None:
+    values = advance(pointer(columns), column * columns.shape[1])
+    for a in range(columns.shape[1]):
+        masks[a] &= kept if part + values[a] > threshold else -1
+
+
+@kernel
+def add_small_tree(
+    split_table: IntArray,
+    leaf_table: FloatArray,
+    thresholds: FloatArray,
+    query_parts: FloatArray,
+    anchor_columns: FloatArray,
+    query_block: int,
+    scratch: IntArray,
+    totals: FloatArray,
+) -> None:
+    """`add_tree` for every q with every a, and a tree of 2 to ``MASK_BITS`` leaves with float64 thresholds.
+
+    A pair has a bit for each leaf. Each split at which it would go right clears the bits of the split's left
+    side, and the lowest bit that remains is its leaf (QuickScorer, Lucchese et al. 2015). A split on x_i or
+    x_j is then made once for each row, not for each pair. ``scratch`` is (4, max(n_anchors, MASK_BITS)).
+    """
+    splits, leaves, (n_columns, n_anchors) = pointer(split_table), pointer(leaf_table), anchor_columns.shape
+    of_anchors, of_pairs = pointer(scratch[0]), pointer(scratch[1])
+    kept, blocks = pointer(scratch[2]), pointer(scratch[3])
+    for a in range(n_anchors):
+        of_anchors[a] = -1
+    for split in range(len(split_table)):
+        first, end = _first_leaf(splits, split), _first_leaf(splits, splits[split * SPLIT_SIZE + RIGHT])
+        kept[split], column = ~((1 << end) - (1 << first)), splits[split * SPLIT_SIZE + COLUMN]
+        blocks[split] = 3 * column // n_columns
+        if blocks[split] == 1 - query_block:
+            _clear(of_anchors, 0.0, anchor_columns, column, thresholds[split], kept[split])
+    for q in range(len(query_parts)):
+        of_query, query, out = (
+            -1,
+            advance(pointer(query_parts), q * n_columns),
+            advance(pointer(totals), q * n_anchors),
+        )
+        for a in range(n_anchors):
+            of_pairs[a] = of_anchors[a]
+        for split in range(len(split_table)):
+            column, threshold = splits[split * SPLIT_SIZE + COLUMN], pointer(thresholds)[split]
+            if blocks[split] == 2:
+                _clear(of_pairs, query[column], anchor_columns, column, threshold, kept[split])
+            of_query &= where((blocks[split] == query_block) & (query[column] > threshold), kept[split], -1)
+        for a in range(n_anchors):
+            out[a] += leaves[lowest_bit(of_pairs[a] & of_query)]
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Grow one tree of histogram boosting on pairs, always splitting the leaf that gains most.
 
-A node's histogram holds a sum of residuals and a count for each bin of each slot, four slots side by
-side. Only the smaller child's is built; the larger child's is its parent's less that. For the x_i and x_j
-blocks the pairs are first summed by row.
+A pair's *term* is one int64: its residual in fixed point, above ``count_bits`` that hold a 1. So one addition
+updates both a sum and a count, exactly. A node's histogram has the sum of the terms in each bin of each slot,
+four slots side by side. Only the smaller child's is built, and the larger child's is its parent's less that.
+The next root's is made from the leaves'. For the x_i and x_j blocks the pairs are first summed by row.
 """
 
 from typing import NamedTuple
@@ -21,33 +22,37 @@ from .common import (
     TreeDraws,
     TreeTables,
     draw_slot,
-    locate,
     open_draws,
 )
 from .jit import inline, kernel
 from .simd import (
     LANES,
     Pointer,
+    Vector,
     advance,
+    compress,
+    gather,
     load,
-    load2,
     load4,
     maximum,
-    pack,
+    minimum,
     pointer,
+    prefetch,
+    recast,
+    small_to_float64,
     splat,
     store,
-    transpose,
     where,
 )
 
 BINS = 256
 GROUP = 4
-GROUP_SIZE = BINS * GROUP * 2
+BATCH = 240
+_SIGN = -(2**63)
 
 NODE = np.dtype(
     [(name, np.int64) for name in ("start", "n", "depth", "histogram", "slot", "bin", "left", "link")]
-    + [(name, np.float64) for name in ("total", "gain", "left_total")]
+    + [("total", np.int64), ("left_total", np.int64), ("gain", np.float64)]  # the totals are of terms
 )
 
 
@@ -58,6 +63,7 @@ class HistogramRules(NamedTuple):
     max_columns: int
     l2: float
     learning_rate: float
+    count_bits: int  # at least 12, so that a sum is exact in float64
 
 
 class BinnedPairs(NamedTuple):
@@ -65,22 +71,24 @@ class BinnedPairs(NamedTuple):
 
     row_bins: IntArray  # (2 * n_rows, width): the rows as x_i, then as x_j
     pair_bins: IntArray  # (n_pairs, width): x_i - x_j
-    group_bins: IntArray  # the most bins in each group of slots
+    slot_bins: IntArray  # (3 * width, n_pairs): both again, laid out for splitting on one slot
+    edges: FloatArray  # (3 * width, BINS): each bin's upper edge
+    columns: IntArray  # (3 * width,): each slot's column of the pair matrix
+    group_starts: IntArray  # (3 * width // GROUP + 1,): where each group of slots starts in a histogram
     first: IntArray  # (n_pairs,): the rows i
     second: IntArray  # (n_pairs,): the rows j
     residuals: FloatArray  # (n_pairs,)
-    n_features: int
+    terms: IntArray  # (n_pairs,)
 
 
 class HistogramScratch(NamedTuple):
     """Working memory for one tree after another."""
 
     members: IntArray  # (n_pairs,): the pairs, node by node
-    spare: IntArray  # (n_pairs + 2,)
-    terms: FloatArray  # (2 * n_pairs,): a residual and a count for each item of a histogram
-    row_sums: FloatArray  # (4 * n_rows,), zero between uses
-    touched: IntArray  # (2 * n_rows + 2,): the rows that a node's pairs hold
-    histograms: FloatArray  # a row for each leaf
+    spare: IntArray  # (n_pairs + LANES,)
+    row_sums: IntArray  # (2 * n_rows,), zero between uses
+    batch: IntArray  # (3 * BATCH,): some terms, and their rows i and j
+    histograms: IntArray  # a row for each leaf; between trees, the first is the root's
     scores: FloatArray  # (3 * width,)
     nodes: np.ndarray  # (2 * max_leaves,), of NODE
 
@@ -94,15 +102,8 @@ class _Data(NamedTuple):
     width: int
     first: Pointer
     second: Pointer
-    residuals: Pointer
-
-
-class _Sums(NamedTuple):
-    """The part of `HistogramScratch` in which a histogram is built."""
-
     terms: Pointer
-    row_sums: Pointer
-    touched: Pointer
+    group_starts: Pointer
 
 
 @kernel
@@ -117,113 +118,155 @@ def assign_bins(values: FloatArray, edges: FloatArray, bins: IntArray) -> None:
 
 
 @inline
-def _add_items(histogram: Pointer, bins: Pointer, width: int, items: Pointer, sums: Pointer, n: int) -> None:
-    for f in range(0, width, GROUP):
-        group = advance(histogram, f // GROUP * GROUP_SIZE)
+def _add_items(
+    histogram: Pointer, starts: Pointer, bins: Pointer, width: int, items: Pointer, n: int, batch: Pointer
+) -> None:
+    """Add the terms ``batch[:n]`` to the bins of ``items``, reading four bins as one word."""
+    for group in range(width // GROUP):
+        cells, words = advance(histogram, starts[group]), recast(advance(bins, GROUP * group), np.uint32)
         for k in range(n):
-            own, term = advance(bins, items[k] * width + f), load2(sums, 2 * k)
-            for lane, bin_ in enumerate((own[0], own[1], own[2], own[3])):
-                cell = advance(group, (np.int64(bin_) * GROUP + lane) * 2)
-                store(cell, 0, load2(cell, 0) + term)
+            word, term = words[items[k] * (width // GROUP)], batch[k]
+            for lane in range(GROUP):
+                cells[(word >> 8 * lane & 255) * GROUP + lane] += term
 
 
 @inline
-def _build(histogram: Pointer, data: _Data, members: Pointer, n: int, sums: _Sums) -> float:
-    """Fill a node's histogram; return the sum of its residuals."""
-    row_bins, pair_bins, n_rows, width, first, second, residuals = data
-    terms, row_sums, touched = sums
-    block_size = width // GROUP * GROUP_SIZE
-    for k in range(0, 3 * block_size, LANES):
-        store(histogram, k, splat(0.0))
-    total, n_i, n_j = 0.0, 0, 0
-    for k in range(n):
-        pair = members[k]
-        residual = np.float64(np.float32(residuals[pair]))  # scikit-learn keeps gradients in float32
-        i, j = first[pair], n_rows + second[pair]
-        term, total = pack(residual, 1.0), total + residual
-        store(terms, 2 * k, term)
-        touched[n_i], touched[n_rows + 1 + n_j] = i, j
-        n_i, n_j = n_i + (row_sums[2 * i + 1] == 0), n_j + (row_sums[2 * j + 1] == 0)
-        store(row_sums, 2 * i, load2(row_sums, 2 * i) + term)
-        store(row_sums, 2 * j, load2(row_sums, 2 * j) + term)
-    _add_items(advance(histogram, 2 * block_size), pair_bins, width, members, terms, n)
-    for block, size in enumerate((n_i, n_j)):
-        rows = advance(touched, block * (n_rows + 1))
+def _build(histogram: Pointer, data: _Data, members: Pointer, n: int, sums: Pointer, batch: Pointer) -> None:
+    """Fill a node's histogram."""
+    row_bins, pair_bins, n_rows, width, first, second, terms, starts = data
+    n_groups, rows = width // GROUP, advance(batch, BATCH)
+    for k in range(starts[3 * n_groups]):
+        histogram[k] = 0
+    for start in range(0, n, BATCH):
+        pairs, size = advance(members, start), min(BATCH, n - start)
         for k in range(size):
-            store(terms, 2 * k, load2(row_sums, 2 * rows[k]))
-            row_sums[2 * rows[k]] = row_sums[2 * rows[k] + 1] = 0
-        _add_items(advance(histogram, block * block_size), row_bins, width, rows, terms, size)
-    return total
+            pair = pairs[k]
+            prefetch(pair_bins, pair * width)
+            batch[k], rows[k], rows[BATCH + k] = terms[pair], first[pair], n_rows + second[pair]
+        for k in range(size):
+            term, i, j = batch[k], rows[k], rows[BATCH + k]
+            sums[i] += term
+            sums[j] += term
+        _add_items(histogram, advance(starts, 2 * n_groups), pair_bins, width, pairs, size, batch)
+    for block in range(2):
+        for start in range(block * n_rows, (block + 1) * n_rows, BATCH):
+            size = 0
+            for row in range(start, min(start + BATCH, (block + 1) * n_rows)):
+                rows[size], batch[size], size, sums[row] = row, sums[row], size + (sums[row] != 0), 0
+            _add_items(histogram, advance(starts, block * n_groups), row_bins, width, rows, size, batch)
 
 
 @inline
-def _best_bin(cells: Pointer, n: int, total: float, rules: HistogramRules) -> tuple[int, float]:
-    """The first best bin of one slot, and the sum of the residuals up to it."""
-    best, winner, winning_total, left_total, left = -1.0, 0, 0.0, 0.0, 0.0
-    for bin_ in range(BINS - 1):
-        left_total, left = left_total + cells[2 * GROUP * bin_], left + cells[2 * GROUP * bin_ + 1]
-        score = left_total**2 / (left + rules.l2) + (total - left_total) ** 2 / (n - left + rules.l2)
-        if score > best and cells[2 * GROUP * bin_ + 1] > 0 and rules.min_leaf <= left <= n - rules.min_leaf:
-            best, winner, winning_total = score, bin_, left_total
-    return winner, winning_total
+def _scores(shifted: Vector, n: int, total: float, rules: HistogramRules) -> Vector:
+    """Of four splits whose left terms sum to ``shifted`` less ``_SIGN``; -1 where a side is too small."""
+    bits, l2 = rules.count_bits, rules.l2
+    left, left_total = (
+        small_to_float64(shifted & (1 << bits) - 1, 0),
+        small_to_float64(shifted >> bits, 1 << 63 - bits),
+    )
+    right, right_total = small_to_float64(shifted & 0, -n) - left, left_total - total
+    a, b = left + l2, right + l2
+    score = (left_total * left_total * b + right_total * right_total * a) / (a * b)
+    return where(minimum(left, right) >= rules.min_leaf, score, -1.0)
 
 
 @inline
 def _find_split(
-    node: np.void,
-    histogram: Pointer,
-    n_bins: Pointer,
-    width: int,
-    rules: HistogramRules,
-    draws: Draws,
-    scores: Pointer,
+    node: np.void, histogram: Pointer, data: _Data, rules: HistogramRules, draws: Draws, scores: Pointer
 ) -> None:
-    n, total, zero = node["n"], node["total"], load4(histogram, 0) * 0.0
+    n, total, starts = node["n"], float(node["total"] >> rules.count_bits), data.group_starts
     if n < 2 * rules.min_leaf or node["depth"] >= rules.max_depth:
         return
-    for slot in range(0, 3 * width, GROUP):
-        group = advance(histogram, slot // GROUP * GROUP_SIZE)
-        left_total, left, best = zero, zero, zero - 1.0
-        for bin_ in range(n_bins[slot // GROUP] - 1):
-            cells = advance(group, 2 * GROUP * bin_)
-            sums, counts = transpose(load2(cells, 0), load2(cells, 2), load2(cells, 4), load2(cells, 6))
-            left_total, left = left_total + sums, left + counts
-            right_total, a, b = left_total - total, left + rules.l2, (zero + (n + rules.l2)) - left
-            score = (left_total * left_total * b + right_total * right_total * a) / (a * b)
-            best = maximum(where((left >= rules.min_leaf) & (left <= n - rules.min_leaf), score, -1.0), best)
-        store(scores, slot, best)
+    nothing = load4(histogram, 0) & 0 | _SIGN
+    for group in range(3 * data.width // GROUP):
+        left, best = nothing, small_to_float64(nothing & 0, 1)
+        for k in range(starts[group] // GROUP, starts[group + 1] // GROUP - 1):
+            left = left + load4(histogram, GROUP * k)
+            best = maximum(_scores(left, n, total, rules), best)
+        store(scores, GROUP * group, best)
     slots, n_columns, state = draws
     winner, top = 0, -1.0
     for drawn in range(rules.max_columns):
         slot = slots[drawn] if rules.max_columns == n_columns else draw_slot(slots, drawn, n_columns, state)
         if scores[slot] > top:
             winner, top = slot, scores[slot]
-    node["gain"] = top - (total * total / (n + rules.l2) if node["depth"] else 0.0)
-    if node["gain"] > 0:
-        node["slot"] = winner
-        cells = advance(histogram, winner // GROUP * GROUP_SIZE + winner % GROUP * 2)
-        node["bin"], node["left_total"] = _best_bin(cells, n, total, rules)
+    node["gain"], node["slot"] = top - (total * total / (n + rules.l2) if node["depth"] else 0.0), winner
+    if node["gain"] <= 0:
+        return
+    start, lane, left = starts[winner // GROUP], winner % GROUP, nothing
+    node["left_total"] = 0
+    for bin_ in range((starts[winner // GROUP + 1] - start) // GROUP - 1):  # find the first that scored it
+        left = left + load4(histogram, start + GROUP * bin_)
+        node["bin"] = bin_
+        node["left_total"] += histogram[start + GROUP * bin_ + lane]
+        store(scores, 0, _scores(left, n, total, rules))
+        if scores[lane] == top:
+            break
 
 
 @inline
-def _partition(data: _Data, members: Pointer, n: int, slot: int, last_bin: int, spare: Pointer) -> int:
+def _partition(bins: Pointer, members: Pointer, n: int, last_bin: int, spare: Pointer) -> int:
     """Move the pairs that go left to the front, keeping their order, and count them."""
-    row_bins, pair_bins, n_rows, width, first, second, _ = data
-    block, feature = locate(slot, width)
-    bins = advance(pair_bins if block == 2 else advance(row_bins, block * n_rows * width), feature)
-    rows, n_left = second if block == 1 else first, 0
-    for k in range(n):
+    n_left, whole = 0, n - n % LANES
+    for k in range(0, whole, LANES):
+        eight, found = load(members, k), gather(bins, advance(members, k))
+        limit = splat(np.uint8(last_bin ^ 128))  # Vectors compare as signed numbers.
+        (left, size), right = compress(found ^ 128 <= limit, eight), compress(found ^ 128 > limit, eight)[0]
+        store(members, n_left, left)
+        store(spare, k - n_left, right)
+        n_left += size
+    for k in range(whole, n):
         members[n_left] = spare[k - n_left] = pair = members[k]
-        n_left += bins[(pair if block == 2 else rows[pair]) * width] <= last_bin
+        n_left += bins[pair] <= last_bin
     for k in range(n - n_left):
         members[n_left + k] = spare[k]
     return n_left
 
 
 @inline
-def _open(node: np.void, start: int, n: int, depth: int, total: float) -> None:
+def _open(node: np.void, start: int, n: int, depth: int, total: int) -> None:
     node["start"], node["n"], node["depth"], node["total"] = start, n, depth, total
     node["gain"], node["left"], node["histogram"], node["link"] = -1.0, 0, 0, LEFT
+
+
+@inline
+def _take_off(
+    node: np.void, pairs: BinnedPairs, members: Pointer, rules: HistogramRules, scale: float
+) -> tuple[float, int]:
+    """Take a leaf's value off its pairs' residuals and terms; return it in both forms."""
+    residuals, terms, total = pointer(pairs.residuals), pointer(pairs.terms), 0.0
+    for k in range(node["n"]):
+        total += np.float32(residuals[members[k]])  # scikit-learn keeps gradients in float32
+    value = rules.learning_rate * total / (node["n"] + rules.l2) if node["depth"] else 0.0
+    step = np.int64(np.rint(min(max(value * scale, -(2.0**62)), 2.0**62))) << rules.count_bits
+    for k in range(node["n"]):
+        residuals[members[k]] -= value
+        terms[members[k]] -= step
+    return value, step
+
+
+@inline
+def _write(
+    tree: TreeTables, thresholds: FloatArray, pairs: BinnedPairs, nodes: np.ndarray, stack: Pointer
+) -> None:
+    """Write the splits in preorder, and set each leaf's ``slot`` to its number."""
+    splits, n_splits, n_leaves = pointer(tree.splits), 0, 0
+    stack[0], n_open = 0, 1
+    while n_open:
+        n_open -= 1
+        node = nodes[stack[n_open]]
+        if node["left"]:
+            place, splits[node["link"]] = n_splits * SPLIT_SIZE, n_splits
+            splits[place + COLUMN], splits[place + THRESHOLD] = pairs.columns[node["slot"]], node["bin"]
+            thresholds[n_splits] = pairs.edges[node["slot"], node["bin"]]
+            for side in (RIGHT, LEFT):
+                nodes[node["left"] + side]["link"] = place + side
+                stack[n_open] = node["left"] + side
+                n_open += 1
+            n_splits += 1
+        else:
+            splits[node["link"]], node["slot"] = ~n_leaves, n_leaves
+            n_leaves += 1
 
 
 @kernel
@@ -233,36 +276,38 @@ def grow(
     tree_draws: TreeDraws,
     scratch: HistogramScratch,
     tree: TreeTables,
+    thresholds: FloatArray,
+    scale: float,
+    new_terms: bool,
 ) -> int:
-    """Grow ``tree`` and take it off the residuals; count its leaves. A split's threshold is its last left bin."""
-    (n_pairs, width), n_rows, n_features = pairs.pair_bins.shape, len(pairs.row_bins) // 2, pairs.n_features
-    first, second, residuals = pointer(pairs.first), pointer(pairs.second), pointer(pairs.residuals)
-    data = _Data(pointer(pairs.row_bins), pointer(pairs.pair_bins), n_rows, width, first, second, residuals)
+    """Grow ``tree`` and take it off the residuals, which the terms hold times ``scale``; count its leaves."""
+    (n_pairs, width), n_rows = pairs.pair_bins.shape, len(pairs.row_bins) // 2
+    rows, starts = (pointer(pairs.first), pointer(pairs.second)), pointer(pairs.group_starts)
+    data = _Data(
+        pointer(pairs.row_bins),
+        pointer(pairs.pair_bins),
+        n_rows,
+        width,
+        rows[0],
+        rows[1],
+        pointer(pairs.terms),
+        starts,
+    )
     members, spare, nodes = pointer(scratch.members), pointer(scratch.spare), scratch.nodes
-    sums = _Sums(pointer(scratch.terms), pointer(scratch.row_sums), pointer(scratch.touched))
+    sums, batch, scores = pointer(scratch.row_sums), pointer(scratch.batch), pointer(scratch.scores)
     pool, size, draws = pointer(scratch.histograms), scratch.histograms.shape[1], open_draws(tree_draws)
     for pair in range(n_pairs):
         members[pair] = pair
+    if new_terms:
+        _build(pool, data, members, n_pairs, sums, batch)
+    _open(nodes[0], 0, n_pairs, 0, 0)
+    for k in range(0, starts[1], GROUP):
+        nodes[0]["total"] += pool[k]
 
-    _open(nodes[0], 0, n_pairs, 0, 0.0)
-    n_nodes, smaller, larger = 1, 0, -1
+    n_nodes = 1
     while n_nodes // 2 + 1 < rules.max_leaves:
-        new = nodes[smaller]
-        new["histogram"] = n_nodes // 2
-        built = advance(pool, new["histogram"] * size)
-        total = _build(built, data, advance(members, new["start"]), new["n"], sums)
-        if larger < 0:
-            new["total"] = total
-        else:
-            rest = advance(pool, nodes[larger]["histogram"] * size)
-            for k in range(0, size, LANES):
-                store(rest, k, load(rest, k) - load(built, k))
         for k in range(max(n_nodes - 2, 0), n_nodes):
-            own = advance(pool, nodes[k]["histogram"] * size)
-            _find_split(
-                nodes[k], own, pointer(pairs.group_bins), width, rules, draws, pointer(scratch.scores)
-            )
-
+            _find_split(nodes[k], advance(pool, nodes[k]["histogram"] * size), data, rules, draws, scores)
         parent = nodes[0]
         for k in range(n_nodes):
             if nodes[k]["gain"] > parent["gain"]:
@@ -270,36 +315,30 @@ def grow(
         if parent["gain"] <= 0:
             break
         start, n, depth = parent["start"], parent["n"], parent["depth"] + 1
-        n_left = _partition(data, advance(members, start), n, parent["slot"], parent["bin"], spare)
+        bins = advance(pointer(pairs.slot_bins), parent["slot"] * n_pairs)
+        n_left = _partition(bins, advance(members, start), n, parent["bin"], spare)
         _open(nodes[n_nodes], start, n_left, depth, parent["left_total"])
         _open(nodes[n_nodes + 1], start + n_left, n - n_left, depth, parent["total"] - parent["left_total"])
-        smaller, larger = n_nodes + (2 * n_left > n), n_nodes + (2 * n_left <= n)
-        nodes[larger]["histogram"] = parent["histogram"]
+        smaller, larger = nodes[n_nodes + (2 * n_left > n)], nodes[n_nodes + (2 * n_left <= n)]
         parent["gain"], parent["left"] = -1.0, n_nodes
         n_nodes += 2
+        smaller["histogram"], larger["histogram"] = n_nodes // 2, parent["histogram"]
+        built, rest = advance(pool, smaller["histogram"] * size), advance(pool, larger["histogram"] * size)
+        _build(built, data, advance(members, smaller["start"]), smaller["n"], sums, batch)
+        for k in range(size):
+            rest[k] -= built[k]
 
-    splits, n_splits, n_leaves = pointer(tree.splits), 0, 0
-    spare[0], n_open = 0, 1
-    while n_open:  # write the tree out in preorder
-        n_open -= 1
-        node = nodes[spare[n_open]]
-        if node["left"]:
-            block, feature = locate(node["slot"], width)
-            own_place = n_splits * SPLIT_SIZE
-            splits[node["link"]] = n_splits
-            splits[own_place + COLUMN], splits[own_place + THRESHOLD] = (
-                block * n_features + feature,
-                node["bin"],
-            )
-            for side in (RIGHT, LEFT):
-                nodes[node["left"] + side]["link"] = own_place + side
-                spare[n_open] = node["left"] + side
-                n_open += 1
-            n_splits += 1
-        else:
-            value = rules.learning_rate * node["total"] / (node["n"] + rules.l2) if node["depth"] else 0.0
-            splits[node["link"]], tree.leaves[n_leaves] = ~n_leaves, value
-            n_leaves += 1
-            for k in range(node["start"], node["start"] + node["n"]):
-                residuals[members[k]] -= value
-    return n_leaves
+    _write(tree, thresholds, pairs, nodes, spare)
+    counts = (1 << rules.count_bits) - 1
+    for is_first in (True, False):  # The leaf that has the root's row overwrites it; the others add to it.
+        for leaf in nodes[:n_nodes]:
+            if not leaf["left"] and (leaf["histogram"] == 0) == is_first:
+                value, step = _take_off(leaf, pairs, advance(members, leaf["start"]), rules, scale)
+                tree.leaves[leaf["slot"]], cells = value, advance(pool, leaf["histogram"] * size)
+                if is_first:
+                    for k in range(size):
+                        pool[k] -= (pool[k] & counts) * step
+                else:
+                    for k in range(size):
+                        pool[k] += cells[k] - (cells[k] & counts) * step
+    return n_nodes // 2 + 1

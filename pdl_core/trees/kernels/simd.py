@@ -333,6 +333,26 @@ def compress(typing: Any, mask: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def small_to_float64(typing: Any, vector: Any, less: Any) -> Any:
+    """Each int64 lane, which is from 0 to 2**52 - 1, minus a whole number. AVX2 cannot convert them."""
+    result = VectorType(types.float64, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        two_to_52 = ir.Constant(args[0].type, [0x433 << 52] * vector.lanes)
+        raised = builder.bitcast(builder.or_(args[0], two_to_52), context.get_value_type(result))
+        offset = builder.add(args[1], args[1].type(2**52))
+        return builder.fsub(raised, _as_vector(context, builder, offset, types.int64, result))
+
+    return result(vector, types.int64), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    return word(word), lambda context, builder, _, args: builder.cttz(args[0], cgutils.false_bit)
+
+
+@intrinsic
 def transpose(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """Turn four vectors of two lanes into two vectors of four."""
     result = types.UniTuple(VectorType(a.dtype, 4), 2)

@@ -189,3 +189,20 @@ def test_histogram_boosting_with_held_out_pairs_and_sampled_bins_is_as_accurate(
     ours = NativePairModel(estimator).fit_differences(X, y, X)[0].ravel()
     theirs = estimator.fit(matrix, target).predict(matrix)
     assert np.abs(ours - target).mean() == pytest.approx(np.abs(theirs - target).mean(), rel=0.02)
+
+
+@pytest.mark.parametrize("max_leaf_nodes", [2, 31, 64, 65])
+def test_histogram_trees_give_a_grid_of_pairs_what_they_give_each_pair(max_leaf_nodes):
+    X, y, i, j = problem(9)
+    estimator = HistGradientBoostingRegressor(max_iter=4, max_leaf_nodes=max_leaf_nodes, min_samples_leaf=2)
+    model, (q, a) = NativePairModel(estimator).fit(X, y, (i, j)), np.divmod(np.arange(7 * 40), 40)
+    forward, backward = model.differences(X[:7], X)
+    np.testing.assert_array_equal(forward.ravel(), model.paired_differences(X[q], X[a]))
+    np.testing.assert_array_equal(backward.ravel(), model.paired_differences(X[a], X[q]))
+
+
+@bins_as_ours
+def test_histogram_boosting_follows_residuals_that_shrink_a_millionfold():
+    X, y, i, j = problem(10, n=150, d=2, n_pairs=10_500)
+    estimator = HistGradientBoostingRegressor(max_iter=30, learning_rate=0.7, early_stopping=False)
+    assert_same_fit(estimator, X, y + 1e6 * (X[:, 0] > 0), i, j)
