@@ -12,6 +12,7 @@ import pandas as pd
 from common import DATA, LEARNERS, REAL_PMLB, Gather, Results, learner, peak_bytes, read_pmlb, run_part
 from scipy.optimize import minimize
 from scipy.special import softmax
+from scipy.stats import wilcoxon
 from sklearn.datasets import make_friedman1
 
 from pdl_core import PairwiseDifferenceRegressor
@@ -19,8 +20,8 @@ from pdl_core.arrays import FloatArray
 from pdl_core.data import TableEncoder
 from pdl_core.pairwise import PAPER_WEIGHTINGS, Evidence, learn_weights, predict_once
 from pdl_core.pairwise.weights.adaptive import COEFFICIENTS, AdaptiveWeights
-from pdl_core.stats.intervals import mean_interval
-from pdl_core.stats.paired import holm, wilcoxon
+from pdl_core.stats.intervals import bootstrap_interval
+from pdl_core.stats.paired import holm
 
 SIZES = (50, 100, 200, 400)
 GENERATED_SIZES = (50, 100, 200, 50, 100, 200, 100, 400) * 7
@@ -140,9 +141,10 @@ def summarise(rows: list[dict[str, object]]) -> None:
     means = pd.DataFrame(rows).groupby(["method", "table", "rows", "learner"], sort=False).mean()
     logs = np.log(means).sub(np.log(means.loc["pdr-full"])).drop("pdr-full", level="method")
     mae, mse = (logs[name].groupby(["table", "method"]).mean().unstack() for name in ("mae", "mse"))
-    table = pd.DataFrame(np.exp(mean_interval(mae.to_numpy(), 0.05)).T, mae.columns, ["MAE", "low", "high"])
+    intervals = [bootstrap_interval(mae[method].to_numpy(), np.mean, 0.05) for method in mae]
+    table = pd.DataFrame(np.exp(intervals), mae.columns, ["MAE", "low", "high"])
     table = table.assign(RMSE=np.exp(mse.mean() / 2), worst=np.exp(mae.max()), wins=(mae < 0).sum())
-    table["p_holm"] = [f"{p:.1g}" for p in holm(wilcoxon(mae.to_numpy().T)[0])]
+    table["p_holm"] = [f"{p:.1g}" for p in holm(wilcoxon(mae).pvalue)]
     print(f"\n{len(mae)} tables\n{table.sort_values('MAE').round(3).to_string()}")
     for name in ("learner", "rows", "table"):
         each = logs["mae"].xs("pdr-Adaptive-full", level="method").groupby(list({"table", name})).mean()

@@ -1,23 +1,22 @@
 """Fitting and predicting in one pass, for when the queries are known and no model need be kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold
 
 from pdl_core import trees
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.errors import InputError
+from pdl_core.inner_splits import N_FOLDS, InnerSplit, inner_splits
 from pdl_core.pairwise.engines import Learner, anchor_predictions
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
 from pdl_core.pairwise.weights.crossed import InnerPredictions
 
-INNER_FOLDS = 5
+INNER_FOLDS = N_FOLDS
 
 FoldPredictor = Callable[[IntArray, FloatArray, int], FloatArray]
 """From a fold's training rows, its queries and a seed, to each of those rows' prediction of each query."""
@@ -90,18 +89,6 @@ def run_once(
     )
 
 
-def inner_folds(n_rows: int, groups: Any, seed: int) -> Iterator[tuple[IntArray, IntArray]]:
-    """Shuffled (training, held-out) row numbers. Rows of one group stay together."""
-    n_units = n_rows if groups is None else len(np.unique(groups))
-    if n_units < 2:
-        unit = "rows" if groups is None else "groups"
-        raise InputError(f"cross-fitting needs at least 2 {unit}, got n_samples={n_units}")
-    splitter = (KFold if groups is None else GroupKFold)(
-        min(INNER_FOLDS, n_units), shuffle=True, random_state=seed
-    )
-    return splitter.split(np.arange(n_rows), groups=groups)
-
-
 class CrossFit(InnerPredictions):
     """Cross-fitting: each inner fold is predicted by a pair model fitted on the other folds."""
 
@@ -115,6 +102,7 @@ class CrossFit(InnerPredictions):
         max_pairs: MaxPairs,
         seed: int,
         weights: FloatArray | None = None,
+        times: Any = None,
     ) -> Self:
         """Cross-fit `learner` on all pairs."""
 
@@ -122,9 +110,11 @@ class CrossFit(InnerPredictions):
             kept = None if weights is None else weights[train]
             return run_once(learner, X[train], y[train], Q, max_pairs, fold_seed, kept).per_anchor
 
-        return cls.by(predict, X, y, groups, seed)
+        return cls.by(predict, X, y, inner_splits(len(X), seed, groups=groups, times=times), seed)
 
     @classmethod
-    def by(cls, predict: FoldPredictor, X: FloatArray, y: FloatArray, groups: Any, seed: int) -> Self:
-        splits = enumerate(inner_folds(len(X), groups, seed), seed + 1)
+    def by(
+        cls, predict: FoldPredictor, X: FloatArray, y: FloatArray, folds: Iterable[InnerSplit], seed: int
+    ) -> Self:
+        splits = enumerate(folds, seed + 1)
         return cls(X, y, [(train, held, predict(train, X[held], k)) for k, (train, held) in splits], seed)

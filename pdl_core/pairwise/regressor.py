@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pdl_core.arguments import draw_seed, is_count
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.data.checks import check_row_order, validate_numbers
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.pairwise import saved
 from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, per_anchor
@@ -129,7 +130,9 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         self.pairs = pairs
         self.pair_features = pair_features
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, *, times: Any = None
+    ) -> Self:
         """Fit the pair model and, with ``weighting``, the anchor weights.
 
         Parameters
@@ -141,11 +144,14 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         sample_weight : array-like of shape (n_rows,), default=None
             A pair weighs the product of its rows' weights, and an anchor its own, until a weighting
             replaces that. Rows of weight 0 are left out.
+        times : array-like of shape (n_rows,), default=None
+            Numbers or dates. Validation rows are then later than the rows that predict them.
         """
         self._check_params()
+        check_row_order(X, groups, sample_weight, times)
         X, y = self._validate(X, y, reset=True)
-        check_consistent_length(X, groups)
-        rows = Rows.of(X, y, groups, row_weights(sample_weight, len(X)))
+        check_consistent_length(X, groups, times)
+        rows = Rows.of(X, y, groups, row_weights(sample_weight, len(X)), times)
         weighted = rows.weights is not None and self.pairs == "all"  # local pairs are drawn by weight instead
         learner = Learner.choose(
             self.estimator,
@@ -269,6 +275,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         base = base_estimator(self.estimator)
         tags.input_tags.allow_nan = hasattr(base, "__sklearn_tags__") and get_tags(base).input_tags.allow_nan
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -291,12 +298,12 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         pair_count(1, self.max_pairs)
 
     def _validate(self, X: Any, y: Any, *, reset: bool) -> tuple[FloatArray, FloatArray]:
-        X, y = validate_data(self, X, y, reset=reset, y_numeric=True, **self._array_rules())
+        X, y = validate_numbers(self, X, y, reset=reset, y_numeric=True, **self._array_rules())
         return X, y.astype(np.float64)
 
     def _validate_queries(self, X: Any) -> FloatArray:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False, **self._array_rules())
+        return validate_numbers(self, X, reset=False, **self._array_rules())
 
     def _array_rules(self) -> dict[str, Any]:
         finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True

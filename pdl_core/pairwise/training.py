@@ -11,6 +11,7 @@ from sklearn.tree import BaseDecisionTree
 
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
+from pdl_core.inner_splits import inner_splits, number_groups, rank_times
 from pdl_core.pairwise.engines import EngineFallbackWarning, Learner, PairModel
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.memory import require_memory
@@ -56,10 +57,13 @@ class Rows(NamedTuple):
     numbers: IntArray  # each one's position among those given to ``fit``
     groups: np.ndarray | None
     weights: FloatArray | None  # None when all are 1
+    times: IntArray | None  # as ranks
 
     @classmethod
-    def of(cls, X: FloatArray, y: FloatArray, groups: Any, weights: FloatArray | None) -> "Rows":
-        rows = cls(X, y, np.arange(len(X)), None if groups is None else np.asarray(groups), weights)
+    def of(
+        cls, X: FloatArray, y: FloatArray, groups: Any, weights: FloatArray | None, times: Any = None
+    ) -> "Rows":
+        rows = cls(X, y, np.arange(len(X)), number_groups(groups), weights, rank_times(times))
         if weights is None:
             return rows
         rows = rows.take(np.flatnonzero(weights))
@@ -70,7 +74,16 @@ class Rows(NamedTuple):
         return type(self)(*parts)
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
-        """The rows to train on, and the ``share`` that is held out. A group stays on one side."""
+        """The rows to train on, and the ``share`` that is held out. A group stays on one side.
+
+        With times, the latest rows are held out, and the earlier rows of their groups are left out.
+        """
+        if self.times is not None:
+            first_held = max(np.quantile(self.times, 1 - share, method="higher"), self.times.min() + 1)
+            train, held = next(
+                inner_splits(len(self.y), seed, groups=self.groups, times=1 * (self.times >= first_held))
+            )
+            return self.take(train), self.take(held)
         splitter = ShuffleSplit if self.groups is None else GroupShuffleSplit
         train, held = next(splitter(1, test_size=share, random_state=seed).split(self.y, groups=self.groups))
         return self.take(np.sort(train)), self.take(np.sort(held))
@@ -108,14 +121,16 @@ class PairTrainer:
 
     def cross_fit(self, rows: Rows) -> InnerPredictions:
         """Predict each inner fold's held-out rows from each of its other rows."""
-        X, y, _, groups, weights = rows
+        X, y, _, groups, weights, times = rows
         if not self.is_local:
-            return CrossFit.run(self.learner, X, y, groups, self.max_pairs, self.seed, weights)
+            return CrossFit.run(self.learner, X, y, groups, self.max_pairs, self.seed, weights, times)
 
         def predict(train: IntArray, Q: FloatArray, seed: int) -> FloatArray:
             return self._fit_local(rows.take(train), seed).per_anchor(Q)
 
-        return CrossFit.by(predict, X, y, groups, self.seed)
+        return CrossFit.by(
+            predict, X, y, inner_splits(len(X), self.seed, groups=groups, times=times), self.seed
+        )
 
     def _fit_local(self, rows: Rows, seed: int) -> LocalPairs:
         return LocalPairs.fit(
@@ -125,5 +140,6 @@ class PairTrainer:
             learner=self.learner,
             weights=rows.weights,
             groups=rows.groups,
+            times=rows.times,
             max_pairs=self.max_pairs,
         )

@@ -10,6 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core import trees
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.inner_splits import N_FOLDS, rank_times
 from pdl_core.pairwise.engines import (
     Learner,
     load_pair_model,
@@ -68,6 +69,7 @@ class LocalPairs:
         learner: Learner | None = None,
         weights: FloatArray | None = None,
         groups: Any = None,
+        times: Any = None,
         max_pairs: MaxPairs = "auto",
     ) -> Self:
         """Fit ``learner``, or else ``n_trees`` extremely randomised trees on ``n_jobs`` threads.
@@ -75,23 +77,26 @@ class LocalPairs:
         ``metric`` replaces the learned one. Without ``tune`` the settings are those for noisy tables.
         ``trend`` gives compiled trees a linear prediction as one more feature.
         ``weights`` are positive, and set each row's chance of being drawn and the weight of its votes.
+        The search for settings follows ``groups`` and ``times``.
         """
         learner = learner or Learner(ExtraTreesRegressor(n_trees), "native", None, n_jobs)
         by_tree = learner.draws_by_tree
         anchors = DistinctRows.of(X, y, weights, seed)
         X, y, weights = anchors.X, anchors.y, anchors.weights
-        groups = None if groups is None else np.asarray(groups)[anchors.rows]
+        groups, times = (None if each is None else np.asarray(each)[anchors.rows] for each in (groups, times))
+        times = rank_times(times)
         n_pairs, n_features = local_size(learner, len(X), X.shape[1], max_pairs)
         require_memory(learner, n_pairs, n_features, keep_model=True)
 
         learned = Metric.learn(X, y, weights, seed)
         if trend and learner.engine == "native":
-            learned, column = learned.with_trend(X, y, weights, groups)
+            stretches = None if times is None else N_FOLDS * times // (times.max() + 1)
+            learned, column = learned.with_trend(X, y, weights, stretches if groups is None else groups)
             X = np.hstack([X, column])
         neighbors = nearest_others(learned.search(X, metric), X, max(choice.n_near for choice in CHOICES))
         settings = DEFAULT
         if tune:
-            settings = LocalitySearch(X, y, weights, groups, neighbors, learned, metric).choose(
+            settings = LocalitySearch(X, y, weights, groups, times, neighbors, learned, metric).choose(
                 seed, learner.n_jobs
             )
         order = learned.sweep(X)

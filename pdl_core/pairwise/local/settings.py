@@ -7,9 +7,10 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from pdl_core.arrays import FloatArray, IntArray
+from pdl_core.errors import InputError
+from pdl_core.inner_splits import inner_splits
 from pdl_core.pairwise.local.metric import Distance, Metric
 from pdl_core.pairwise.local.votes import middle_mean, tree_votes
-from pdl_core.pairwise.one_pass import inner_folds
 from pdl_core.trees import LocalDraws, NativePairModel
 
 
@@ -39,6 +40,7 @@ class LocalitySearch:
     y: FloatArray
     weights: FloatArray
     groups: IntArray | None
+    times: IntArray | None
     neighbors: IntArray
     metric: Metric
     distance: Distance | None
@@ -48,7 +50,10 @@ class LocalitySearch:
         if len(self.y if self.groups is None else np.unique(self.groups)) < _FEWEST_ROWS:
             return DEFAULT
         n_folds = -(-5 * _TRIAL_ROWS // len(self.y))
-        folds = islice(inner_folds(len(self.y), self.groups, seed), n_folds)
+        try:
+            folds = islice(inner_splits(len(self.y), seed, groups=self.groups, times=self.times), n_folds)
+        except InputError:  # no row has an earlier one to be predicted from
+            return DEFAULT
         Z = self.metric.standardise(self.X)
         errors = np.hstack(
             [

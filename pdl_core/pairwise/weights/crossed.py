@@ -36,6 +36,8 @@ class InnerPredictions:
                 rows = train[used]
                 evidence = Evidence.of(X[rows], y[rows], X[held], y[held], per_anchor[:, used], self.seed)
                 parts.append((rows, weigh(name, evidence, params)))
+        if not parts:  # Every anchor is among the latest rows.
+            return np.full(len(anchors), 1 / len(anchors))
         mean = _MeanWeights(parts, len(X), anchors)
         return mean if any(callable(weights) for _, weights in parts) else mean(X[:1])[0]
 
@@ -51,8 +53,15 @@ class _MeanWeights:
         return any(callable(weights) and weights.reads_predictions for _, weights in self.parts)
 
     def __call__(self, queries: FloatArray, predictions: Any = None) -> FloatArray:
+        """Splits by time use early rows more often than late ones, and the last never: those are average."""
         total = np.zeros((len(queries), self.n_rows))
+        counts = np.bincount(np.concatenate([rows for rows, _ in self.parts]), minlength=self.n_rows)[
+            self.anchors
+        ]
         for rows, weights in self.parts:
             of_rows = None if predictions is None else predictions[:, np.searchsorted(self.anchors, rows)]
             total[:, rows] += len(rows) * (weights(queries, of_rows) if callable(weights) else weights)
-        return total[:, self.anchors] / total.sum(axis=1, keepdims=True)
+        total = np.where(
+            counts, total[:, self.anchors] * (counts.max() / np.maximum(counts, 1)), counts.max()
+        )
+        return total / total.sum(axis=1, keepdims=True)

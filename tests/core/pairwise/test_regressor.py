@@ -26,7 +26,8 @@ from pdl_core.pairwise import (
 X, y = make_friedman1(70, 5, noise=0.5, random_state=0)
 TRAIN, VALIDATION, QUERIES = (X[:40], y[:40]), (X[40:60], y[40:60]), X[60:]
 HELD_OUT_COPIES = {
-    "check_sample_weight_equivalence_on_dense_data": "a split can part the copies of a row, but not one heavy row"
+    f"check_sample_weight_equivalence_on_{kind}_data": "a weighting sees the copies of a row, not its weight"
+    for kind in ("dense", "sparse")
 }
 
 
@@ -99,7 +100,9 @@ def test_repeats_exactly_for_any_n_jobs_and_leaves_the_estimator_alone(engine, v
 def test_grid_search_reaches_weightings_on_a_data_frame():
     frame = pd.DataFrame(X, columns=list("abcde"), index=np.arange(70)[::-1])
     grid = {"weighting_params": [{"l2": 0.01}, {"l2": 10.0}]}
-    search = GridSearchCV(PDR(forest(), "L2", random_state=0), grid, cv=2).fit(frame, pd.Series(y))
+    search = GridSearchCV(PDR(forest(), "L2", random_state=0), grid, cv=2).fit(
+        frame, pd.Series(y, frame.index)
+    )
     assert len(set(search.cv_results_["mean_test_score"])) == 2
 
 
