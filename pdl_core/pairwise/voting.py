@@ -68,14 +68,14 @@ def local_votes(local: LocalPairs, Q: FloatArray, weights: Weights) -> Iterator[
         yield from _votes_of_each_query(local, Q, weights)
         return
     totals = np.bincount(local.anchors.of_row, weights).astype(np.float64)
-    for block, nearest, found in local.votes_by_block(Q, None if totals.all() else np.flatnonzero(totals)):
+    for block, _, nearest, found in local.votes_by_block(Q, None if totals.all() else np.flatnonzero(totals)):
         rows = local.anchors.rows[nearest][:, found.ranks]
         yield AnchorVotes(block, rows, found.votes, found.weights(totals[nearest]))
 
 
 def _adaptive_votes(local: LocalPairs, Q: FloatArray, weights: AdaptiveWeights) -> Iterator[AnchorVotes]:
     """Adaptive weighs the near anchors' votes themselves, so that it needs no pass over all anchors."""
-    for block, nearest, found in local.votes_by_block(Q):
+    for block, _, nearest, found in local.votes_by_block(Q):
         rows = local.anchors.rows[nearest][:, found.ranks]
         shares = found.weights(local.anchors.weights[nearest]) * weights(Q[block], found.votes, rows)
         yield AnchorVotes(block, rows, found.votes, shares / shares.sum(axis=1, keepdims=True))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ Mapper = Callable[..., Iterator[Any]]
 
 _ALL_PAIRS = np.empty((0, 2), np.int32)
 _CHUNK_CELLS = 2**21  # queries are expanded to their 3d columns this many cells at a time
+_CHUNK_ROWS = 720  # and no more rows, so that they stay in the cache from tree to tree
 
 
 class Tree(NamedTuple):
@@ -59,7 +61,7 @@ def _as_second(X: FloatArray) -> FloatArray:
 
 
 def _chunks(X: FloatArray, n_jobs: int) -> list[slice]:
-    n_chunks = n_jobs * -(-3 * X.size // (_CHUNK_CELLS * n_jobs))
+    n_chunks = n_jobs * ceil(max(3 * X.size / _CHUNK_CELLS, len(X) / _CHUNK_ROWS) / n_jobs)
     edges = np.linspace(0, len(X), min(n_chunks, len(X)) + 1).astype(int)
     return [slice(start, stop) for start, stop in pairwise(edges)]
 

@@ -114,10 +114,16 @@ class LocalPairs:
         """The mean of the middle of each query's votes, (n_queries,)."""
         if self.plain_median:
             return np.median(self.consult(Q)[2], axis=1)
-        predicted = np.empty(len(Q))
-        for block, nearest, found in self.votes_by_block(Q):
-            predicted[block] = middle_mean(found.votes, found.weights(self.anchors.weights[nearest]))
-        return predicted
+        return self.predict_with_spread(Q)[0]
+
+    def predict_with_spread(self, Q: FloatArray, k: int = 8) -> FloatArray:
+        """`predict`, the votes' standard deviation and the mean distance of the ``k`` nearest anchors, (3, n)."""
+        result, weights = np.empty((3, len(Q))), self.anchors.weights
+        all_equal = self.by_tree and (weights == 1).all()
+        for block, distances, nearest, found in self.votes_by_block(Q):
+            middle = middle_mean(found.votes, None if all_equal else found.weights(weights[nearest]))
+            result[:, block] = middle, found.votes.std(axis=1), distances[:, :k].mean(axis=1)
+        return result
 
     def consult(self, Q: FloatArray, k: int = 8) -> tuple[FloatArray, IntArray, FloatArray]:
         """The distances, training rows and predictions of each query's ``k`` nearest anchors, nearest first."""
@@ -131,8 +137,8 @@ class LocalPairs:
 
     def votes_by_block(
         self, Q: FloatArray, among: IntArray | None = None
-    ) -> Iterator[tuple[slice, IntArray, TreeVotes]]:
-        """For each block of ``Q``: its nearest anchors, of all or ``among`` some, and their votes."""
+    ) -> Iterator[tuple[slice, FloatArray, IntArray, TreeVotes]]:
+        """For each block of ``Q``: the distances, numbers and votes of its nearest anchors, of all or ``among``."""
         X, y = self.X, self.anchors.y
         search = self._search if among is None else self.metric.search(X[among], self.distance)
         among = np.arange(len(X)) if among is None else among
@@ -143,10 +149,10 @@ class LocalPairs:
         for start in range(0, len(Q), size):
             block = slice(start, start + size)
             queries = self.metric.extend(Q[block])
-            nearest = among[search(queries, min(self.n_anchors, len(among)))[1]]
-            order = self.metric.sweep(queries)
+            distances, places = search(queries, min(self.n_anchors, len(among)))
+            nearest, order = among[places], self.metric.sweep(queries)
             found = vote(self.model, queries[order], X, y, nearest[order], self.stretch)
-            yield block, nearest, found._replace(votes=found.votes[np.argsort(order)])
+            yield block, distances, nearest, found._replace(votes=found.votes[np.argsort(order)])
 
     @cached_property
     def _search(self) -> Search:

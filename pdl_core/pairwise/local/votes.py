@@ -58,14 +58,21 @@ def model_votes(
     return TreeVotes(y[nearest] + stretch * differences, np.arange(n_anchors), shares)
 
 
-def middle_mean(votes: FloatArray, weights: FloatArray) -> FloatArray:
+def middle_mean(votes: FloatArray, weights: FloatArray | None) -> FloatArray:
     """The mean of the middle of each row of ``votes``: between a median and a mean. Weights sum to 1 in a row.
+
+    None stands for equal weights, which need only a sort.
 
     Examples
     --------
     >>> middle_mean(np.array([[90.0, 1, 2, 4, 3]]), np.full((1, 5), 0.2)).round(9)
     array([3.])
     """
+    if weights is None:
+        n = votes.shape[1]
+        return (np.sort(votes) * middle_weights(np.arange(float(n))[None], np.full((1, n), 1 / n))).sum(
+            axis=1
+        )
     return (votes * middle_weights(votes, weights)).sum(axis=1)
 
 

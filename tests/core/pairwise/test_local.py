@@ -249,3 +249,9 @@ def test_sizes_grow_with_the_rows_and_obey_max_pairs():
 def test_bad_parameters_are_named(params, message):
     with pytest.raises(InputError, match=message):
         local(**params).fit(X, Y)
+
+
+def test_one_pass_gives_the_prediction_the_votes_spread_and_the_distance(fitted):
+    predicted, spread, distance = fitted._local.predict_with_spread(Q, 3)
+    np.testing.assert_allclose([predicted, spread], fitted.predict(Q, return_std=True))
+    np.testing.assert_allclose(distance, fitted._local.consult(Q, 3)[0].mean(axis=1))
