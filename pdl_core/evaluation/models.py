@@ -192,6 +192,14 @@ class Model:
             raise unknown_name("model", self.name, MODELS)
         return MODELS[self.name]
 
+    @property
+    def takes_splits(self) -> bool:
+        """Whether it is a user's class whose ``fit`` takes ``groups`` or ``times``, and so is given them."""
+        is_own = ":" in self.name and not self.name.startswith("pdl_core")
+        return is_own and not {"groups", "times"}.isdisjoint(
+            inspect.signature(self._load_class().fit).parameters
+        )
+
     def build(self, seed: int = 0) -> Any:
         """An unfitted estimator, seeded with ``seed`` unless the parameters set a seed of their own."""
         cls = self._load_class()

@@ -1,11 +1,17 @@
 """The top-level statements that a function or class depends on, in its module and in the user's others.
 
-Where the source leaves a doubt, a statement counts: a needless recomputation is better than a stale score.
+A statement counts if its name is used, if it does more than bind a name, or if what it runs on import may
+change something that counts. Looking names up at run time makes the whole module count. Where the source
+leaves a doubt, a statement counts: a needless recomputation is better than a stale score.
+
+The source does not show files, environment variables, modules whose names are computed, or the state of a
+library. A call whose result is assigned is taken to change that state only if its name says so, as ``seed`` does.
 """
 
 import ast
 import hashlib
 import json
+import re
 import symtable
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,6 +21,8 @@ from pdl_core.user_code.modules import Module, imported_by_call, with_parents
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SEES_EVERYTHING = {"globals", "locals", "vars", "eval", "exec"}
+_LOOKUP_ATTRIBUTES = {"__dict__", "__globals__", "__subclasses__", "f_globals", "modules", "getmodule"}
+_SETTER = re.compile(r"set.+|delattr|.*seed")
 
 Chain = tuple[str, ...]
 """A dotted name."""
@@ -69,17 +77,13 @@ class Dependencies:
         return self._outlines[module.name]
 
     def _may_register(self, statement: _Statement, reached: set[_Statement]) -> bool:
-        """Whether its decorators or calls, which run on import, can change a variable in ``reached``."""
-        node = statement.node
-        if isinstance(node, _DEFINITIONS):
-            run = [*node.decorator_list, *getattr(node, "bases", ())]
-        else:
-            run = [call for call in ast.walk(node) if isinstance(call, ast.Call)]
+        """Whether what it runs on import can change a statement in ``reached``, or a library."""
+        run = list(_run_on_import(statement.node))
         walk = _Walk(self, effects=False)
         for chain in (chain for expression in run for chain in _chains(expression)):
             walk.use(statement.module, chain)
-        rebinds = any(isinstance(part, ast.Global) for s in walk.reached for part in ast.walk(s.node))
-        return any(rebinds or _is_mutable(shared.node) for shared in walk.reached & reached)
+        writes = any(map(_writes_outside, [*run, *(called.node for called in walk.reached)]))
+        return writes or any(_is_mutable(shared.node) for shared in walk.reached & reached)
 
 
 class _Walk:
@@ -123,6 +127,8 @@ class _Walk:
         self.reached.add(statement)
         module, node = statement.module, statement.node
         chains, outer = set(_chains(node)), _global_names(node)
+        if any(part.attr in _LOOKUP_ATTRIBUTES for part in _attributes(node)):
+            self.use(module, ())
         for chain in chains:
             if chain[0] in outer:
                 self.use(module, chain)
@@ -173,18 +179,58 @@ def _bound_names(node: ast.stmt) -> list[str]:
         return [(alias.asname or alias.name).split(".")[0] for alias in node.names if alias.name != "*"]
     if isinstance(node, ast.Assign | ast.AnnAssign):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        targets = [*targets, *(part.target for part in ast.walk(node) if isinstance(part, ast.NamedExpr))]
         parts = [part for target in targets for part in ast.walk(target)]
         if not any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts):
             return [part.id for part in parts if isinstance(part, ast.Name)]
     return []
 
 
+def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
+    """Its decorators, bases, calls and stores into objects, but for those in the bodies of functions."""
+    yield from (
+        part for field in ("decorator_list", "bases", "keywords") for part in getattr(node, field, ())
+    )
+    if isinstance(node, ast.Call) or (isinstance(node, ast.Attribute | ast.Subscript) and _is_stored(node)):
+        yield node
+    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    for child in ast.iter_child_nodes(node):
+        if not (is_function and isinstance(child, ast.stmt)):
+            yield from _run_on_import(child)
+
+
+def _is_stored(node: ast.Attribute | ast.Subscript) -> bool:
+    return not isinstance(node.ctx, ast.Load)
+
+
+def _attributes(tree: ast.AST) -> Iterator[ast.Attribute]:
+    """Those of anything but ``self``."""
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return (node for node in attributes if getattr(node.value, "id", None) != "self")
+
+
+def _writes_outside(tree: ast.AST) -> bool:
+    """Whether it rebinds a global name, sets an attribute, or calls a function such as ``seed`` or ``setattr``."""
+    called = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return (
+        any(isinstance(node, ast.Global) for node in ast.walk(tree))
+        or any(map(_is_stored, _attributes(tree)))
+        or any(_SETTER.fullmatch(getattr(one, "attr", getattr(one, "id", ""))) for one in called)
+    )
+
+
 def _is_mutable(node: ast.stmt) -> bool:
-    """A variable that is no plain constant, or what a decorator such as ``singledispatch`` made."""
+    """Whether it holds anything but plain constants, or a decorator such as ``singledispatch`` made it."""
+    values: list[ast.expr | None] = []
+    if isinstance(node, ast.ClassDef):
+        return any(map(_is_mutable, node.body))
     if isinstance(node, ast.Assign | ast.AnnAssign):
-        return not isinstance(node.value, ast.Constant | ast.UnaryOp)
+        values = [node.value]
+    elif isinstance(node, ast.FunctionDef):
+        values = [*node.args.defaults, *node.args.kw_defaults]
     decorators = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
-    return "dispatch" in decorators
+    constants = (isinstance(getattr(value, "operand", value), ast.Constant | None) for value in values)
+    return not all(constants) or "dispatch" in decorators
 
 
 def _imports(module: Module, tree: ast.AST) -> Iterator[tuple[str, Chain]]:
