@@ -8,10 +8,10 @@ import numpy as np
 from pdl_core.evaluation.fold import FoldTask
 from pdl_core.evaluation.methods import Method
 from pdl_core.evaluation.search import SEARCH_FOLDS, Range
+from pdl_core.inner_splits import N_FOLDS
 from pdl_core.pairwise import pair_count, pair_memory_bytes
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.memory import local_size
-from pdl_core.pairwise.one_pass import INNER_FOLDS
 
 PROCESS_BYTES = 300e6
 FIT_OVERHEAD_SECONDS = 0.005
@@ -84,7 +84,7 @@ def fold_seconds(task: FoldTask, shape: FoldShape) -> float:
         n = shape.n_full if kind.full else shape.n_train
         # Cross-validation with k folds is k fits on (k - 1) / k of the rows.
         fits = [(1, n), (n_trials * SEARCH_FOLDS, n - n // SEARCH_FOLDS)]
-        fits.append((kind.cross_fitted * INNER_FOLDS, n - n // INNER_FOLDS))
+        fits.append((kind.cross_fitted * N_FOLDS, n - n // N_FOLDS))
         total += sum(
             count * _fit_seconds(task, kind, rows, shape.n_features) for count, rows in fits if count
         )
@@ -159,7 +159,7 @@ def kept_bytes(task: FoldTask, shape: FoldShape) -> int:
     n_rows, total = shape.n_full + shape.n_test, 0.0
     for kind in {method.shared_fit: method for method in task.methods if method.reweighs}.values():
         if kind.cross_fitted:
-            cells = shape.n_full * (shape.n_test + shape.n_full * (1 - 1 / INNER_FOLDS) + INNER_FOLDS)
+            cells = shape.n_full * (shape.n_test + shape.n_full * (1 - 1 / N_FOLDS) + N_FOLDS)
         elif kind.full:
             cells = shape.n_full * (shape.n_test + 1)
         else:

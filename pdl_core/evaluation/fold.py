@@ -1,6 +1,7 @@
 """Evaluate one fold: a pure function of the data, the model, the split and the seed."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -134,10 +135,13 @@ def _fit_plain(training: _FoldFit) -> MethodResult:
     started = time.perf_counter()
     training.fit()
     fitted = time.perf_counter()
-    predicted = estimator.predict(X_test)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Clipping held back")  # DNNR's, and part of what is being scored
+        predicted = estimator.predict(X_test)
     n_wild = len({cell.row for cell in getattr(estimator, "wild_cells_", ())})
+    treated = "left out" if getattr(estimator, "drop_wild", None) is True else "bounded"
     notes = (
-        [f"left out {count(n_wild, 'training row')} with what looks like a typing error"] if n_wild else []
+        [f"{treated} {count(n_wild, 'training row')} with what looks like a typing error"] if n_wild else []
     )
     result = training.scorer.result(predicted, fitted - started, time.perf_counter() - fitted, notes)
     if hasattr(estimator, "predict_interval"):
@@ -178,7 +182,7 @@ def _fit_pairs(training: _FoldFit, kind: Method) -> AnchorPredictions:
     on_test, on_validation = np.split(shared.per_anchor, [len(test)])
     started = time.perf_counter()
     if kind.cross_fitted:
-        folds = CrossFit.run(learner, X, y, training.groups, task.max_pairs, seed).folds
+        folds = CrossFit.run(learner, X, y, training.groups, task.max_pairs, seed, times=training.times).folds
     else:
         folds = [(np.arange(len(y)), len(y) + np.arange(len(validation)), on_validation)]
     unit = training.spread / training.scale

@@ -66,7 +66,7 @@ MLP: Space = {
     "learning_rate_init": Range(3e-4, 0.03, log=True),
 }
 """auto-sklearn's."""
-TABNET: Space = {"width": Range(8, 64, log=True), "n_steps": Range(3, 6)}
+TABNET: Space = {"width": Range(8, 64, log=True), "n_steps": Range(3, 5)}
 """TabSurvey's."""
 
 # These follow no published space. All but Ridge choose their main settings inside `fit` already.

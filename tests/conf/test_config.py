@@ -19,6 +19,9 @@ def config(tmp_path):
 
 @pytest.mark.parametrize("name", [*preset_names(), *EXAMPLES], ids=lambda name: Path(name).stem)
 def test_presets_and_examples_load_under_their_own_name(name):
+    if str(name).endswith("-tuned"):
+        for library in ("catboost", "lightgbm", "xgboost", "pytorch_tabnet"):
+            pytest.importorskip(library)
     assert load_config(name).name == Path(name).stem
 
 

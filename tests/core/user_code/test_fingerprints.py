@@ -53,7 +53,8 @@ REACHED = {
     "subclasses": "class A: ...\nclass B(A):\n K = VALUE\ndef f(): return A.__subclasses__()[0].K",
     "class-registry": "class A:\n T = []\n def __init_subclass__(cls): cls.T.append(cls)\n"
     "class B(A):\n K = VALUE\ndef f(): return A.T[0].K",
-    "library": "import os\nold = os.environ.setdefault('IDEA_K', 'VALUE')\ndef f(): return int(os.environ.pop('IDEA_K'))",
+    "library": "import os\nold = os.environ.setdefault('IDEA_K', 'VALUE')\n"
+    "def f(): return int(os.environ.pop('IDEA_K'))",
     "from": {"idea.py": "from aid import g as h\ndef f(): return h()", "aid.py": HELPER},
     "import": {"idea.py": "import aid as a\ndef f(): return a.g()", "aid.py": HELPER},
     "star": {"idea.py": "from aid import *\ndef f(): return g()", "aid.py": HELPER},
