@@ -3,8 +3,8 @@
 Only the folds that every model and method has finished count, so a run that stopped at its budget is fair too.
 """
 
-import os
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,9 @@ def shared_folds(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def main(
-    name: str, home: Path = Path(os.environ.get("PDLAB_HOME", "pdlab-home")), metric: str = "mae"
+    name: str,
+    home: Annotated[Path, typer.Option(envvar="PDLAB_HOME")] = Path("pdlab-home"),
+    metric: str = "mae",
 ) -> None:
     """Print each dataset's error (mae or mse), then each arm's error and time over all datasets."""
     results = pd.read_parquet(home / "experiments" / name / "results.parquet")

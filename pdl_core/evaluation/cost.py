@@ -45,6 +45,9 @@ PLAIN_RATES = {
     "KNN": Rate(0.00221, 0.0904, 1.66, 0.201),
     "Auto": Rate(0.0, 60.6, 0.78, 0.355),
     "Ridge": Rate(0.00266, 0.00136, 0.602, 0.418),
+    "SVR": Rate(0.02, 6.0, 2.0, 0.5),
+    "GaussianProcess": Rate(0.01, 25.0, 1.3, 0.3),
+    "TabNet": Rate(14.0, 25.0, 1.0, 0.3),
     "MLP": Rate(0.047, 3.45, 0.785, 0.268),
     "CatBoost": Rate(0.0, 4.66, 0.443, 0.804),
     "XGBoost": Rate(0.00836, 0.283, 0.543, 0.708),
@@ -56,7 +59,7 @@ NATIVE_RATES = {
     "ExtraTree": Rate(0.00229, 0.00666, 1.1, 0.353),
     "ExtraTrees": Rate(0.0654, 0.546, 1.03, 0.594),
     "GradientBoosting": Rate(0.0266, 0.163, 1.1, 0.533),
-    "HistGradientBoosting": Rate(0.0486, 0.198, 0.726, 0.763),
+    "HistGradientBoosting": Rate(0.0486, 0.1, 0.726, 0.763),
     "RandomForest": Rate(0.0668, 0.73, 1.1, 0.524),
 }
 """Rows are pairs."""
