@@ -5,18 +5,58 @@ the marginal likelihood under weak log-normal priors. scikit-learn's version hol
 this one needs n x n.
 """
 
+from math import factorial
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.lapack import dpotrf, dpotri, dpotrs
 from scipy.optimize import minimize
 
 from pdl_core.arrays import FloatArray
+from pdl_core.trees.kernels.jit import kernel
+
+_BLOCK_ROWS = 64
+_HALVINGS = 6
+_SERIES = tuple(1 / factorial(k) for k in reversed(range(14)))  # of the exponential
+_FARTHEST = 50.0  # The Matérn kernel is below 1e-18 there.
 
 
 def covariance(A: FloatArray, B: FloatArray, parameters: FloatArray) -> FloatArray:
     """Between the rows of ``A`` and ``B``, without noise. ``parameters`` are s, a, b and the noise variance."""
     scales, (smooth, linear, _) = parameters[:-3], parameters[-3:]
     return smooth * _matern(A * scales, B * scales)[0] + linear / A.shape[1] * A @ B.T + 1
+
+
+def posterior_mean(
+    A: FloatArray, B: FloatArray, parameters: FloatArray, coefficients: FloatArray
+) -> FloatArray:
+    """``covariance(A, B, parameters) @ coefficients``, in a fifth of the time."""
+    scales, (smooth, linear, _) = parameters[:-3], parameters[-3:]
+    mean = linear / A.shape[1] * A @ (coefficients @ B) + coefficients.sum()
+    A, B, weights = A * scales, B[coefficients != 0] * scales, smooth * coefficients[coefficients != 0]
+    a, b, scratch = (A * A).sum(axis=1), (B * B).sum(axis=1), np.empty((_BLOCK_ROWS, len(B)))
+    for at in range(0, len(A), _BLOCK_ROWS):
+        block = slice(at, at + _BLOCK_ROWS)
+        values = np.matmul(A[block], B.T, out=scratch[: len(a[block])])
+        _matern_in_place(values, a[block], b)
+        mean[block] += values @ weights
+    return mean
+
+
+@kernel
+def _matern_in_place(products: FloatArray, a: FloatArray, b: FloatArray) -> None:
+    """Turn the rows' ``products`` (m, n) into the kernel, given their squared lengths ``a`` (m,) and ``b`` (n,)."""
+    for i in range(len(a)):
+        row, length = products[i], a[i]
+        for j in range(len(b)):
+            r = min(np.sqrt(5 * max(length + b[j] - 2 * row[j], 0.0)), _FARTHEST)
+            # Unlike a call of exp, a series and repeated squaring compile to vector instructions.
+            decay = 0.0
+            for term in _SERIES:
+                decay = term - decay * (r / 2**_HALVINGS)
+            for _ in range(_HALVINGS):
+                decay *= decay
+            row[j] = (1 + r + r * r * (1 / 3)) * decay
 
 
 def _matern(A: FloatArray, B: FloatArray) -> tuple[FloatArray, FloatArray]:

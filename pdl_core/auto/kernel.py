@@ -10,11 +10,11 @@ from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
 from pdl_core.conformal.folds import Splitting
-from pdl_core.gaussian_process import covariance, most_likely, solve
+from pdl_core.gaussian_process import covariance, most_likely, posterior_mean, solve
 from pdl_core.saving.state import State, floats
 
 TUNING_ROWS = 500  # The parameters are learned on at most this many rows.
-_BLOCK_ROWS = 512
+BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class KernelMember:
         kept = values > 1e-12 * values[-1]
         whiten = vectors[:, kept] / np.sqrt(values[kept])
         gram, moment = np.zeros((kept.sum(), kept.sum())), np.zeros(kept.sum())
-        for block in gen_batches(len(X), _BLOCK_ROWS):
+        for block in gen_batches(len(X), BLOCK_ROWS):
             features = cls.covariance(X[block], centres, parameters) @ whiten
             gram += features.T @ features
             moment += y[block] @ features
@@ -65,10 +65,7 @@ class KernelMember:
         return cls(X, solve(cls.covariance(X, X, parameters), parameters[-1], y), parameters)
 
     def predict(self, X: FloatArray) -> FloatArray:
-        blocks = gen_batches(len(X), _BLOCK_ROWS)
-        return self.intercept + np.concatenate(
-            [self.covariance(X[b], self.centres, self.parameters) @ self.coefficients for b in blocks]
-        )
+        return self.intercept + posterior_mean(X, self.centres, self.parameters, self.coefficients)
 
     def get_state(self) -> State:
         return vars(self)

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.auto.kernel import KernelMember
+from pdl_core.auto.kernel import BLOCK_ROWS, KernelMember
 from pdl_core.auto.pairs import PairsMember, fit_pairs
 from pdl_core.conformal.folds import Splitting
 from pdl_core.molecules.fingerprints import KINDS, N_BITS, WIDTH, tanimoto, unpack
@@ -69,6 +70,12 @@ class TanimotoMember(KernelMember):
         return sum(
             (weight * part for weight, part in zip(weights, _parts(A, B, inner), strict=True)), np.ones(1)
         )
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        blocks = (
+            self.covariance(X[at], self.centres, self.parameters) for at in gen_batches(len(X), BLOCK_ROWS)
+        )
+        return np.concatenate([block @ self.coefficients for block in blocks])
 
 
 def _parts(A: FloatArray, B: FloatArray, inner: FloatArray) -> list[FloatArray]:

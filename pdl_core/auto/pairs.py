@@ -32,6 +32,7 @@ def fit_pairs(
         y,
         by.seed,
         groups=by.groups,
+        times=by.times,
         n_trees=n_trees,
         tune=tune,
         metric=metric,

@@ -32,7 +32,7 @@ class AutoDifferenceRegressor(TableRegressor):
     Parameters
     ----------
     n_jobs : int, default=None
-        Threads for `fit`; -1 is all cores. Results do not depend on it.
+        Threads for fitting and predicting; -1 is all cores. Results do not depend on it.
     random_state : int, RandomState or None, default=None
     loss : {"auto", "absolute_error", "squared_error"}, default="auto"
         "absolute_error" aims at the median, and "squared_error" at the mean. "auto" aims at the median, unless

@@ -70,6 +70,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         What the encoder learned about each column: its type, unit, date order and levels.
     """
 
+    n_jobs: int | None = None
     random_state: Any
     snap: bool
     limits: Any
@@ -151,7 +152,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> FloatArray:
         """Predictions of shape (n_queries,). A DataFrame's columns are matched by name. NaN for a bad SMILES."""
         check_is_fitted(self)
-        return self.fitted_.estimate(self.fitted_.parse(X))[0].prediction
+        return self.fitted_.estimate(self.fitted_.parse(X), None, self.n_jobs)[0].prediction
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> FloatArray:
         """Lower and upper bounds, of shape (n_queries, 2), that hold the target for that share of new rows."""
@@ -167,7 +168,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         """
         check_coverage(coverage)
         check_is_fitted(self)
-        estimate, reasons = self.fitted_.estimate(self.fitted_.parse(X), progress)
+        estimate, reasons = self.fitted_.estimate(self.fitted_.parse(X), progress, self.n_jobs)
         table = estimate.table(coverage, index_of(X))
         return table.assign(flag=reasons) if flags else table
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from sklearn.utils import gen_batches
 
 from pdl_core.arrays import FloatArray
@@ -25,6 +26,7 @@ from pdl_core.data.encoder import Parsed
 from pdl_core.errors import InputError
 from pdl_core.outliers import without_codes
 from pdl_core.saving.state import State, floats, nest, part
+from pdl_core.threads import serial_algebra
 
 _BLOCK_ROWS = 4096
 
@@ -73,18 +75,26 @@ class CalibratedModel:
         rows = self.encoder.parse(X)
         return rows._replace(numbers=without_codes(rows.numbers, self.rows.codes)) if self.rows else rows
 
-    def predict(self, table: FloatArray, progress: Progress | None = None) -> ModelOutput:
-        """The model's output for laid-out rows, a block at a time."""
-        blocks = []
-        for block in gen_batches(len(table), _BLOCK_ROWS):
-            blocks.append(self.model.predict(table[block], self.target))
+    def predict(
+        self, table: FloatArray, progress: Progress | None = None, n_jobs: int | None = None
+    ) -> ModelOutput:
+        """The model's output for laid-out rows, in blocks that are the same for any ``n_jobs``."""
+        blocks, predict = list(gen_batches(len(table), _BLOCK_ROWS)), serial_algebra()(self.model.predict)
+        threads = Parallel(n_jobs if len(blocks) > 1 else 1, backend="threading", return_as="generator")
+        outputs = []
+        for output, block in zip(
+            threads(delayed(predict)(table[at], self.target) for at in blocks), blocks, strict=True
+        ):
+            outputs.append(output)
             if progress:
                 progress(block.stop, len(table))
-        return ModelOutput.join(blocks)
+        return ModelOutput.join(outputs)
 
-    def estimate(self, rows: Parsed, progress: Progress | None = None) -> tuple[Estimate, list[str]]:
+    def estimate(
+        self, rows: Parsed, progress: Progress | None = None, n_jobs: int | None = None
+    ) -> tuple[Estimate, list[str]]:
         """Each row's estimate, and why it is unusual. Unusual rows are also counted in a warning."""
-        output, error, flags = self._assess(rows, lay_out(self.encoder, rows), progress)
+        output, error, flags = self._assess(rows, lay_out(self.encoder, rows), progress, n_jobs)
         return Estimate(self.target.clip(output.prediction), error, self.calibration, self.target), flags
 
     def explain(self, rows: Parsed) -> pd.DataFrame:
@@ -129,10 +139,10 @@ class CalibratedModel:
         )
 
     def _assess(
-        self, rows: Parsed, table: FloatArray, progress: Progress | None = None
+        self, rows: Parsed, table: FloatArray, progress: Progress | None = None, n_jobs: int | None = None
     ) -> tuple[ModelOutput, FloatArray, list[str]]:
         """The output, expected errors and flags of ``rows``, which ``table`` lays out. NaN if unreadable."""
-        output = self.predict(table, progress)
+        output = self.predict(table, progress, n_jobs)
         error = self.training_range.widen(self.calibration.expected_error(output.signs), table)
         if self.least_widening:
             error = self._unseen.widen(error, rows, table, self.least_widening)

@@ -38,7 +38,7 @@ def build_index(points: FloatArray) -> NeighborIndex:
 
 class _Scan:
     def __init__(self, points: FloatArray) -> None:
-        self._points = points
+        self._points = np.ascontiguousarray(points)
         self.sweep: IntArray = np.arange(len(points))
 
     def query(self, points: FloatArray, k: int) -> tuple[FloatArray, IntArray]:
@@ -46,8 +46,10 @@ class _Scan:
         # a plain sort does the work of a stable argsort in a third of the time.
         row_bits = SCAN_MAX_ROWS - 1
         nearest = np.empty((len(points), k), dtype=np.int64)
+        scratch = np.empty((min(64, len(points)), len(self._points)))
         for at in range(0, len(points), 64):
-            keys = cdist(points[at : at + 64], self._points, "sqeuclidean").view(np.int64)
+            block = np.ascontiguousarray(points[at : at + 64])
+            keys = cdist(block, self._points, "sqeuclidean", out=scratch[: len(block)]).view(np.int64)
             keys &= ~row_bits
             keys |= self.sweep
             keys.partition(k - 1, axis=1)
