@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -20,18 +20,14 @@ from common import (
     split,
 )
 from scipy.spatial.distance import cdist
+from scipy.stats import gmean
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
-from pdl_core import (
-    AutoDifferenceRegressor,
-    ConformalRegressor,
-    DNNRegressor,
-    PairwiseDifferenceRegressor,
-    save_model,
-)
+import pdl_core
+from pdl_core import AutoDifferenceRegressor, DNNRegressor, PairwiseDifferenceRegressor, save_model
 from pdl_core.arrays import FloatArray
 from pdl_core.data import Dataset, DataSpec, load
 
@@ -89,7 +85,7 @@ def when_wrapped(data: Dataset) -> Scores:
         "DNNR": DNNRegressor(),
         "PDR": pairs,
     }.items():
-        model = ConformalRegressor(estimator, 0).fit(data.X.iloc[train[:150]], data.y[train[:150]])
+        model = pdl_core.ConformalRegressor(estimator, 0).fit(data.X.iloc[train[:150]], data.y[train[:150]])
         scores[f"covered, {name}"] = covered(table := model.predict_table(X), y)
         for column in levels:
             new = model.predict_table(X.assign(**{column: "never seen"}), flags=True)
@@ -114,6 +110,36 @@ def with_typos(seed: int) -> Scores:
             f"{kind.__name__}, {name}": errors[name] / errors["none"] for name in ("target", "feature")
         }
     return scores
+
+
+def drifting_series(
+    data: Path, n_each: int, n_rows: int = 400
+) -> Iterator[tuple[str, FloatArray, FloatArray]]:
+    """Stretches of the gas turbine's hourly NOx, and series whose level, slope or features drift."""
+    years = pd.concat(map(pd.read_csv, sorted(data.glob("dnnr_base/gas_turbine/*.csv")))).drop(columns="CO")
+    for start in np.linspace(0, len(years) - n_rows, n_each).astype(int):
+        rows = years[start : start + n_rows]
+        yield "gas turbine", rows.drop(columns="NOX").to_numpy(), rows["NOX"].to_numpy()
+    for seed in range(n_each):
+        rng = np.random.default_rng(seed)
+        X, walk = rng.normal(size=(n_rows, 4)), rng.normal(0, 0.1, n_rows).cumsum()
+        X[:, 1] += walk * (seed % 4 == 3)
+        drift = [walk, np.linspace(0, 3, n_rows), walk * X[:, 0], walk / 2][seed % 4]
+        yield "generated", X, 2 * X[:, 0] + np.sin(2 * X[:, 1]) + drift + rng.normal(0, 0.3, n_rows)
+
+
+def on_later_rows(X: FloatArray, y: FloatArray) -> Scores:
+    """Fit on the first three quarters."""
+    n = len(y) * 3 // 4
+    model = AutoDifferenceRegressor(random_state=0).fit(X[:n], y[:n], times=np.arange(n))
+    table, (low, high) = model.predict_table(X[n:]), model.cv_interval_
+    error = np.abs(table["prediction"] - y[n:]).mean()
+    ratio = model.cv_scores_.loc["auto", "mae"] / error
+    return {
+        "covered": covered(table, y[n:]),
+        "reported over true": ratio,
+        "MAE in its interval": low < error < high,
+    }
 
 
 def show(table: pd.DataFrame) -> None:
@@ -145,6 +171,52 @@ def shift(data: Path = DATA, results: Gather = None) -> None:
     show(pd.DataFrame({"covered, shifted": on_real_tables(data, covered_when_shifted, results)}))
 
 
+def drift(data: Path = DATA, stretches: int = 12) -> None:
+    """With times: the coverage of the next 100 rows after 300, and the reported MAE over theirs."""
+    table = pd.DataFrame(
+        {"series": name} | on_later_rows(X, y) for name, X, y in drifting_series(data, stretches)
+    )
+    means = {"covered": "mean", "reported over true": gmean, "MAE in its interval": "mean"}
+    print(table.round(2).to_string(), table.groupby("series").agg(means).round(3).to_string(), sep="\n\n")
+
+
+def accuracy(data: Path = DATA, rows: int = 150, results: Gather = None) -> None:
+    """The geometric mean of the real tables' MAEs, aiming at the median. It also runs on release 0.2.0."""
+
+    def mae(table: Dataset) -> float:
+        (train, test), model = split(len(table.y)), AutoDifferenceRegressor(random_state=0)
+        model.set_params(**{"loss": "absolute_error"} if hasattr(model, "loss") else {})
+        model.fit(table.X.iloc[train[:rows]], table.y[train[:rows]])
+        return float(np.abs(model.predict(table.X.iloc[test[:400]]) - table.y[test[:400]]).mean())
+
+    print(f"{gmean(on_real_tables(data, mae, results)):.5g}")
+
+
+def predict(rows: int = 100_000) -> None:
+    """The whole of pdlab predict, beside pandas and ExtraTrees on one thread. It also runs on release 0.2.0."""
+    X, y = make_friedman1(1000 + rows, 10, noise=1, random_state=0)
+    table = pd.DataFrame(X.round(4)).add_prefix("x")
+    model, peer = AutoDifferenceRegressor(-1, 0), ExtraTreesRegressor(random_state=0)
+    for one in (model, peer):
+        one.fit(table[:1000], y[:1000]).predict(table[:10])
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, f"{folder}/model.pdl")
+        table[1000:].to_csv(f"{folder}/new.csv", index=False)
+        start = perf_counter()
+        new = pd.read_csv(f"{folder}/new.csv")
+        new.assign(prediction=peer.predict(new)).to_csv(f"{folder}/theirs.csv", index=False)
+        theirs = perf_counter() - start
+        ours = timed_command(folder, "predict model.pdl new.csv --out ours.csv")[0]
+    print(f"{rows:,} rows: {ours:.1f} s, {ours / theirs:.1f} times ExtraTrees' {theirs:.1f} s")
+
+
+def timed_command(folder: str, line: str) -> tuple[float, str]:
+    """The seconds that a pdlab command takes, and what it prints."""
+    command, start = [sys.executable, "-m", "pdl_flows.cli", *line.split()], perf_counter()
+    printed = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+    return perf_counter() - start, printed
+
+
 def typos(seeds: int = 20) -> None:
     """The harm of one wild cell, to Auto and to DNNR."""
     show(pd.DataFrame(map(with_typos, range(seeds))))
@@ -160,11 +232,7 @@ def wide(n_columns: int = 1000) -> None:
     theirs = perf_counter() - start
     with tempfile.TemporaryDirectory() as folder:
         X.assign(y=y).to_csv(f"{folder}/wide.csv", index=False)
-        command = [sys.executable, "-m", "pdl_flows.cli", "fit", "wide.csv"]
-        command += ["--target", "y", "--out", "wide.pdl", "--workers", "1"]
-        start = perf_counter()
-        printed = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-        ours = perf_counter() - start
+        ours, printed = timed_command(folder, "fit wide.csv --target y --out wide.pdl --workers 1")
     named = ", ".join(re.findall(r"\bx\d+\b", printed)[:2])
     times = f"{ours:.1f} s, {ours / theirs:.1f} times ExtraTrees' {theirs:.1f} s"
     print(f"200 x {n_columns:,}: {times}; x17 and x600 matter, and it names {named}")
@@ -197,4 +265,4 @@ def large(data: Path = DATA, threads: int = 2) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)  # Unusual rows are what this feeds it.
-    run_part(__doc__, trust, wrapped, shift, typos, large, wide)
+    run_part(__doc__, trust, wrapped, shift, drift, accuracy, typos, predict, large, wide)
