@@ -1,17 +1,22 @@
 """A batch of good rows that are not copies of each other."""
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from pdl_core.arrays import FloatArray, IntArray
 
 
-def spread_out(scores: FloatArray, places: FloatArray, n: int, radius: float) -> IntArray:
+def spread_out(
+    scores: FloatArray, places: FloatArray, n: int, radius: float, taken: FloatArray | None = None
+) -> IntArray:
     """The n best rows, of which no two are within ``radius`` in every column of ``places``.
 
-    When no such row is left, the radius is halved.
+    They keep as far from the places that are ``taken``. When no such row is left, the radius is halved.
     """
     chosen: list[int] = []
     gaps, left = np.full(len(scores), np.inf), np.ones(len(scores), dtype=bool)
+    if taken is not None and len(taken):
+        gaps = pairwise_distances_argmin_min(places, taken, metric="chebyshev")[1]
     for _ in range(min(n, len(scores))):
         while radius > gaps[left].max():
             radius = radius / 2 if gaps[left].any() else 0.0

@@ -17,6 +17,7 @@ from pdl_core.data.schema import Column, notify
 from pdl_core.data.spec import find_column
 from pdl_core.decisions.space import ORDERED, Allowed
 from pdl_core.errors import InputError, unknown_name
+from pdl_core.phrases import listing
 
 
 def split_values(schema: Schema, settings: Iterable[str], flag: str) -> dict[str, str]:
@@ -29,16 +30,14 @@ def split_ranges(schema: Schema, settings: Iterable[str]) -> dict[str, list[str]
     return {column.name: _pieces(column, text) for column, text in _split(schema, settings, "--vary")}
 
 
-def read_values(schema: Schema, values: Mapping[str, Any], flag: str) -> dict[str, Any]:
+def read_values(schema: Schema, values: Mapping[str, Any]) -> dict[str, Any]:
     """Each column's value as `Schema.apply` gives it."""
-    return {
-        column.name: _read(schema, column, [value], flag)[0] for column, value in _by_column(schema, values)
-    }
+    return {column.name: _read(schema, column, [value])[0] for column, value in _by_column(schema, values)}
 
 
 def read_allowed(schema: Schema, vary: Mapping[str, Any], fix: Mapping[str, Any]) -> Allowed:
     """The ranges and levels that ``vary`` and ``fix`` leave."""
-    fixed = read_values(schema, fix, "--fix")
+    fixed = read_values(schema, fix)
     allowed = {
         column.name: [value] * (2 if column.role in ORDERED else 1)
         for column, value in _by_column(schema, fixed)
@@ -47,10 +46,10 @@ def read_allowed(schema: Schema, vary: Mapping[str, Any], fix: Mapping[str, Any]
         if column.name in fixed:
             raise InputError(f"{column.name!r} cannot be both fixed and varied")
         cells = list(given) if pd.api.types.is_list_like(given) else [given]
-        values = _read(schema, column, cells, "--vary")
+        values = _read(schema, column, cells)
         if column.role in ORDERED and (len(values) != 2 or values[0] > values[1]):
             raise InputError(
-                f"--vary {column.name}={':'.join(map(str, cells))}: give LOW:HIGH, the lower value first"
+                f"the range of {column.name!r} needs two ends, the lower value first; got {listing(map(str, cells))}"
             )
         allowed[column.name] = values
     return allowed
@@ -123,17 +122,17 @@ def _pieces(column: Column, text: str) -> list[str]:
     return pieces
 
 
-def _read(schema: Schema, column: Column, texts: list[Any], flag: str) -> list[Any]:
+def _read(schema: Schema, column: Column, texts: list[Any]) -> list[Any]:
     try:
         X, notices = replace(schema, columns=(column,), labels="text").convert(
             pd.DataFrame({column.name: texts})
         )
     except InputError as error:
         cause = getattr(error, "cause", str(error)).removeprefix(f"column {column.name!r}, ")
-        raise InputError(f"{flag} {column.name}: {cause.split(': ', 1)[-1]}") from None
+        raise InputError(f"the value given for {column.name!r}: {cause.split(': ', 1)[-1]}") from None
     values = X[column.name]
     if values.empty or values.isna().any():
-        raise InputError(f"{flag} {column.name}: give a value")
+        raise InputError(f"give a value for {column.name!r}")
     if column.role == "nominal" and len(new := values[~values.isin(column.levels)]):
         raise unknown_name(f"level of {column.name!r},", new.iloc[0], column.levels)
     notify(notices)

@@ -41,8 +41,8 @@ def fill_to_total(
     shares: FloatArray, total: float, low: FloatArray, high: FloatArray, steps: FloatArray
 ) -> FloatArray:
     """Rows near ``shares`` that sum to ``total``, within the bounds and in whole steps. NaN where none was found."""
-    widths, bracket = high - low, np.ones((len(shares), 2)) * [-1, 1]
-    for _ in range(40):  # Bisect for a shift of every share by the same part of its range.
+    widths, bracket = (high - low) * (shares != 0), np.ones((len(shares), 2)) * [-1, 1]
+    for _ in range(40):  # Bisect for a shift of every share that is present by the same part of its range.
         shift = bracket.mean(axis=1)
         too_much = np.clip(shares + shift[:, None] * widths, low, high).sum(axis=1) > total
         bracket[np.arange(len(shares)), too_much.astype(int)] = shift

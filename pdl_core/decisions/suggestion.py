@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -30,6 +31,8 @@ MOST_SUGGESTIONS = 1000
 _GIVEN_APART = 0.08
 _SEARCHED_APART = 0.25  # A search could offer any number of rows beside its best one.
 _SEARCH_ROWS, _SEARCH_PARENTS, _SEARCH_ROUNDS = 1500, 50, 3
+_MOST_HITS, _FEWEST_OTHERS = 0.1, 7  # as a share of the finished rows, and as a number
+_PULL_OF_A_HIT = 15.0  # standard deviations of the score, for a whole range's distance in every column
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,11 @@ def suggest(
         table.attrs = shown.attrs  # the units
         return table
     table = as_table(candidates)
-    rows = fitted.encoder.parse(table)
+    rows = fitted.parse(table)
     kept = allowed_rows(schema, table, allowed)
+    kept = kept[rows.unreadable[kept] == ""]
+    if not len(kept):
+        raise InputError(f"no candidate can be read (the first: {next(filter(None, rows.unreadable))})")
     added = _choose(fitted, rows.take(kept), request)
     return beside(pd.DataFrame(table).iloc[kept[added.index]], added)
 
@@ -77,15 +83,41 @@ def _acquisition(fitted: CalibratedModel, maximize: bool) -> Callable[[FloatArra
 
     A model may predict where a row would rank among the finished experiments, as a normal score: a few
     dreadful results then count for less, and the step from good to best for more. Otherwise the score is
-    its prediction.
+    its prediction. If the results hold `_hits`, the score falls steeply with the distance from them.
     """
     training, sign = fitted.training, 1 if maximize else -1
-    y = training.y[training.kept]
-    scores = ndtri((rankdata(sign * y) - 0.5) / len(y))
-    ranker = fitted.model.ranker(
-        _evened(fitted, training.table[training.kept]), scores / (scores.std() or 1.0)
-    )
-    return lambda table: ranker(_evened(fitted, table)) if ranker else sign * fitted.predict(table).middle
+    y, done = sign * training.y[training.kept], _evened(fitted, training.table[training.kept])
+    normal_scores = ndtri((rankdata(y) - 0.5) / len(y))
+    ranker, hits = fitted.model.ranker(done, normal_scores / (normal_scores.std() or 1.0)), _hits(y)
+
+    def score(table: FloatArray) -> FloatArray:
+        evened = _evened(fitted, table)
+        scores = ranker(evened) if ranker else sign * fitted.predict(table).middle
+        if not len(hits):
+            return scores
+        new, old = fitted.model.dense(evened), fitted.model.dense(done)
+        ranges = np.ptp(old, axis=0)
+        ranges = np.where(ranges > 1e-9, ranges, np.inf) * np.sqrt(len(ranges))
+        return scores - _PULL_OF_A_HIT * cdist(new / ranges, old[hits] / ranges).min(axis=1)
+
+    return score
+
+
+def _hits(y: FloatArray) -> IntArray:
+    """The rows, a tenth at most, that lead all others by over twice the others' whole range.
+
+    No model learns from so few rows where such results lie, and their ranks hide how far they lead.
+
+    Examples
+    --------
+    >>> _hits(np.array([1, 3, 2, 90, 5, 4, 6, 2.0])), len(_hits(np.arange(20.0)))
+    (array([3]), 0)
+    """
+    order = np.argsort(-y, kind="stable")
+    for n in range(1, min(max(1, int(_MOST_HITS * len(y))), len(y) - _FEWEST_OTHERS) + 1):
+        if y[order[n - 1]] - y[order[n]] > 2 * (y[order[n]] - y[order[-1]]):
+            return order[:n]
+    return order[:0]
 
 
 def _choose(fitted: CalibratedModel, rows: Parsed, request: BatchRequest) -> pd.DataFrame:
@@ -94,10 +126,9 @@ def _choose(fitted: CalibratedModel, rows: Parsed, request: BatchRequest) -> pd.
     evened = _evened(fitted, table)
     # Two levels that training never saw are encoded alike, yet they are two experiments.
     repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
-    new = np.flatnonzero(~repeats & ~_is_finished(fitted, evened))
-    _check_enough(len(new), request.n)
-    scores = _acquisition(fitted, request.maximize)(table[new])
-    chosen = new[spread_out(scores, _places(evened[new]), request.n, _GIVEN_APART)]
+    new = np.flatnonzero(~repeats & ~_is_among(evened, _evened(fitted, fitted.training.table)))
+    score = _acquisition(fitted, request.maximize)
+    chosen = new[_batch(fitted, evened[new], lambda at: score(table[new[at]]), request.n, _GIVEN_APART)]
     return _predictions(fitted, rows, chosen, request)
 
 
@@ -118,13 +149,12 @@ def _search(
         rows = encoder.parse(encoder.schema_.show(values), quiet=True)
         table = lay_out(encoder, rows)
         evened = _evened(fitted, table)
-        scores, places = score(table), _places(evened)
+        scores = score(table)
         if rounds_left:
-            parents = spread_out(scores, places, _SEARCH_PARENTS, _SEARCHED_APART / 2)
+            parents = spread_out(scores, evened / _ranges(evened), _SEARCH_PARENTS, _SEARCHED_APART / 2)
             values = pd.concat([values, space.vary(values.iloc[rng.choice(parents, _SEARCH_ROWS // 2)], rng)])
-    new = np.flatnonzero(~_is_finished(fitted, evened))
-    _check_enough(len(new), request.n)
-    chosen = new[spread_out(scores[new], places[new], request.n, _SEARCHED_APART)]
+    new = np.flatnonzero(~_is_among(evened, _evened(fitted, fitted.training.table)))
+    chosen = new[_batch(fitted, evened[new], lambda at: scores[new[at]], request.n, _SEARCHED_APART)]
     added = _predictions(fitted, rows, chosen, request)
     return values.loc[added.index], added
 
@@ -144,16 +174,39 @@ def _predictions(
 
 
 def best_so_far(fitted: CalibratedModel, maximize: bool) -> float:
-    """The best finished result that is no typing error."""
+    """The best result among the training rows."""
     y = fitted.training.y[fitted.training.kept]
     return float(y.max() if maximize else y.min())
 
 
-def _check_enough(n_new: int, n: int) -> None:
-    if not n_new:
+def is_trained_on(fitted: CalibratedModel, X: pd.DataFrame, y: FloatArray) -> np.ndarray:
+    """Whether each row, with its result, is one of the training rows."""
+    if (training := fitted.rows) is None:
+        return np.zeros(len(y), dtype=bool)
+    if (found := np.isin(y, training.y)).any():
+        table = lay_out(fitted.encoder, fitted.encoder.parse(X[found], quiet=True))
+        found[found] = _is_among(np.c_[table, y[found]], np.c_[training.table, training.y])
+    return found
+
+
+def _batch(
+    fitted: CalibratedModel, evened: FloatArray, score: Callable[[IntArray], FloatArray], n: int, apart: float
+) -> IntArray:
+    """The positions of n untried rows with high scores, apart from each other and from the pending rows.
+
+    Pending rows are those of the training table that had no result. If every row is one, that table listed
+    the candidates, and they are chosen from.
+    """
+    if not len(evened):
         raise InputError("every candidate repeats a finished experiment; give others, or wider ranges")
-    if n_new < n:
-        notify([f"Only {count(n_new, 'experiment')} of the {n:,} asked for would repeat no other."])
+    pending = _evened(fitted, fitted.training.pending)
+    if not len(free := np.flatnonzero(~_is_among(evened, pending))):
+        notify(["Every candidate is in the training table without a result, so these are chosen among them."])
+        free, pending = np.arange(len(evened)), pending[:0]
+    if len(free) < n:
+        notify([f"Only {count(len(free), 'experiment')} of the {n:,} asked for would repeat no other."])
+    ranges = _ranges(evened[free])
+    return free[spread_out(score(free), evened[free] / ranges, n, apart, pending / ranges)]
 
 
 def _evened(fitted: CalibratedModel, table: FloatArray) -> FloatArray:
@@ -168,15 +221,15 @@ def _evened(fitted: CalibratedModel, table: FloatArray) -> FloatArray:
     return evened
 
 
-def _is_finished(fitted: CalibratedModel, evened: FloatArray) -> np.ndarray:
-    """Whether each row equals a training row, but for what converting a unit does to the last digits."""
-    finished = {row.tobytes() for row in _evened(fitted, fitted.training.table).round(7) + 0.0}
-    return np.array([row.tobytes() in finished for row in evened.round(7) + 0.0], dtype=bool)
+def _is_among(rows: FloatArray, others: FloatArray) -> np.ndarray:
+    """Whether each row equals one of the others, but for what converting a unit does to the last digits."""
+    known = {row.tobytes() for row in others.round(7) + 0.0}
+    return np.array([row.tobytes() in known for row in rows.round(7) + 0.0], dtype=bool)
 
 
-def _places(table: FloatArray) -> FloatArray:
-    """The rows in shares of their own ranges. Another level is a whole range away."""
-    return table / np.maximum(np.ptp(table, axis=0), 1e-12)
+def _ranges(table: FloatArray) -> FloatArray:
+    """The units in which rows count as near or far. Another level is a whole range away."""
+    return np.maximum(np.ptp(table, axis=0), 1e-12)
 
 
 def _finished_numbers(fitted: CalibratedModel) -> pd.DataFrame:

@@ -91,3 +91,42 @@ def test_every_decade_of_a_wide_column_is_searched(doses):
     assert all(value == float(f"{value:.2g}") or value == max(doses) for value in rows["dose"])
     assert 40 < rows["even"].median() < 60
     assert drawn(space_of(done, dose=[2, 3.5]))["dose"].between(2, 3.5).all()
+
+
+@pytest.mark.parametrize("filler", [1, 5])
+@pytest.mark.parametrize(("n_rows", "n_shares"), [(20, 3), (40, 5), (60, 12)])
+def test_a_total_stays_within_the_rows_when_the_filler_is_not_listed(n_rows, n_shares, filler):
+    rng = np.random.default_rng(n_rows)
+    done = pd.DataFrame(rng.dirichlet([1] * n_shares + [filler], n_rows)[:, :-1] * 100 // 1).add_prefix("s")
+    shares, most = list(done), done.sum(axis=1).max()
+    done.insert(1, "heat", rng.integers(200, 400, n_rows))
+    for allowed in ({}, {"s0": [15, 15]}, {"s0": [5, 12]}):
+        rows = drawn(space_of(done, **allowed))
+        assert len(rows.drop_duplicates()) > 100 and rows[shares].sum(axis=1).max() <= most
+    assert drawn(space_of(done, **dict.fromkeys(shares, (0, 100))))[shares].sum(axis=1).max() > 150
+
+
+@pytest.mark.parametrize("total", [None, 100])
+def test_recipes_have_as_many_ingredients_as_the_rows_had_in_new_combinations(total):
+    rng, amounts = np.random.default_rng(0), np.zeros((24, 8))
+    for row in amounts:
+        first, second = rng.integers(10, 90, 2)
+        row[rng.choice(8, 2, replace=False)] = first, total - first if total else second
+    rows = drawn(space_of(pd.DataFrame(amounts).add_prefix("s")))
+    assert (rows > 0).sum(axis=1).max() == 2
+    assert len((rows > 0).drop_duplicates()) > len(np.unique(amounts > 0, axis=0))
+
+
+def test_columns_that_move_together_stay_together_and_independent_ones_reach_their_corners():
+    rng = np.random.default_rng(0)
+    done = pd.DataFrame(rng.uniform(0, 100, (40, 3)).round(), columns=["inlet", "a", "b"])
+    rows = drawn(space_of(done.assign(outlet=done["inlet"] - rng.integers(5, 15, 40))))
+    assert (rows["inlet"] - rows["outlet"]).between(5, 14).all()
+    assert (rows["a"] + rows["b"]).max() == done["a"].max() + done["b"].max()
+
+
+def test_values_that_no_row_could_have_are_still_searched_with_a_notice():
+    done = mixture(np.random.default_rng(0), 40, 4, 100, 0).iloc[:, :3]
+    with pytest.warns(UserWarning, match="No training row is like"):
+        rows = drawn(space_of(done, **dict.fromkeys(done, (38, 40))))
+    assert rows.min(axis=None) >= 38

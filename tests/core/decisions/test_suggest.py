@@ -4,6 +4,7 @@ import pytest
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, save_model
 from pdl_core.data import InputNotice
+from pdl_core.decisions.suggestion import best_so_far
 
 pytestmark = pytest.mark.filterwarnings("ignore::pdl_core.data.InputNotice")
 
@@ -80,3 +81,34 @@ def test_an_optimum_among_the_small_values_of_a_wide_column_is_found(seed):
     for chosen in (model.suggest(rows[40:], 3), model.suggest(n=3)):
         assert np.log10(chosen["dose"]).between(-4, -1).all()
         assert abs(np.log10(chosen["dose"]) + 2.5).min() < 0.5
+
+
+@pytest.mark.parametrize(("seed", "sign"), [(0, 1), (1, -1)])
+def test_a_screens_one_hit_is_the_best_result_and_suggestions_lie_near_it(seed, sign):
+    rng = np.random.default_rng(seed)
+    rows, y = recipes(30, seed).assign(c=rng.random(30).round(2)), rng.uniform(1, 6, 30)
+    rows.loc[7], y[7] = [0.2, 0.8, "Ni", 0.5], 80
+    model = AutoDifferenceRegressor(random_state=0).fit(rows, sign * y)
+    assert best_so_far(model.fitted_, sign > 0) == sign * 80
+    for candidates in (None, POOL.assign(c=rng.random(600))):
+        chosen = model.suggest(candidates, maximize=sign > 0)
+        assert (chosen[["a", "b", "c"]] - [0.2, 0.8, 0.5]).abs().max(axis=None) < 0.35
+        assert set(chosen["metal"]) == {"Ni"} and chosen["p_better"].max() < 0.5
+
+
+def test_rows_that_await_their_result_are_not_suggested_again_unless_there_are_no_others(model, tmp_path):
+    pending = pd.concat([model.suggest(POOL), model.suggest()])[list(POOL)]
+    waiting = AutoDifferenceRegressor(random_state=0).fit(DONE, model.fitted_.training.y, pending=pending)
+    save_model(waiting, tmp_path / "m.pdl")
+    for candidates in (POOL, None):
+        chosen = load_model(tmp_path / "m.pdl").suggest(candidates)
+        assert len(chosen) == 5 and chosen.merge(pending).empty
+    with pytest.warns(InputNotice, match="without a result"):
+        assert len(waiting.suggest(pd.concat([DONE, pending]), 3).merge(pending)) == 3
+
+
+def test_an_error_names_no_flag(model):
+    for bad in ({"vary": {"a": (2, 1)}}, {"fix": {"a": "much"}}, {"fix": {"a": None}}):
+        with pytest.raises(InputError, match="'a'") as error:
+            model.suggest(**bad)
+        assert "--" not in str(error.value)
