@@ -36,23 +36,28 @@ class ChosenArm:
     mlflow_name: str | None = None
 
     @property
-    def title(self) -> str:
-        return f"{self.label}, {self.method.name}"
+    def name(self) -> str:
+        return self.label if self.method.name == DEFAULT_METHOD else f"{self.label} {self.method.name}"
 
-    def regressor(self, seed: int, n_jobs: int | None) -> AutoDifferenceRegressor | ConformalRegressor:
-        """Unfitted. It trains on every row, except those that a weighting holds out."""
+    def regressor(self, seed: int | None, n_jobs: int | None) -> AutoDifferenceRegressor | ConformalRegressor:
+        """Unfitted, by default with the config's seed. It trains on every row that no weighting holds out."""
         config = self.config
+        seed = config.protocol.seed if seed is None else seed
         settings = {
             "validation": config.protocol.validation,
             "engine": config.engine,
             "max_pairs": config.max_pairs,
         }
-        estimator, grid = build_estimator(self.model, self.method, seed, n_jobs=n_jobs, **settings)
+        estimator, search = build_estimator(self.model, self.method, seed, n_jobs=n_jobs, **settings)
         if isinstance(estimator, AutoDifferenceRegressor):
-            if grid:
-                raise InputError(f"{self.label} has a grid, which only pdlab run searches for Auto")
+            if estimator.replicates == "auto":
+                estimator.set_params(replicates=config.protocol.replicates)
+            if search:
+                raise InputError(
+                    f"{self.label} has a grid or is tuned, and only pdlab run does that for Auto"
+                )
             return estimator
-        # As in a fold, no row is left out, and a weighting sees errors in standard deviations of the target.
+        # As in a fold, a weighting sees errors in standard deviations of the target.
         scaling = (
             "standard"
             if self.model.entry.standardise_target
@@ -60,7 +65,9 @@ class ChosenArm:
             if self.method.weighting
             else "raw"
         )
-        return ConformalRegressor(estimator, seed, grid=grid or None, target_scaling=scaling, drop_wild=False)
+        return ConformalRegressor(
+            estimator, seed, search=search, target_scaling=scaling, replicates=config.protocol.replicates
+        )
 
     @property
     def tags(self) -> dict[str, str]:
@@ -79,12 +86,14 @@ class ChosenArm:
         return {module.path: module.source for module in modules if module.path not in withheld}
 
 
-def named_arm(model: str | None, method: str | None) -> ChosenArm:
-    """A model and a method with their default parameters."""
+def named_arm(model: str | None, method: str | None, trials: int | None = None) -> ChosenArm:
+    """A model and a method with their default parameters, or tuned with so many ``trials``."""
     model, method = model or DEFAULT_LEARNER, method or DEFAULT_METHOD
-    config = Config.model_validate({"name": "fit", "data": ["any"], "models": [model], "methods": [method]})
+    entry = model if trials is None else {"name": model, "tune": {"trials": trials}}
+    settings = {"models": [entry], "methods": [method], "protocol": {"seed": 0}}
+    config = Config.model_validate({"name": "fit", "data": ["any"], **settings})
     config.check_names()
-    return _arm_in(config, model, method)
+    return replace(_arm_in(config, model, method), model=config.models[0].model)  # No metric sets its loss.
 
 
 class ArmSource:
@@ -115,7 +124,7 @@ class ArmSource:
         if withheld := _withheld(self.config):
             sentences.append(
                 f"The record leaves out {listing(withheld)}, which may hold secrets, "
-                "so this model may differ from the arm that was scored."
+                "so this model may differ from the one that was scored."
             )
         best = best_arm(self.experiment, name, model, method)
         arm, experiment = _arm_in(self.config, best.model, best.method), self.experiment.name
@@ -123,7 +132,9 @@ class ArmSource:
         units = (unit for unit in self.manifest.units if unit.dataset == name and model in (None, unit.model))
         if sum(method in (None, one) for unit in units for one in unit.methods) > 1:
             lead = "is significant" if best.significant else "is not significant"
-            sentences.append(f"The best arm of {experiment!r} on {name!r} is {arm.title}. Its lead {lead}.")
+            sentences.append(
+                f"In {experiment!r}, {arm.label} {best.method} did best on {name!r}. Its lead {lead}."
+            )
             sentences.append(best.sentence)
             tags["lead_is_significant"] = str(best.significant).lower()
         mlflow_name = self.manifest.tracking.get("experiment") or experiment
@@ -159,7 +170,7 @@ def _arm_in(config: Config, title: str, method_name: str) -> ChosenArm:
     methods = {method.name: method for method in config.methods_of(models[title])}
     if method_name not in methods:
         raise unknown_name("method", method_name, methods)
-    return ChosenArm(title, models[title].model, methods[method_name], config)
+    return ChosenArm(title, config.model_of(models[title]), methods[method_name], config)
 
 
 def _withheld(config: Config) -> list[str]:
@@ -192,7 +203,10 @@ def _first_config(name: str, manifest: Manifest) -> Config:
         raise InputError(
             f"experiment {name!r} does not record what {labels[0]!r} stands for; run it once more"
         )
-    settings |= {"protocol": {"validation": manifest.protocol["validation"]}, "models": list(models.values())}
+    settings |= {
+        "protocol": {key: manifest.protocol[key] for key in ("validation", "seed")},
+        "models": list(models.values()),
+    }
     config = Config.model_validate({"name": name, "data": ["any"], **settings})
     config.check_names()
     return config

@@ -65,7 +65,7 @@ def test_a_number_that_is_another_rows_id_is_pointed_out(folder, capsys):
         ({"baseline": "51"}, "from 1 to 50"),
         ({"baseline": "1", "changes": ["coats=2"]}, "not both"),
         ({"changes": ["coat=2"]}, "did you mean 'coats'"),
-        ({"changes": ["coats=many"]}, "--set coats: .*many"),
+        ({"changes": ["coats=many"]}, "given for 'coats': .*many"),
         ({"changes": ["coats="]}, "give a value"),
         ({"changes": ["cure=ovne"]}, "did you mean 'oven'"),
         ({"changes": ["batch=2 m"]}, "'m'.*'kg'"),

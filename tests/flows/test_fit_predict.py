@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import subprocess
 import sys
 import time
@@ -7,9 +8,12 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import KFold, cross_val_predict
 
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, read_table, save_model
-from pdl_flows.cli import fit_summary, progress
+from pdl_flows.cli import fit_summary, fitting, progress
+from pdl_flows.cli.decide import compare, suggest
 from pdl_flows.cli.model import fit, predict
 
 
@@ -33,10 +37,13 @@ def predicted(folder, text, model="houses.pdl", **options):
         return list(csv.reader(file))
 
 
-def test_fit_prints_errors_baselines_features_and_anchors(folder, capsys):
+def test_fit_prints_the_error_its_rivals_and_its_drivers_in_25_lines(folder, capsys):
     fit(str(folder / "houses.csv"), folder / "again.pdl", target=["price"], home=folder / "home")
-    printed = capsys.readouterr().out
-    assert all(word in printed for word in ("MAE", "always the mean", "linear regression", "town", "anchor"))
+    printed = "".join(capsys.readouterr())
+    assert all(
+        word in printed for word in ("95% interval", "boosting", "Always the median", "most with area")
+    )
+    assert len([line for line in printed.splitlines() if "so far" not in line]) <= 25
     assert (folder / "again.pdl").read_bytes() == (folder / "houses.pdl").read_bytes()
     assert not (folder / "home").exists()
 
@@ -87,7 +94,7 @@ def test_a_column_called_prediction_is_kept_and_explain_names_training_rows(fold
     header, first = (folder / "houses.csv").read_text(encoding="utf-8").splitlines()[:2]
     rows = predicted(folder, f"{header},prediction\n{first},old\n", explain=True)
     assert rows[0][4:] == ["prediction_input", "prediction", "lower", "upper", "anchors"]
-    assert (rows[1][4], rows[1][-1].split()[0]) == ("old", "1")
+    assert (rows[1][4], rows[1][-1].split("; ")[0]) == ("old", f"row 2: {float(first.split(',')[-1]):g}")
 
 
 def test_a_model_saved_from_python(folder):
@@ -128,7 +135,7 @@ def test_an_input_is_never_overwritten(folder):
         fit(str(table), table / "model.pdl", target=["price"])
 
 
-def test_fit_replaces_only_a_model_or_an_empty_file(folder):
+def test_fit_replaces_only_a_model_or_an_empty_file(folder, no_summary):
     arguments = {"target": ["price"], "model": "Ridge"}
     for name, content in (("notes.txt", b"notes"), ("other.csv", (folder / "houses.csv").read_bytes())):
         (folder / name).write_bytes(content)
@@ -198,6 +205,9 @@ def test_an_arm_with_limits_flags_and_a_report(folder):
         ({"method": "L2"}, "did you mean 'pdr-L2'"),
         ({"model": "Ridje"}, "did you mean 'Ridge'"),
         ({"origin": "absent"}, "no experiment 'absent'"),
+        ({"tune": 5}, "--tune goes with --model"),
+        ({"loss": "squared_error", "model": "Ridge"}, "--loss is for Auto"),
+        ({"loss": "squared"}, "squared_error"),
         ({"limits": "5"}, "LOW:HIGH"),
         ({"limits": "0:100", "model": "Ridge"}, "row 2.*outside the limits"),
         ({"register": "a/b"}, "cannot name a registered model"),
@@ -232,3 +242,112 @@ def test_long_work_shows_progress_in_a_pipe(capsys, monkeypatch):
         while "Fitting: 2 of 6 steps done" not in printed and time.monotonic() < deadline:
             printed += capsys.readouterr().out
     assert "Fitting: 2 of 6 steps done" in printed and "Quick" not in printed
+
+
+def line_table(n, seed=0):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.uniform(size=(n, 2)).round(3), columns=["a", "b"])
+    return table.assign(y=(10 + 3 * table["a"] + 2 * table["b"] + rng.normal(0, 0.1, n)).round(2))
+
+
+@pytest.fixture
+def no_summary(monkeypatch):
+    """The summary fits a boosting model in every fold, which takes longer than most of these fits."""
+    monkeypatch.setattr(fitting, "print_summary", lambda fit: None)
+
+
+def fitted(folder, table, suffix="", **options):
+    table.to_csv(folder / "t.csv", index=False)
+    fit(f"{folder / 't.csv'}{suffix}", folder / "t.pdl", target=["y"], workers=1, **options)
+    return load_model(folder / "t.pdl")
+
+
+def test_with_a_time_column_the_error_is_that_of_later_rows(folder, capsys):
+    hours = np.arange(100)
+    table = line_table(100).assign(hour=hours, wear=(hours / 7).round(2), y=(hours / 10).round(2))
+    at_random = np.abs(
+        cross_val_predict(
+            ExtraTreesRegressor(10, random_state=0),
+            table[["wear"]],
+            table["y"],
+            cv=KFold(shuffle=True, random_state=0),
+        )
+        - table["y"]
+    ).mean()
+    in_time = fitted(folder, table, "::time=hour", model="ExtraTrees").cv_scores_["mae"].iloc[0]
+    assert in_time > 0.6 > 3 * at_random and "On later rows" in capsys.readouterr().out
+
+
+def test_anchors_and_the_rows_to_check_are_named_by_line_and_id(folder, capsys):
+    table = line_table(30).assign(sample=[f"S{n}" for n in range(30)])
+    table.loc[:2, "y"], table.loc[9, "y"] = np.nan, table["y"][9] + 2
+    fitted(folder, table)
+    assert f"row 11 (sample S9) is {table['y'][9]:g}" in capsys.readouterr().out
+    rows = predicted(folder, table[20:21].to_csv(index=False), "t.pdl", explain=True)
+    anchors = re.findall(r"row (\d+) \(sample S(\d+)\): ([\d.]+)", rows[1][-1])
+    assert anchors[0][1] == "20" and len(anchors) == rows[1][-1].count(";") + 1
+    assert all(int(line) == int(n) + 2 and float(y) == table["y"][int(n)] for line, n, y in anchors)
+
+
+def test_predict_scores_the_new_rows_that_have_the_target(folder, capsys, no_summary):
+    table = line_table(50)
+    model = fitted(folder, table[:30], model="Ridge")
+    table.loc[49, "y"] = np.nan
+    predicted(folder, table[25:].to_csv(index=False), "t.pdl")
+    mae, printed = np.abs(model.predict(table[30:49]) - table["y"][30:49]).mean(), capsys.readouterr().out
+    assert "trained on 5 of these rows" in printed
+    assert float(re.search(r"On 19 new rows .* missed by (\S+)", printed)[1]) == pytest.approx(mae, rel=0.05)
+
+
+@pytest.mark.parametrize("model", ["Ridge", "DNNR"])
+def test_a_typing_error_bends_any_model_only_with_keep_wild(folder, model, no_summary):
+    table = line_table(40)
+    table.loc[5, "y"] = 9999
+    bounded, wild = (
+        fitted(folder, table, model=model, keep_wild=keep).predict(table) for keep in (False, True)
+    )
+    assert bounded.max() < 30 and wild.max() > 200
+
+
+def test_the_loss_decides_between_the_median_and_the_mean(folder, no_summary):
+    table = line_table(32).assign(y=np.tile([0, 0, 0, 1.0], 8) * np.linspace(30, 50, 32))
+    median, mean = (
+        fitted(folder, table, loss=f"{kind}_error").predict(table).mean() for kind in ("absolute", "squared")
+    )
+    assert median < 5 and mean == pytest.approx(table["y"].mean(), rel=0.25)
+
+
+def test_tuning_beats_a_default_that_does_not_suit_the_table(folder, capsys):
+    table = line_table(12).eval("y = 10 + 3 * a + 2 * b")
+    alpha = fitted(folder, table, model="Ridge", tune=6).estimator_.alpha
+    assert alpha < 0.3 and f"Tuning chose alpha={float(f'{alpha:.4g}')}." in capsys.readouterr().out
+
+
+def test_a_bad_smiles_leaves_its_own_row_flagged_and_empty(folder, no_summary):
+    pytest.importorskip("rdkit")
+    tails = ["C", "CC", "CCC", "CCCC", "CCO", "CCN", "CCF", "CCCl", "CC(C)C", "CCOC", "CC#N", "CCBr"]
+    fitted(folder, pd.DataFrame({"smiles": [f"c1ccccc1{tail}" for tail in tails], "y": np.arange(12.0) % 5}))
+    rows = predicted(folder, "smiles\nc1ccsc1CC\nc1ccsc1C(\nc1ccsc1CCO\n", "t.pdl", explain=True)
+    assert rows[0] == ["smiles", "prediction", "lower", "upper", "flag", "anchors"]
+    assert rows[2][1:4] == ["", "", ""] and "SMILES" in rows[2][4] and not rows[2][5]
+    assert all(row[1] and row[5] for row in (rows[1], rows[3]))
+    suggest(folder / "t.pdl", folder / "out.csv", str(folder / "new.csv"), maximize=True)
+    assert set(pd.read_csv(folder / "out.csv")["smiles"]) == {"c1ccsc1CC", "c1ccsc1CCO"}
+    compare(folder / "t.pdl", str(folder / "new.csv"), folder / "out.csv")
+    assert pd.read_csv(folder / "out.csv")["difference"].isna().tolist() == [False, True, False]
+
+
+def test_suggestions_read_back_and_are_not_suggested_again(folder, no_summary):
+    table = line_table(30).round({"a": 1, "b": 1}).assign(group=["-OH", "-CH3", "-Cl"] * 10)
+    table["y"] += 5 * (table["group"] == "-OH")
+    batches = []
+    for name in ("first.csv", "second.csv"):
+        model = fitted(folder, pd.concat([table, *batches]), model="Ridge")
+        suggest(folder / "t.pdl", folder / name, maximize=True)
+        batches.append(pd.read_csv(folder / name))
+    assert [column.name for column in model.schema_.features] == ["a", "b", "group"]
+    assert batches[0]["group"][0] == "'-OH" and batches[0].merge(batches[1], on=["a", "b", "group"]).empty
+    predict(folder / "t.pdl", str(folder / "second.csv"), folder / "out.csv")
+    again = pd.read_csv(folder / "out.csv")
+    np.testing.assert_allclose(again["prediction"], batches[1]["prediction"])
+    assert again["group"].equals(batches[1]["group"])

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pdl_core.decisions.digits import to_error
 from pdl_core.errors import InputError
 from pdl_core.phrases import count
-from pdl_flows.cli.output import new_table, rounded
+from pdl_flows.cli.output import new_table
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import (
     CoverageOption,
@@ -18,7 +19,6 @@ from pdl_flows.cli.tables import (
     RowsArgument,
     TrustOption,
     check_csv_output,
-    read_rows,
     warnings_as_notices,
     write_csv,
 )
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from pdl_core.conformal import TableRegressor
     from pdl_core.data import Schema
+    from pdl_core.data.rows import NewRows
 
 SHOWN_ROWS, SHOWN_SUGGESTIONS = 15, 5  # The file has all.
 
@@ -42,13 +43,15 @@ def compare(
         typer.Option(
             "--baseline",
             metavar="ROW",
-            help="Compare every row with this one: its number below the header (default: 1), or its id.",
+            help="Compare every row with this one: its id, or its place in the table (default: 1, the first).",
         ),
     ] = None,
     changes: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="COLUMN=VALUE", help="Compare every row with itself, changed like this."
+            "--set",
+            metavar="COLUMN=VALUE",
+            help="Compare every row with itself, with this value put in; repeatable.",
         ),
     ] = None,
     coverage: CoverageOption = 0.9,
@@ -64,10 +67,11 @@ def compare(
     with warnings_as_notices(), working("Comparing"):
         loaded = _load(model, "compare", trust)
         schema = loaded.schema_
-        cells, X = read_rows(schema, file)
+        rows = schema.read_rows(file)
+        cells, X = rows.cells, rows.X
         if changes:
             start, end = X, X.copy()
-            for name, value in read_values(schema, split_values(schema, changes, "--set"), "--set").items():
+            for name, value in read_values(schema, split_values(schema, changes, "--set")).items():
                 end[name] = value
             change = f"each row with {', '.join(changes)}, less the row as it is"
         else:
@@ -75,13 +79,14 @@ def compare(
             if position not in X.index:
                 raise InputError(f"--baseline {position + 1}: that row sums up others; give another")
             start, end = X.loc[[position]], X
-            change = f"each row, less the table's row {position + 1}"
+            change = f"each row, less {rows.row_name(position)}"
         added = loaded.predict_difference(schema.show(start), schema.show(end), coverage)
         added = added.set_axis(X.index)
         table = beside(cells, added.reindex(cells.index))
     write_csv(table, out)
-    _print_differences(added)
-    say(f"Wrote {count(len(added), 'difference')} with {coverage * 100:g}% intervals to {out}: {change}.")
+    _print_differences(rows, added, loaded.cv_scores_["mae"].iloc[0])
+    written = count(added["difference"].count(), "difference")
+    say(f"Wrote {written} with {coverage * 100:g}% intervals to {out}: {change}.")
     rises, falls = (added["lower"] > 0).sum(), (added["upper"] < 0).sum()
     say(f"The whole interval is above zero in {count(rises, 'row')}, and below in {falls:,}.")
     say("This is a prediction from the training table, not proof that the change causes it.")
@@ -92,17 +97,25 @@ def suggest(
     out: CsvOutOption,
     candidates: Annotated[
         str | None,
-        typer.Argument(metavar="[CANDIDATES]", help="A table to choose from (default: the training ranges)."),
+        typer.Argument(
+            metavar="[CANDIDATES]",
+            help="A table to choose from. Without one, pdlab makes up rows like the training rows.",
+        ),
     ] = None,
-    n: Annotated[int, typer.Option("--n", metavar="N", help="How many experiments.")] = 5,
+    n: Annotated[int, typer.Option("--n", metavar="N", help="How many experiments to suggest.")] = 5,
     maximize: Annotated[bool, typer.Option("--maximize", help="A higher target is better.")] = False,
     minimize: Annotated[bool, typer.Option("--minimize", help="A lower target is better.")] = False,
     vary: Annotated[
         list[str] | None,
-        typer.Option("--vary", metavar="COLUMN=LOW:HIGH", help="A column's range, or its levels as A:B:C."),
+        typer.Option(
+            "--vary",
+            metavar="COLUMN=LOW:HIGH",
+            help="A column's range, which may pass that of the training rows, or its levels as A:B:C; repeatable.",
+        ),
     ] = None,
     fix: Annotated[
-        list[str] | None, typer.Option("--fix", metavar="COLUMN=VALUE", help="A column's only value.")
+        list[str] | None,
+        typer.Option("--fix", metavar="COLUMN=VALUE", help="The only value to try for a column; repeatable."),
     ] = None,
     coverage: CoverageOption = 0.9,
     seed: Annotated[int, typer.Option("--seed", metavar="S", min=0, help="Seeds the search.")] = 0,
@@ -127,16 +140,16 @@ def suggest(
             names = [column.name for column in schema.features]
             cells = as_cells(schema, chosen.iloc[:, : len(names)].set_axis(names, axis=1))
         else:
-            cells, X = read_rows(schema, candidates)
-            chosen = ask(schema.show(X))
-            cells = cells.loc[chosen.index]
+            rows = schema.read_rows(candidates)
+            chosen = ask(schema.show(rows.X))
+            cells = rows.cells.loc[chosen.index]
         added = chosen[["prediction", "lower", "upper", "p_better"]]
         table = beside(cells, added)
     write_csv(table, out)
-    _print_suggestions(cells, added)
+    _print_suggestions(cells, added, loaded.cv_scores_["mae"].iloc[0])
     say(f"Wrote {count(len(table), 'suggestion')} with {coverage * 100:g}% intervals to {out}.")
     say(
-        f"p_better is the chance of beating the best result so far, {best_so_far(loaded.fitted_, maximize):.7g}."
+        f"p_better is the chance of beating the best result so far, {best_so_far(loaded.fitted_, maximize):.10g}."
     )
 
 
@@ -162,7 +175,7 @@ def _find_row(cells: "pd.DataFrame", wanted: str, schema: "Schema") -> int:
     if wanted.isascii() and wanted.isdigit() and len(wanted) < 10 and 1 <= int(wanted) <= len(cells):
         if len(found) == 1 and (row := found[0] + 1) != int(wanted):
             notice(
-                f"--baseline {wanted} counts the rows. For the row with the id {wanted}, give --baseline {row}."
+                f"--baseline {wanted} is read as a place in the table. For the id {wanted}, give --baseline {row}."
             )
         return int(wanted) - 1
     if len(found) != 1:
@@ -171,25 +184,25 @@ def _find_row(cells: "pd.DataFrame", wanted: str, schema: "Schema") -> int:
     return int(found[0])
 
 
-def _print_differences(added: "pd.DataFrame") -> None:
-    table = new_table(["Row"], list(added.columns))
-    for position, *figures in added.head(SHOWN_ROWS).itertuples():
-        table.add_row(str(position + 1), *_texts(figures))
+def _print_differences(rows: "NewRows", added: "pd.DataFrame", error: float) -> None:
+    table = new_table([""], list(added.columns))
+    for position, *figures in added.iloc[:, :4].dropna().head(SHOWN_ROWS).itertuples():
+        table.add_row(rows.row_name(position), *_texts(figures, error))
     console.print(table)
 
 
-def _print_suggestions(cells: "pd.DataFrame", added: "pd.DataFrame") -> None:
+def _print_suggestions(cells: "pd.DataFrame", added: "pd.DataFrame", error: float) -> None:
     """The first few, a column each, as a lab notebook has them."""
     cells, added = cells.iloc[:SHOWN_SUGGESTIONS, :SHOWN_ROWS], added.iloc[:SHOWN_SUGGESTIONS]
     table = new_table(["Suggestion"], [str(place + 1) for place in range(len(added))])
     for name, texts in cells.items():
         table.add_row(name, *texts)
     table.add_section()
-    for name, *texts in zip(added.columns, *map(_texts, added.to_numpy()), strict=True):
+    for name, *texts in zip(added.columns, *(_texts(row, error) for row in added.to_numpy()), strict=True):
         table.add_row(name, *texts)
     console.print(table)
 
 
-def _texts(figures: Sequence[float]) -> list[str]:
+def _texts(figures: Sequence[float], error: float) -> list[str]:
     """An estimate, its bounds and a chance."""
-    return [*map(rounded, figures[:-1]), f"{figures[-1]:.0%}"]
+    return [*(to_error(figure, error) for figure in figures[:-1]), f"{figures[-1]:.0%}"]

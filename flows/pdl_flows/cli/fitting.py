@@ -15,6 +15,7 @@ from pdl_flows.cli.fit_summary import print_summary
 from pdl_flows.cli.progress import working
 from pdl_flows.cli.tables import check_output
 from pdl_flows.terminal import notice, say
+from pdl_tasks.analysis.fit import FitAnalysis
 from pdl_tasks.home import Home
 
 if TYPE_CHECKING:
@@ -49,16 +50,20 @@ class FitJob:
             check_fit_report_path(report)
 
     def choose(
-        self, spec: DataSpec, origin: str | None, model: str | None, method: str | None
+        self, spec: DataSpec, origin: str | None, model: str | None, method: str | None, tune: int | None
     ) -> "tuple[Dataset, ChosenArm | None]":
-        """The table, and the arm if it is not simply Auto."""
+        """The table, and the model and method if they are not simply Auto."""
+        if tune is not None and (origin is not None or (model is None and method is None)):
+            raise InputError(
+                "--tune goes with --model: Auto needs no tuning, and --from tunes as its experiment did"
+            )
         if origin is None and model is None and method is None:
             return self._load(spec), None
         from pdl_tasks.arms import ArmSource, named_arm
         from pdl_tasks.store import Experiment
 
         if origin is None:
-            choice = named_arm(model, method)
+            choice = named_arm(model, method, tune)
             return self._load(spec), choice
         source = ArmSource(Experiment(self.home, origin))
         dataset = self._load(source.spec(spec))
@@ -67,49 +72,44 @@ class FitJob:
             say(sentence)
         return dataset, choice
 
-    def fit(self, dataset: Dataset, choice: "ChosenArm | None", seed: int, n_jobs: int) -> Any:
+    def fit(self, dataset: Dataset, choice: "ChosenArm | None", seed: int | None, n_jobs: int) -> FitAnalysis:
         """Fit the model and save it."""
-        model = AutoDifferenceRegressor(n_jobs, seed) if choice is None else choice.regressor(seed, n_jobs)
+        model = (
+            AutoDifferenceRegressor(n_jobs, seed or 0) if choice is None else choice.regressor(seed, n_jobs)
+        )
+        name, schema = choice.name if choice else "Auto", dataset.schema
+        if "loss" in self.settings and not isinstance(model, AutoDifferenceRegressor):
+            raise InputError(f"--loss is for Auto; {name} has a loss of its own")
         model.set_params(**self.settings)
         rows, features = count(len(dataset.y), "row"), count(dataset.X.shape[1], "feature")
-        say(
-            f"Fitting {dataset.target!r} on {rows} and {features}{f' with {choice.title}' if choice else ''}."
-        )
+        say(f"Fitting {name} to predict {dataset.target!r} from {rows} and {features}.")
         with working("Fitting") as work, trusting(ANY_MODULE):  # The user has named whatever code it has.
-            options: dict[str, Any] = {
-                "schema": dataset.schema,
-                "progress": work,
-                "name_row": dataset.row_name,
-            }
-            model.fit(dataset.X, dataset.y, dataset.groups, to_be_saved=True, **options)
+            model.fit(
+                dataset.X,
+                dataset.y,
+                dataset.groups,
+                times=dataset.times,
+                pending=schema.show(dataset.pending),
+                schema=schema,
+                repeat_folds=True,
+                progress=work,
+                name_row=dataset.row_name,
+                to_be_saved=True,
+            )
             work.begin("Saving")
             save_model(model, self.out, trust=ANY_MODULE)
-        return model
+        return FitAnalysis(model, dataset, name)
 
-    def write_report(self, model: Any, dataset: Dataset, choice: "ChosenArm | None") -> None:
-        if self.report is None:
-            return
-        from pdl_tasks.report import write_fit_report
+    def describe(self, fit: FitAnalysis) -> None:
+        """Write the page, if one was asked for, and then print the summary."""
+        if self.report is not None:
+            from pdl_tasks.report import write_fit_report
 
-        positions = range(len(dataset.y))
-        with working("Writing the report"):
-            write_fit_report(
-                self.report,
-                model,
-                dataset.schema.show(dataset.X),
-                dataset.y,
-                model.held_out_table().reindex(positions),
-                title=f"{dataset.name}: {choice.title if choice else 'Auto'}",
-                target=dataset.target,
-                labels=list(map(dataset.row_name, positions)),
-                to_check={cell.row: cell.reason for cell in model.outliers_},
-                notes=[*dataset.notices, *model.notices_],
-            )
-
-    def describe(self, model: Any, dataset: Dataset, choice: "ChosenArm | None") -> None:
-        with working("Measuring the features' effects"):
-            print_summary(model, dataset, choice.title if choice else "Auto")
-        say(f"Saved {self.out} ({self.out.stat().st_size / 1e6:.2g} MB).")
+            with working("Writing the report"):
+                write_fit_report(self.report, fit)
+        with working("Measuring the errors and effects"):
+            print_summary(fit)
+        say(f"Saved {self.out}.")
         if needed := needed_modules(self.out):
             flags = " ".join(f"--trust {shlex.quote(module)}" for module in needed)
             notice(
@@ -119,17 +119,20 @@ class FitJob:
             say(f"Report: {self.report}")
 
     def log(
-        self, dataset: Dataset, choice: "ChosenArm | None", experiment: str, register: str | None
+        self, fit: FitAnalysis, choice: "ChosenArm | None", experiment: str, register: str | None
     ) -> None:
         """Log the saved model to MLflow, and register it."""
         from pdl_tasks.tracking.pyfunc import Logging
 
+        dataset = fit.dataset
         example = dataset.schema.show(
             dataset.X.loc[dataset.X.isna().sum(axis=1).nsmallest(EXAMPLE_ROWS).index]
         )
         tags = {"target": dataset.target, **(choice.tags if choice else {"model": "Auto"})}
-        params, sources = (choice.params, choice.sources) if choice else ({}, {})
-        logging = Logging(self.out, self.home, needed_modules(self.out), example, tags, params, sources)
+        params, sources = (choice.params | fit.tuned, choice.sources) if choice else ({}, {})
+        logging = Logging(
+            self.out, self.home, needed_modules(self.out), example, tags, params, sources, dataset
+        )
         with working("Logging to MLflow"):
             logged, registered = logging.run(experiment, register)
         say(f"Logged to MLflow as {logged}")
@@ -141,19 +144,21 @@ class FitJob:
             dataset = load(spec, self.home.data_cache)
         for text in dataset.notices:
             notice(text)
-        if dataset.split_kind != "random":
-            notice(
-                "The table's own splits are for pdlab run. Here all rows are fitted, and held out at random."
-            )
+        if dataset.split_kind == "given":
+            notice("The table's own split is for pdlab run. Here all rows are fitted, and held out in turn.")
         return dataset
 
 
-def read_settings(snap: bool, limits: str | None, replicates: str | None, keep_wild: bool) -> dict[str, Any]:
+def read_settings(
+    snap: bool, limits: str | None, replicates: str | None, keep_wild: bool, loss: str | None
+) -> dict[str, Any]:
     """The estimator's parameters for those flags that were given."""
-    given = {"snap": snap, "drop_wild": not keep_wild}
-    settings: dict[str, Any] = {name: value for name, value in given.items() if not value}
-    if replicates is not None:
-        settings["replicates"] = replicates
+    settings: dict[str, Any] = {
+        name: False for name, off in (("snap", not snap), ("drop_wild", keep_wild)) if off
+    }
+    settings |= {
+        name: text for name, text in (("replicates", replicates), ("loss", loss)) if text is not None
+    }
     if limits is not None:
         settings["limits"] = _read_limits(limits)
     return settings

@@ -1,5 +1,6 @@
 """From a file of new rows to a model's input, and from its output to a file."""
 
+import csv
 import os
 import warnings
 from collections.abc import Iterator
@@ -17,8 +18,6 @@ from pdl_flows.terminal import notice
 if TYPE_CHECKING:
     import pandas as pd
 
-    from pdl_core.data import Schema
-
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that pdlab fit wrote.")]
 RowsArgument = Annotated[
     str, typer.Argument(metavar="FILE", help="A table with the model's feature columns.")
@@ -26,32 +25,26 @@ RowsArgument = Annotated[
 CsvOutOption = Annotated[Path, typer.Option("--out", metavar="OUT.csv", help="The CSV file to write.")]
 TrustOption = Annotated[
     list[str] | None,
-    typer.Option("--trust", metavar="MODULE", help="Let the model import and run code from this module."),
+    typer.Option(
+        "--trust",
+        metavar="MODULE",
+        help="Let the model import and run this module, if it was fitted with code from there; repeatable.",
+    ),
 ]
 CoverageOption = Annotated[
     float,
-    typer.Option("--coverage", metavar="SHARE", help="The share of true values that the intervals hold."),
+    typer.Option(
+        "--coverage", metavar="SHARE", help="The share of true values that the intervals should hold."
+    ),
 ]
-
-
-def read_rows(schema: "Schema", source: str) -> "tuple[pd.DataFrame, pd.DataFrame]":
-    """`Schema.read`, with no values for the summary rows that it could not read."""
-    from pdl_core.data.schema import UNREAD
-
-    cells, X = schema.read(source)
-    return cells, X.drop(index=cells.attrs.get(UNREAD, []))
 
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def guarded(cell: object) -> object:
-        return as_text(cell) if isinstance(cell, str) else cell
-
-    table = table.apply(lambda column: column.map(guarded) if column.dtype.kind == "O" else column)
-    with atomic_path(path) as scratch:
-        # With CRLF, the writer also quotes a cell that holds a bare carriage return.
-        table.to_csv(scratch, index=False, header=[*map(as_text, table)], lineterminator="\r\n")
+    columns = (column.to_numpy(object, na_value="").tolist() for _, column in table.items())
+    texts = [[as_text(cell) if isinstance(cell, str) else cell for cell in cells] for cells in columns]
+    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([map(as_text, table), *zip(*texts, strict=True)])
 
 
 def check_csv_output(out: Path, *sources: str) -> None:

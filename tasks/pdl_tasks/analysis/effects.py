@@ -10,12 +10,11 @@ from sklearn.inspection import partial_dependence
 
 from pdl_core.arrays import FloatArray
 
-MOST_FEATURES = 8
 _ROWS = 50  # that stand for the table
 _POINTS = 9
 _COMMON = 0.25  # the share of rows that the levels shown must cover
 _WOBBLE = 0.2  # of a curve's range: a smaller move against its course does not change its direction
-_NEGLIGIBLE = 0.02  # of the strongest effect
+_SHOWN = 0.5  # A curve shows an effect if its range is at least this share of the effect's size.
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,8 @@ class Effect:
         The mean prediction, indexed by the value that the feature was set to. Empty if no level is common,
         as in a column of molecules.
     direction : str
-        ``rises``, ``falls``, ``peaks``, ``dips``, ``varies`` or ``flat``; ``differs`` between unordered levels.
+        ``rises``, ``falls``, ``peaks``, ``dips`` or ``varies``; ``differs`` between unordered levels; and
+        ``interacts`` if the feature's pulls on different rows cancel in the curve.
     """
 
     name: str
@@ -38,15 +38,19 @@ class Effect:
     curve: pd.Series
     direction: str
 
+    @property
+    def phrase(self) -> str:
+        """Such as "rises with dose"."""
+        if self.direction == "interacts":
+            return f"depends on {self.name} together with other columns"
+        return f"{self.direction} {'midway along' if self.direction in ('peaks', 'dips') else 'with'} {self.name}"
 
-def main_effects(model: Any, X: pd.DataFrame) -> list[Effect]:
-    """The effects of the features that matter most, the strongest first."""
+
+def main_effects(model: Any, X: pd.DataFrame, sizes: pd.Series) -> list[Effect]:
+    """The effects of the columns of ``X`` that have these ``sizes``."""
     sample = X.iloc[np.random.default_rng(0).permutation(len(X))[:_ROWS]]
     with warnings.catch_warnings(action="ignore"):  # rows that are made up here are unusual by design
-        sizes = model.feature_effects().rename(index={str(name): name for name in X})
-        sizes = sizes[sizes.index.isin(X.columns)]
-        sizes = sizes[sizes > _NEGLIGIBLE * sizes.max()].nlargest(MOST_FEATURES)
-        return [_effect(model, X[name], size, sample) for name, size in sizes.items()]
+        return [_effect(model, X[name].dropna(), size, sample) for name, size in sizes.items()]
 
 
 def direction(predictions: FloatArray) -> str:
@@ -57,8 +61,7 @@ def direction(predictions: FloatArray) -> str:
     >>> direction(np.array([1, 4, 3.9, 6])), direction(np.array([1, 6, 2]))
     ('rises', 'peaks')
     """
-    if not (spread := np.ptp(predictions)) > 1e-9 * np.abs(predictions).max():
-        return "flat"
+    spread = np.ptp(predictions)
 
     def climbs(values: FloatArray) -> bool:
         return bool((np.maximum.accumulate(values) - values).max() <= _WOBBLE * spread)
@@ -72,24 +75,26 @@ def direction(predictions: FloatArray) -> str:
 
 
 def _effect(model: Any, column: pd.Series, size: float, sample: pd.DataFrame) -> Effect:
-    known = column.reset_index(drop=True).dropna()
-    is_ordered = column.dtype.kind in "iufmM" or bool(getattr(column.dtype, "ordered", False))
-    if not is_ordered:
-        chosen = known[known.isin(known.value_counts().index[:_POINTS])]
-        if len(chosen) < _COMMON * len(known):
-            return Effect(str(column.name), size, pd.Series(dtype=float), "differs")
-    elif known.nunique() <= _POINTS:
-        chosen = known.sort_values()
-    else:  # the middle of the range, since one mistyped cell must not stretch it
-        chosen = known.sort_values().iloc[
-            np.linspace(0.05, 0.95, _POINTS).dot(len(known) - 1).round().astype(int)
-        ]
-    kind = float if column.dtype.kind in "iuf" else object
-    values, at = chosen.drop_duplicates().to_numpy(kind), sample.columns.get_loc(column.name)
-    dependence = partial_dependence(
-        model, sample.astype({column.name: kind}), [at], custom_values={at: values}
+    name, counts = str(column.name), column.value_counts().loc[lambda n: n > 0]
+    if column.dtype.kind not in "iufmM" and not getattr(column.dtype, "ordered", False):
+        if counts.iloc[:_POINTS].sum() < _COMMON * len(column):
+            return Effect(name, size, pd.Series(dtype=float), "differs")
+        curve = _curve(model, sample, name, counts.index[:_POINTS])
+        return Effect(name, size, curve.sort_values(kind="stable"), "differs")
+    values = counts.sort_index()
+    for tail in (0.05, 0.0):  # The ends are left out, unless the effect lies there.
+        at = np.linspace(tail, 1 - tail, _POINTS) * (len(values) - 1)
+        chosen = np.isin(np.arange(len(values)), at.round()) | (values.to_numpy() > len(column) / _POINTS)
+        curve = _curve(model, sample, name, values.index[chosen | (len(values) <= _POINTS)])
+        if np.ptp(curve.to_numpy()) > _SHOWN * size:
+            return Effect(name, size, curve, direction(curve.to_numpy()))
+    return Effect(name, size, curve, "interacts")
+
+
+def _curve(model: Any, sample: pd.DataFrame, name: str, values: pd.Index) -> pd.Series:
+    """The mean prediction for the ``sample``, with the column set to each of the values."""
+    kind, at = float if values.dtype.kind in "iuf" else object, sample.columns.get_loc(name)
+    found = partial_dependence(
+        model, sample.astype({name: kind}), [at], custom_values={at: values.to_numpy(kind)}
     )
-    curve = pd.Series(dependence["average"][0], list(chosen.drop_duplicates()))
-    if is_ordered:
-        return Effect(str(column.name), size, curve, direction(curve.to_numpy()))
-    return Effect(str(column.name), size, curve.sort_values(kind="stable"), "differs")
+    return pd.Series(found["average"][0], list(values))

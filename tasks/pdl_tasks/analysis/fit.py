@@ -1,146 +1,246 @@
-"""What one model's held-out predictions say about it."""
+"""What one model's held-out predictions say about it. ``pdlab fit`` and its page both show these numbers."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import stats
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 
+from pdl_core.arrays import FloatArray
+from pdl_core.conformal import TableRegressor
+from pdl_core.conformal.training import layout_of
+from pdl_core.data import Dataset
+from pdl_core.decisions.digits import to_error
 from pdl_core.phrases import listing
+from pdl_core.threads import serial_algebra
 from pdl_tasks.analysis import words
 from pdl_tasks.analysis.effects import Effect, main_effects
+from pdl_tasks.redaction import redact_params
 
-_WORST = 8
+COVERAGE = 0.9
+BOOSTING, MEDIAN, MEAN = "Default gradient boosting", "Always the median", "Always the mean"
+_WORST, _MOST_DRIVERS = 8, 8
 _BANDS, _ROWS_PER_BAND = 5, 15
-_LITTLE_GAIN = 0.1
+_MEMBERS = {
+    "pdr": "PDR on local pairs",
+    "log-pdr": "PDR on local pairs, on logs",
+    "dnnr": "DNNR",
+    "linear": "Linear regression",
+    "kernel": "Gaussian process",
+    "log-kernel": "Support vectors, on logs",
+    "broad-kernel": "Gaussian process, one length scale",
+    "molecule-pdr": "PDR on similar molecules",
+    "tanimoto": "Gaussian process on fingerprints",
+}
 
 
 @dataclass(frozen=True)
 class FitAnalysis:
-    """The numbers and sentences of a fit's page.
+    """A model called ``name`` that was just fitted to ``dataset``. Each part is computed when first asked for."""
 
-    Attributes
-    ----------
-    rows : DataFrame
-        The held-out rows, indexed by their labels: ``target``, ``prediction``, ``lower``, ``upper``,
-        ``residual`` (target less prediction) and ``missed`` (whether the interval missed the target).
-    bands : DataFrame
-        For all rows, then by bands of the prediction: ``name``, ``n_rows``, the coverage as ``estimate`` with
-        its 95% ``low`` and ``high``, and the median ``width``. Empty without intervals.
-    to_check : DataFrame
-        ``rows``' columns and a ``reason``: the suspect rows first, then the largest errors.
-    is_useful : bool
-        Whether the model clearly beats a constant.
-    """
+    model: TableRegressor
+    dataset: Dataset
+    name: str
 
-    target: str
-    coverage: float
-    rows: pd.DataFrame
-    bands: pd.DataFrame
-    effects: list[Effect]
-    to_check: pd.DataFrame
-    is_useful: bool
-    headline: str
-    findings: dict[str, str]
+    @property
+    def mae(self) -> float:
+        return float(self.model.cv_scores_["mae"].iloc[0])
 
+    def show(self, value: float) -> str:
+        """A value of the target, to the digits that the model's error supports."""
+        return to_error(value, max(self.mae, 1e-3 * self.model.fitted_.target.scale))
 
-def analyse_fit(
-    model: Any,
-    X: pd.DataFrame,
-    y: ArrayLike,
-    held_out: pd.DataFrame,
-    target: str,
-    coverage: float,
-    labels: Sequence[str] | None,
-    suspects: Mapping[int, str],
-) -> FitAnalysis:
-    """The numbers behind ``write_fit_report``, which describes the arguments."""
-    truth = np.asarray(y, float)
-    table = held_out.reset_index(drop=True).reindex(columns=["prediction", "lower", "upper"]).astype(float)
-    table.insert(0, "target", truth)
-    table["residual"] = table["target"] - table["prediction"]
-    table["missed"] = (table["target"] < table["lower"]) | (table["target"] > table["upper"])
-    table["row"] = [f"row {n + 1}" for n in table.index] if labels is None else list(labels)
-    rows = table.dropna(subset="prediction").set_index("row")
-    bands, effects = _bands(rows.dropna(subset=["lower", "upper"])), main_effects(model, X)
-    mae, guess = rows["residual"].abs().mean(), (rows["target"] - rows["target"].median()).abs().mean()
-    findings = {
-        "How good is that?": _quality(rows, mae, guess),
-        "Do the intervals hold?": _intervals(bands, coverage),
-        "What matters most?": _drivers(effects, target),
-        "Is the table sound?": f"A typing error is likely in {listing(table['row'][list(suspects)])}."
-        if suspects
-        else "",
-    }
-    return FitAnalysis(
-        target,
-        coverage,
-        rows,
-        bands,
-        effects,
-        _to_check(table, suspects, mae),
-        bool(mae < (1 - _LITTLE_GAIN) * guess),
-        f"On rows that it had not seen, the model missed {target} by {words.number(mae, 3)} on average.",
-        {question: answer for question, answer in findings.items() if answer},
-    )
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The scored rows by position: ``target``, ``prediction``, ``lower``, ``upper``, ``residual``, ``missed``."""
+        rows = self.model.held_out_table(COVERAGE)
+        rows = rows[self.model.fitted_.training.trusted[rows.index]]
+        y = self.dataset.y[rows.index]
+        missed = (y < rows["lower"]) | (y > rows["upper"])
+        return rows.assign(target=y, residual=y - rows["prediction"], missed=missed)
 
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """``mae``, ``rmse`` and ``r2`` on the same folds: of the model, of boosting, and of two constants."""
+        own = self.model.cv_scores_
+        rows = [own.iloc[0], _boosting_scores(self.model), own.loc["median"], own.loc["mean"]]
+        return pd.DataFrame(rows, [self.name, BOOSTING, MEDIAN, MEAN])
 
-def _bands(rows: pd.DataFrame) -> pd.DataFrame:
-    parts = [("All rows", rows)] if len(rows) else []
-    if (n := min(_BANDS, len(rows) // _ROWS_PER_BAND)) > 1 and rows["prediction"].nunique() > n:
-        for _, band in rows.groupby(
-            pd.qcut(rows["prediction"].to_numpy(), n, duplicates="drop"), observed=True
+    @property
+    def members(self) -> pd.DataFrame:
+        """The scores and the ``share`` of each member of a blend. Empty for another model."""
+        shares = getattr(self.model, "member_weights_", {})
+        return self.model.cv_scores_.loc[list(shares)].assign(share=list(shares.values())).rename(_MEMBERS)
+
+    @property
+    def tuned(self) -> dict[str, str]:
+        """The parameters that a search chose, if there was one, without secrets."""
+        chosen = getattr(self.model, "best_params_", None) or {}
+        short = {name: float(f"{one:.4g}") if isinstance(one, float) else one for name, one in chosen.items()}
+        return redact_params({name.removeprefix("estimator__"): one for name, one in short.items()})
+
+    @cached_property
+    def verdict(self) -> Literal["better", "slightly better", "not clearly better", "worse"]:
+        """Than a constant, by the MAE against the median's or by the RMSE against the mean's.
+
+        A gain is clear if it is a quarter of the error, or two standard errors. It is slight below a tenth.
+        Without a clear gain, the model is worse if its MAE is higher than the median's.
+        """
+        own, y, gains = self.model.cv_scores_, self.model.fitted_.training.fit_y, []
+        for metric, constant, centre, power in (
+            ("mae", "median", np.median, 1),
+            ("rmse", "mean", np.mean, 2),
         ):
-            low, high = (words.number(end, 3) for end in band["prediction"].agg(["min", "max"]))
-            parts.append((f"Predicted {low} to {high}", band))
-    found = []
-    for name, band in parts:
-        test = stats.binomtest(int((~band["missed"]).sum()), len(band))
-        width = (band["upper"] - band["lower"]).median()
-        found.append((name, len(band), test.statistic, *test.proportion_ci(method="wilson"), width))
-    return pd.DataFrame(found, columns=["name", "n_rows", "estimate", "low", "high", "width"])
+            guess = np.full(len(y), np.nan)
+            for train, held in self.model.cv_splits_:
+                guess[held] = centre(y[train])
+            errors = np.array([self.rows["target"] - guess[self.rows.index], self.rows["residual"]]) / y.std()
+            saved = np.subtract(*np.abs(errors) ** power)
+            gain = 1 - own[metric].iloc[0] / (own[metric][constant] or np.nan)
+            if gain > 0.25 or (gain > 0 and saved.mean() > 2 * stats.sem(saved)):
+                gains.append(gain)
+        if gains:
+            return "better" if max(gains) >= 0.1 else "slightly better"
+        return "worse" if self.mae > own["mae"]["median"] else "not clearly better"
+
+    @cached_property
+    def drivers(self) -> pd.Series:
+        """How far predictions move when a column is shuffled, for up to eight columns, the largest first.
+
+        A model that does not clearly beat a constant has none. A later column must reach 2% of the first one's
+        effect, and what fitting noise could give it: three times the RMSE over the root of the number of rows.
+        """
+        if self.verdict not in ("better", "slightly better"):
+            return pd.Series(dtype=float)
+        sizes = self.model.feature_effects().dropna()
+        noise = 3 * self.model.cv_scores_["rmse"].iloc[0] / np.sqrt(len(self.dataset.y))
+        return sizes[sizes >= np.clip(noise, 0.02 * sizes.max(), sizes.max())].head(_MOST_DRIVERS)
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        """The curves of the `drivers`."""
+        X = self.dataset.X.drop(index=[cell.row for cell in self.model.outliers_])
+        return main_effects(self.model, self.dataset.schema.show(X), self.drivers)
+
+    @cached_property
+    def bands(self) -> pd.DataFrame:
+        """The intervals' coverage, for all rows and then by bands of the prediction.
+
+        The columns are ``name``, ``n_rows``, ``estimate``, its 95% ``low`` and ``high``, and the median ``width``.
+        """
+        rows, found = self.rows, []
+        parts = [("All rows", rows)]
+        if (n := min(_BANDS, len(rows) // _ROWS_PER_BAND)) > 1 and rows["prediction"].nunique() > n:
+            cuts = pd.qcut(rows["prediction"].to_numpy(), n, labels=False, duplicates="drop")
+            for _, band in rows.groupby(cuts):
+                low, high = map(self.show, band["prediction"].agg(["min", "max"]))
+                parts.append((f"Predicted {low} to {high}", band))
+        for name, band in parts:
+            test = stats.binomtest(int((~band["missed"]).sum()), len(band))
+            width = (band["upper"] - band["lower"]).median()
+            found.append((name, len(band), test.statistic, *test.proportion_ci(method="wilson"), width))
+        return pd.DataFrame(found, columns=["name", "n_rows", "estimate", "low", "high", "width"])
+
+    @property
+    def worst(self) -> pd.DataFrame:
+        """Up to eight of the `rows` that were missed by more than the mean error, the worst first."""
+        errors = self.rows["residual"].abs()
+        return self.rows.loc[errors[errors > self.mae].nlargest(_WORST).index]
+
+    @property
+    def headline(self) -> str:
+        low, high = (to_error(end, self.mae) for end in self.model.cv_interval_)
+        unseen = "rows" if self.dataset.groups is None else "groups"
+        unseen = unseen if self.dataset.times is None else "later rows"
+        return (
+            f"On {unseen} that it had not seen, the model missed {self.dataset.target} by "
+            f"{to_error(self.mae, self.mae)} on average (95% interval {low} to {high})."
+        )
+
+    @property
+    def second_result(self) -> str:
+        """A sentence if one of several columns alone explains 90% of the variance of the target's ranks."""
+        X = self.dataset.X
+        shares = pd.Series({name: _explained(column, self.dataset.y) for name, column in X.items()})
+        if X.shape[1] == 1 or shares.max() < 0.9:
+            return ""
+        return (
+            f"{shares.idxmax()!r} alone nearly gives {self.dataset.target}. If it is a second result, not known "
+            f"beforehand, add ::drop={shares.idxmax()} to the table's name."
+        )
+
+    @property
+    def findings(self) -> dict[str, str]:
+        """The page's questions and answers."""
+        cells = [f"In {self.dataset.row_name(cell.row)}, {cell.reason}." for cell in self.model.outliers_[:5]]
+        answers = {
+            "How good is that?": self._quality(),
+            "Do the intervals hold?": self._intervals(),
+            "What matters most?": self._directions(),
+            "What should be checked?": " ".join(filter(None, [self.second_result, *cells])),
+        }
+        return {question: answer for question, answer in answers.items() if answer}
+
+    def _quality(self) -> str:
+        _, boosting, median, _ = (to_error(mae, self.mae) for mae in self.scores["mae"])
+        return (
+            f"Always guessing the median would miss by {median}, and default gradient boosting by {boosting}. "
+            f"R² is {words.fixed(self.scores['r2'].iloc[0])}."
+        )
+
+    def _intervals(self) -> str:
+        overall, parts = self.bands.iloc[0], self.bands.iloc[1:]
+        sentence = (
+            f"The {COVERAGE:.0%} intervals held {overall['estimate']:.0%} of the true values, "
+            f"and are typically {self.show(overall['width'])} wide."
+        )
+        if len(short := parts[parts["high"] < COVERAGE].nsmallest(1, "estimate")):
+            name, held = short.iloc[0][["name", "estimate"]]
+            sentence += f" They are too narrow in part of the range ({name.lower()}: {held:.0%})."
+        return sentence
+
+    def _directions(self) -> str:
+        phrases = [effect.phrase for effect in self.effects[:3]]
+        if not phrases:
+            return "No column can be named, since the model does not clearly beat a constant."
+        return f"The predicted {self.dataset.target} {listing(phrases)}."
 
 
-def _to_check(table: pd.DataFrame, suspects: Mapping[int, str], mae: float) -> pd.DataFrame:
-    errors = table["residual"].abs().drop(index=list(suspects))
-    reasons = dict(suspects)
-    for position, error in errors[errors > mae].nlargest(_WORST).items():
-        outside = ", and outside its interval" if table["missed"][position] else ""
-        reasons[position] = f"Missed by {words.fixed(error / mae, 1)} times the mean error{outside}."
-    return table.loc[list(reasons)].assign(reason=list(reasons.values())).set_index("row")
-
-
-def _quality(rows: pd.DataFrame, mae: float, guess: float) -> str:
-    if not guess > 0:
-        return "The target never varies, so there is nothing to learn."
-    r2 = 1 - np.square(rows["residual"]).mean() / rows["target"].var(ddof=0)
-    return (
-        f"Always guessing the median would miss by about {words.number(guess, 2)}; the model's error is "
-        f"{words.percent(abs(1 - mae / guess), 0)} {'lower' if mae < guess else 'higher'}. R² is {words.fixed(r2, 3)}."
+@serial_algebra()
+def _boosting_scores(model: TableRegressor) -> pd.Series:
+    """Of scikit-learn's boosting on the model's folds: by histograms above 1,000 rows, else 100 columns a split."""
+    training, scale = model.fitted_.training, model.fitted_.target.scale
+    X, y = (
+        layout_of(model.encoder_).features(training.table),
+        model.fitted_.target.standardise(training.fit_y),
     )
-
-
-def _intervals(bands: pd.DataFrame, coverage: float) -> str:
-    if bands.empty:
-        return ""
-    overall, parts = bands.iloc[0], bands.iloc[1:]
-    sentence = (
-        f"The {100 * coverage:g}% intervals held {words.percent(overall['estimate'], 0)} of the true values, "
-        f"and are typically {words.number(overall['width'], 3)} wide."
+    booster = (
+        HistGradientBoostingRegressor(random_state=0)
+        if len(y) > 1000
+        else GradientBoostingRegressor(max_features=min(100, X.shape[1]), random_state=0)
     )
-    if len(short := parts[parts["high"] < coverage].nsmallest(1, "estimate")):
-        name, held = short.iloc[0][["name", "estimate"]]
-        sentence += f" They are too narrow in part of the range ({name.lower()}: {words.percent(held, 0)})."
-    return sentence
+    splits = [(train, held[training.trusted[held]]) for train, held in model.cv_splits_]
+    truth = np.concatenate([y[held] for _, held in splits])
+    errors = truth - np.concatenate(
+        [booster.fit(X[train], y[train]).predict(X[held]) for train, held in splits if len(held)]
+    )
+    mse = np.square(errors).mean()
+    r2 = 1 - mse / (truth.var() or 1.0)
+    return pd.Series({"mae": scale * np.abs(errors).mean(), "rmse": scale * mse**0.5, "r2": r2})
 
 
-def _drivers(effects: list[Effect], target: str) -> str:
-    phrases = [
-        f"{effect.direction} {'midway along' if effect.direction in ('peaks', 'dips') else 'with'} {effect.name}"
-        for effect in effects[:3]
-        if effect.direction != "flat"
-    ]
-    return f"The predicted {target} {listing(phrases)}." if phrases else ""
+def _explained(column: pd.Series, y: FloatArray) -> float:
+    """The share of the variance of the target's ranks that the column's ranks, or its levels, explain."""
+    known = column.notna().to_numpy()
+    column, ranks = column[known], pd.Series(y)[known].rank()
+    if known.sum() < max(10, len(y) / 2) or not column.nunique() > 1 or ranks.nunique() == 1:
+        return 0.0
+    if column.dtype != "category":
+        return float(column.rank().corr(ranks) ** 2)
+    if column.nunique() > len(column) / 4:
+        return 0.0
+    within = ranks - ranks.groupby(column, observed=True).transform("mean")
+    return float(1 - np.square(within).sum() / (len(ranks) - column.nunique()) / ranks.var())

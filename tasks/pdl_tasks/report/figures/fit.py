@@ -1,7 +1,5 @@
 """One model's predictions against the truth, its residuals, and its features' curves."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -10,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pdl_tasks.report.figures.export import add_tips
 from pdl_tasks.report.figures.scatter import name_points, square
-from pdl_tasks.report.figures.style import BLUE, INK, ORANGE, label, panels, scale_axis
+from pdl_tasks.report.figures.style import BLUE, INK, ORANGE, label, labels, panels, scale_axis
 
 _SIDE = 4.4  # inches
 
@@ -28,7 +26,7 @@ def predicted_against_true(rows: pd.DataFrame, target: str) -> Figure:
 
 def residuals(rows: pd.DataFrame, target: str) -> Figure:
     """``residual`` against ``prediction``, and beside it the residuals' histogram."""
-    figure, (panel, side) = panels(2, 2, (2.8, _SIDE), (0.1, 0), sharey=True, width_ratios=(4, 1))
+    figure, (panel, side) = panels(2, 2, (2.4, _SIDE), (0.1, 0), sharey=True, width_ratios=(4, 1))
     _points(panel, rows, "prediction", "residual")
     bins = min(max(len(rows) // 5, 7), 25)
     side.hist(rows["residual"], bins, orientation="horizontal", color=BLUE, edgecolor="white", linewidth=0.5)
@@ -42,29 +40,29 @@ def residuals(rows: pd.DataFrame, target: str) -> Figure:
     return figure
 
 
-def effect_curves(curves: Mapping[str, pd.Series], target: str) -> Figure:
-    """A panel per key, all on one scale: a line over numbers or dates, else a point per level."""
-    figure, axes = panels(len(curves), 4, (2.8, 2.6), (0.5, 0), sharey=True)
-    for panel, (title, curve) in zip(axes, curves.items(), strict=True):
-        if curve.index.dtype.kind in "iufM":
-            panel.plot(curve.index, curve.to_numpy(), "o-", color=BLUE, markersize=3.5)
-            if curve.index.dtype.kind == "M":
-                panel.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
-                panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-            else:
-                scale_axis(panel.xaxis, curve.index.min(), curve.index.max(), log_from=100)
-        else:
-            texts = [label(str(level), 16) for level in curve.index]
-            panel.plot(range(len(curve)), curve.to_numpy(), "o", color=BLUE)
-            panel.set_xticks(range(len(curve)), texts)
-            if len("  ".join(texts)) > 30:
-                panel.set_xticklabels(texts, rotation=40, ha="right", rotation_mode="anchor")
-            panel.set_xlim(-0.5, len(curve) - 0.5)
-        panel.set_title(label(title, 34))
-        panel.grid(axis="y")
-    scale_axis(axes[0].yaxis, 0, 1)
-    for panel in axes[::4]:
-        panel.set_ylabel(f"Predicted {label(target, 20)}")
+def effect_curve(curve: pd.Series, target: str, span: tuple[float, float]) -> Figure:
+    """A line over numbers or dates, else a point per level, on a scale that holds ``span``."""
+    figure, (panel,) = panels(1, 1, (3.0, 2.5), (0, 0))
+    if curve.index.dtype.kind in "iufM":
+        panel.plot(curve.index, curve.to_numpy(), "o-", color=BLUE, markersize=3.5)
+        if curve.index.dtype.kind == "M":
+            panel.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=5))
+            panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        elif not scale_axis(panel.xaxis, curve.index.min(), curve.index.max(), log_from=100):
+            panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    else:
+        names = labels(map(str, curve.index), 18)
+        texts = [names[str(level)] for level in curve.index]
+        panel.plot(range(len(curve)), curve.to_numpy(), "o", color=BLUE)
+        panel.set_xticks(range(len(curve)), texts)
+        if len("  ".join(texts)) > 30:
+            panel.set_xticklabels(texts, rotation=40, ha="right", rotation_mode="anchor")
+        panel.set_xlim(-0.5, len(curve) - 0.5)
+    panel.update_datalim([(0, end) for end in span], updatex=False)
+    panel.autoscale_view(scalex=False)
+    panel.grid(axis="y")
+    scale_axis(panel.yaxis, 0, span[1])
+    panel.set_ylabel(f"Predicted {label(target, 20)}")
     return figure
 
 
