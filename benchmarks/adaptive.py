@@ -203,6 +203,26 @@ def compare(data: Path = DATA, results: Gather = None) -> None:
     summarise(rows)
 
 
+def local(data: Path = DATA) -> None:
+    """Adaptive on the votes of local pairs, over local pairs alone: the real tables, then larger ones."""
+
+    def log_ratio(X: FloatArray, y: FloatArray, queries: FloatArray, truth: FloatArray) -> float:
+        model = PairwiseDifferenceRegressor(learner("ExtraTrees", 40), pairs="local", random_state=0)
+        before = np.abs(model.fit(X, y).predict(queries) - truth).mean()
+        after = np.abs(model.learn_anchor_weights(method="Adaptive").predict(queries) - truth).mean()
+        return np.log(after / before)
+
+    real = {key: log_ratio(*fold) for key, fold in design_folds(data) if not key.startswith("gen")}
+    logs = pd.Series(real).groupby(lambda key: key.split("-")[0]).mean()
+    print(
+        f"{np.exp(logs.mean()):.3f}, lower on {(logs < 0).sum()} of {len(logs)}, at worst {np.exp(logs.max()):.3f}"
+    )
+    protein = pd.read_csv(data / "dnnr_base/protein/CASP.csv").sample(frac=1, random_state=0)
+    y, X = protein.pop("RMSD").to_numpy(), protein.to_numpy()
+    for n in (1000, 10_000):
+        print(f"protein, {n:,} rows: {np.exp(log_ratio(X[:n], y[:n], X[-2000:], y[-2000:])):.3f}")
+
+
 def cost(queries: int = 100_000) -> None:
     """CPU time added to a default ExtraTrees fold of Friedman-1, and the memory for many queries."""
     X, y = make_friedman1(500, noise=1, random_state=0)
@@ -222,4 +242,4 @@ def cost(queries: int = 100_000) -> None:
 
 
 if __name__ == "__main__":
-    run_part(__doc__, fit, compare, cost)
+    run_part(__doc__, fit, compare, local, cost)

@@ -28,7 +28,7 @@ from sklearn.model_selection import KFold
 from pdl_core import PairwiseDifferenceRegressor
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data import TableEncoder
-from pdl_core.pairwise import WEIGHTINGS, Evidence, predict_once
+from pdl_core.pairwise import PAPER_WEIGHTINGS, Evidence, predict_once
 from pdl_core.pairwise.engines import Learner
 from pdl_core.pairwise.training import PairTrainer
 from pdl_core.pairwise.training import Rows as TrainingRows
@@ -56,6 +56,7 @@ def real_tables(data: Path, most_rows: float = np.inf) -> Iterator[tuple[str, li
     """Five folds of the small tables, and two of those on which all pairs are slow."""
     for path in sorted((data / "real").glob("*.csv")):
         X = pd.read_csv(path)
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         y = X.pop("target").to_numpy(float)
         if len(y) <= most_rows:
             splits = KFold(5 if len(X) <= 300 and X.shape[1] < 100 else 2, shuffle=True, random_state=0)
@@ -169,7 +170,7 @@ def near_error(evidence: Evidence) -> FloatArray:
     return (is_near.sum(axis=0) + 3) / (errors.sum(axis=0) + 3 * errors[is_near].mean())
 
 
-TRIED = {name: name for name in WEIGHTINGS} | {"near error": near_error}
+TRIED = {name: name for name in PAPER_WEIGHTINGS} | {"near error": near_error}
 
 
 def weighted_errors(X: FloatArray, y: FloatArray, Q: FloatArray, truth: FloatArray) -> dict[str, float]:
@@ -181,17 +182,18 @@ def weighted_errors(X: FloatArray, y: FloatArray, Q: FloatArray, truth: FloatArr
     for name, weighting in TRIED.items():
         model.anchor_weights_ = inner.weights(weighting, {}, np.arange(len(X)))
         errors[name] = np.abs(model.predict(Q) - truth).mean()
+    errors["Adaptive"] = np.abs(model.learn_anchor_weights(method="Adaptive").predict(Q) - truth).mean()
     return errors
 
 
 def weightings(data: Path = DATA) -> None:
-    """Test MAE with cross-fitted anchor weights over that without, on those small tables."""
+    """Test MAE with cross-fitted anchor weights, and with Adaptive, over that without, on those small tables."""
     errors = {
         name: pd.DataFrame([weighted_errors(*fold) for fold in folds]).mean()
         for name, folds in real_tables(data, 150)
     }
     table = pd.DataFrame(errors).T
-    for name in TRIED:
+    for name in (*TRIED, "Adaptive"):
         show(name, table[name] / table["none"])
 
 

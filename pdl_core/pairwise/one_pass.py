@@ -10,13 +10,11 @@ import numpy as np
 from pdl_core import trees
 from pdl_core.arguments import draw_seed
 from pdl_core.arrays import FloatArray, IntArray
-from pdl_core.inner_splits import N_FOLDS, InnerSplit, inner_splits
+from pdl_core.inner_splits import InnerSplit, inner_splits
 from pdl_core.pairwise.engines import Learner, anchor_predictions
 from pdl_core.pairwise.memory import require_memory
 from pdl_core.pairwise.pairs import MaxPairs, pair_count, sample_pairs
 from pdl_core.pairwise.weights.crossed import InnerPredictions
-
-INNER_FOLDS = N_FOLDS
 
 FoldPredictor = Callable[[IntArray, FloatArray, int], FloatArray]
 """From a fold's training rows, its queries and a seed, to each of those rows' prediction of each query."""

@@ -15,6 +15,11 @@ from pdl_core.threads import serial_algebra
 
 COEFFICIENTS = {"disagreement": -4.4, "difference": -1.0}
 """Of each sign in the logarithm of a weight. ``python benchmarks/adaptive.py fit`` finds them."""
+FULL_STRENGTH_ROWS = 400
+"""With n anchors, and n above this, the coefficients are multiplied by this over n.
+
+They were fitted up to this size. Beyond it the pair model goes on improving faster than the process does.
+"""
 
 _MOST_ROWS, _TUNING_ROWS = 2000, 400  # of the Gaussian process, and for its parameters
 _SCALE_STD, _TUNING_STEPS = 0.7, 12
@@ -51,7 +56,8 @@ class AdaptiveWeights:
         parameters = most_likely(rows[few], scaled[few], d, d, scale_std=_SCALE_STD, n_steps=_TUNING_STEPS)
         inverse = solve(covariance(rows, rows, parameters), parameters[-1], np.eye(len(rows)))
         dual = inverse @ scaled
-        error, coefficients = np.array((dual / inverse.diagonal()).std()), np.array([*COEFFICIENTS.values()])
+        error = np.array((dual / inverse.diagonal()).std())
+        coefficients = np.array([*COEFFICIENTS.values()]) * min(1, FULL_STRENGTH_ROWS / len(X))
         return cls(
             features, target, target.standardise(y).ravel(), rows, parameters, dual, error, coefficients
         )

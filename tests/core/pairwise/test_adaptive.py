@@ -132,3 +132,10 @@ def test_it_weighs_the_votes_of_local_pairs():
     assert abs(predicted - TARGETS[60:]).mean() < 0.95 * abs(plain.predict(Q) - TARGETS[60:]).mean()
     np.testing.assert_allclose((table.weight * table.prediction).groupby(table["query"]).sum(), predicted)
     np.testing.assert_allclose(weighted.predict(Q[7:8]), predicted[7:8])
+
+
+def test_on_large_tables_the_weights_fade_towards_equal_ones(monkeypatch):
+    case = awkward(0)
+    full = weights_of(*case)
+    monkeypatch.setattr(adaptive, "FULL_STRENGTH_ROWS", len(case[1]) / 2)
+    np.testing.assert_allclose(weights_of(*case), np.sqrt(full) / np.sqrt(full).sum(axis=1, keepdims=True))
