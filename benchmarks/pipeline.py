@@ -1,4 +1,4 @@
-"""What the pipeline itself costs. Every run is the real command, with its own servers and store."""
+"""What the pipeline itself costs. Every timed run is the real command, with its own servers and store."""
 
 import contextlib
 import shutil
@@ -10,11 +10,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 import yaml
-from common import (
-    run_part,
-)
+from common import DATA, run_part
 
 from pdl_conf import load_config
 from pdl_core.data import DataSpec, expand, load
@@ -22,6 +22,7 @@ from pdl_core.evaluation.fold import evaluate_fold
 from pdl_flows.environment import set_defaults
 from pdl_tasks.home import Home
 from pdl_tasks.planning.plan import make_plan
+from pdl_tasks.reporting import report_experiment
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.mirror import Mirror
 
@@ -136,7 +137,7 @@ def workers() -> None:
 def fast_loop(n_datasets: int = 30, rows: int = 50, repeats: int = 5) -> None:
     """A researcher's loop: a first run, one more weighting, and nothing to do.
 
-    The datasets are the first Feynman problems. ExtraTrees runs the 14 default methods, with MLflow. The first
+    The datasets are the first Feynman problems. ExtraTrees runs the default methods, with MLflow. The first
     run's time grows with the square of the rows and the others' hardly at all, so few rows are the hardest case.
     """
     problems = expand(DataSpec("suite:feynman"))[:n_datasets]
@@ -157,7 +158,61 @@ def fast_loop(n_datasets: int = 30, rows: int = 50, repeats: int = 5) -> None:
     print(f"nothing to do: {idle:.1f} s")
 
 
+def idle(few: int = 20, many: int = 200, repeats: int = 5) -> None:
+    """A run with nothing to do, on few and on many CSV files, with MLflow. Each is the best of three."""
+    seconds = {}
+    for n_files in (few, many):
+        (folder := FOLDER / f"tables{n_files}").mkdir()
+        for n in range(n_files):
+            table = pd.DataFrame(np.random.default_rng(n).normal(size=(200, 6)), columns=[*"abcde", "target"])
+            table.to_csv(folder / f"table{n}.csv", index=False)
+        config = {"data": [str(folder)], "models": ["Ridge", "KNN"], "methods": ["plain"]}
+        _, *again = (run(f"idle{n_files}", config | {"protocol": {"repeats": repeats}}) for _ in range(4))
+        seconds[n_files], cpu = min(one.seconds for one in again), min(one.cpu_seconds for one in again)
+        print(f"nothing to do on {n_files} datasets: {seconds[n_files]:.1f} s, {cpu:.1f} s of CPU")
+    print(f"{many} take {seconds[many] / seconds[few]:.2f}x as long as {few}")
+
+
+def tenth(
+    data: Path = DATA, model: str = "ExtraTree", repeats: int = 5, workers: int = 2, home: Path = FOLDER
+) -> None:
+    """The paper's planned comparisons on the PMLB sets of up to 1,000 rows, in full and from a tenth of the cost.
+
+    The tenth is the folds that come first under a budget, until their measured times add up to a tenth of all.
+    With --home, the full run is kept and can go on.
+    """
+    from pdl_flows.benchmark import benchmark_flow  # after set_defaults
+
+    config = {"extends": "wpdl-paper", "data": [f"{(data / 'pmlb').resolve()}::max_rows=1000"]}
+    config |= {"models": [model], "protocol": {"repeats": repeats}} | NO_MLFLOW
+    (path := FOLDER / "full.yaml").write_text(yaml.safe_dump(config))
+    benchmark_flow.fn(str(path), str(home), workers=workers)
+    full, part = Experiment(Home.at(home), "full"), Experiment(Home.at(FOLDER / "tenth").create(), "tenth")
+    plan = make_plan(load_config(path, budget="1h"), part)
+    plan.begin(part)
+    places = [
+        (one.dataset_model, job.task.repeat, job.task.fold) for one in plan.batches() for job in one.jobs
+    ]
+    costs = np.cumsum([full.folds.read(*place).seconds for place in places])
+    for place in places[: (costs <= costs[-1] / 10).sum()]:
+        part.folds.add(*place, full.folds.read(*place))
+    print(
+        f"The full run's folds took {costs[-1]:.0f} s. A tenth of that gives:",
+        *report_experiment(part, {}).verdict,
+    )
+    table = pd.concat({"full": contrasts(full), "tenth": contrasts(part)}, axis=1)
+    print(table.to_string(float_format="{:.3g}".format))
+    agree = np.sign(table["full", "effect"]) == np.sign(table["tenth", "effect"])
+    print(f"{agree.sum()} of {len(agree)} planned comparisons have the full run's sign")
+
+
+def contrasts(experiment: Experiment) -> pd.DataFrame:
+    names = ("pdr_vs_base", "pdr_vs_base_full", "weighted_vs_pdr", "weighted_vs_full")
+    tables = pd.concat(pd.read_csv(experiment.report / "tables" / f"{name}.csv") for name in names)
+    return tables.set_index(["method_a", "method_b"])[["effect", "p_holm"]]
+
+
 if __name__ == "__main__":
     set_defaults()
     with SCRATCH:
-        run_part(__doc__, grid, mlflow, workers, fast_loop)
+        run_part(__doc__, grid, mlflow, workers, fast_loop, idle, tenth)
