@@ -51,6 +51,18 @@ def test_the_page_leads_from_a_function_to_a_significance_test(served_user, monk
     assert logged == set(means)
 
 
+def test_a_worker_with_another_scikit_learn_stops_the_run(served_user):
+    user, port = served_user, free_port()
+    (other := user.folder / "site" / "scikit_learn-0.1.dist-info").mkdir(parents=True)
+    (other / "METADATA").write_text("Metadata-Version: 2.1\nName: scikit-learn\nVersion: 0.1\n")
+    address, path = f"tcp://127.0.0.1:{port}", f"{other.parent}:{user.env.get('PYTHONPATH', '')}"
+    user.serve("dask", "scheduler", "--port", port, *LOOPBACK)
+    user.serve("dask", "worker", address, "--nthreads", 1, "--no-nanny", *LOOPBACK, PYTHONPATH=path)
+    user.configure(tracking={"enabled": False})
+    assert "has scikit-learn 0.1" in user.pdlab("run", "exp.yaml", "--scheduler", address, status=1)[1]
+    assert user.stored_folds() == 0
+
+
 def test_workers_without_the_file_follow_an_edit(served_user):
     user, port = served_user, free_port()
     address, ideas = f"tcp://127.0.0.1:{port}", user.folder / "ideas.py"

@@ -12,6 +12,7 @@ import pytest
 import requests
 
 from pdl_flows.environment import DEFAULTS
+from pdl_flows.services.servers import free_port
 
 pytestmark = [pytest.mark.servers, pytest.mark.xdist_group("faults")]
 DEPLOYMENTS = sorted((Path(__file__).parents[1] / "stored").glob("deployment-*"))
@@ -82,6 +83,28 @@ def test_prefect_has_a_failed_folds_exception_line_prints_and_warnings(served_us
     assert f"/#/experiments/{result.info.experiment_id}" in link["data"]
     tags = [logged.data.tags for logged in client.search_runs([result.info.experiment_id])]
     assert any(tag.get("prefect.flow_run", "").endswith(run["id"]) for tag in tags)
+
+
+def test_no_secret_of_a_data_address_or_a_parameter_reaches_prefect(served_user, prefect_url):
+    user = served_user
+    (user.folder / "leaky.py").write_text(
+        "from sklearn.dummy import DummyRegressor\n"
+        "class Leaky(DummyRegressor):\n"
+        "    def __init__(self, dsn=None): self.dsn = dsn\n"
+        "    def fit(self, X, y):\n"
+        "        print(self.dsn)\n"
+        "        raise OSError(self.dsn)\n"
+    )
+    models = [{"name": "leaky:Leaky", "params": {"dsn": "host=db key=Hush1hush"}}, "Ridge"]
+    user.configure(name="hush", models=models, tracking={"enabled": False})
+    server = f"http://me:Hush2hush@127.0.0.1:{free_port()}/Hush3hush?id=Hush4hush"  # nothing listens there
+    user.pdlab("run", "exp.yaml", "--data", "a.csv", "--data", f"openml:7::server={server}", status=1)
+    run, tasks = ended_tasks(user, prefect_url, "hush", 4)
+    of_run = {"flow_run_id": {"any_": [run["id"]]}}
+    logs, artifacts = (find(prefect_url, kind, **{kind: of_run}) for kind in ("logs", "artifacts"))
+    everything = json.dumps([run, tasks, logs, artifacts])
+    assert "openml:7" in everything and "OSError" in everything
+    assert not re.findall(r".{40}Hush\d", everything)
 
 
 def test_the_dashboard_names_the_folds_and_a_stopped_task_is_cancelled(served_user, prefect_url):

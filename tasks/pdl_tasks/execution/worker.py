@@ -88,9 +88,11 @@ def run_fold(dataset_key: str, task: bytes, options: FoldOptions) -> tuple[bytes
 def _other_version(run: str, libraries: tuple[tuple[str, str], ...]) -> str | None:
     """Looked up again for each ``run``, since a worker may outlive an upgrade."""
     for name, wanted in libraries:
-        if (found := installed_version(name)) != wanted:
-            has = f"{name} {found}" if found else f"no {name}"
-            return f"{has}, and this machine has {name} {wanted}. Install the same version on both"
+        if (found := installed_version(name)) not in (
+            wanted,
+            None,
+        ):  # one that it needs and lacks fails its import
+            return f"{name} {found}, and this machine has {name} {wanted}. Install the same version on both"
     return None
 
 
