@@ -1,5 +1,6 @@
 """The aggregation flow, which is what ``pdlab report`` runs: the last step of a run, by itself."""
 
+import contextlib
 from typing import Any
 
 from prefect import flow
@@ -21,18 +22,19 @@ def aggregation_flow(name: str, home: str | None = None, analysis: dict[str, Any
 
     Args:
         name: The experiment.
-        home: The folder that holds it.
+        home: The folder, or s3://BUCKET/PREFIX, that holds it.
         analysis: Keys that replace those in the config's analysis section.
     """
     experiment = Experiment(Home.at(home), name)
-    manifest = experiment.manifest()
+    experiment.manifest()  # refuses an unknown name
     set_up_logging(experiment.home)
     name_flow_run(name)
-    try:
-        lock = experiment.running_lock().acquire(blocking=False)
-    except TimeoutError:  # a run is writing to MLflow
-        return report_experiment(experiment, analysis or {})
-    with lock:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(experiment.held())
+        except TimeoutError:  # a run is writing to MLflow, and to the bucket
+            return report_experiment(experiment, analysis or {})
+        manifest = experiment.manifest()
         mirror = Mirror(experiment, manifest)
         mirror.add(manifest.units)
         outcome = call(aggregate, experiment, experiment.export(), analysis or {}, mirror)

@@ -6,25 +6,45 @@ import sys
 from datetime import timedelta
 from typing import Any
 
-from prefect import serve
+from prefect import get_client, serve
 from prefect.deployments.runner import EntrypointType
+from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron, Interval
 
 from pdl_flows.benchmark import benchmark_flow
+from pdl_tasks.digest import digest
+from pdl_tasks.history.last_run import Schedule
 
 POLL_SECONDS = 3
 
 
-def serve_schedule(
-    name: str, parameters: dict[str, Any], cron: str | None, seconds: float | None, timezone: str | None
-) -> None:
-    schedules = [Cron(cron, timezone=timezone)] if cron else []
-    if seconds:
-        schedules.append(Interval(timedelta(seconds=seconds), timezone=timezone))
+def deployment_name(experiment: str, home: str) -> str:
+    """The experiment's name, followed by a hash of the home if another home's deployment has that name."""
+
+    def home_of(name: str) -> str | None:
+        try:
+            with get_client(sync_client=True) as client:
+                return client.read_deployment_by_name(f"{benchmark_flow.name}/{name}").parameters.get(
+                    "home", ""
+                )
+        except ObjectNotFound:
+            return None
+
+    plain = re.sub(r"[/%&><]", "-", experiment)  # Prefect refuses these
+    hashed = f"{plain}-{digest(home)[:6]}"
+    return plain if home_of(hashed) is None and home_of(plain) in (None, home) else hashed
+
+
+def serve_schedule(name: str, parameters: dict[str, Any], schedule: dict[str, Any]) -> None:
+    when = Schedule.model_validate(schedule)
+    if when.seconds:
+        timing = Interval(timedelta(seconds=when.seconds), anchor_date=when.since, timezone=when.timezone)
+    else:
+        timing = Cron(str(when.cron), timezone=when.timezone)
     deployment = benchmark_flow.to_deployment(
-        name=re.sub(r"[/%&><]", "-", name),  # Prefect refuses these
+        name=deployment_name(name, parameters["home"]),
         parameters=parameters,
-        schedules=schedules,
+        schedules=[timing],
         entrypoint_type=EntrypointType.MODULE_PATH,  # a file path would not load from an installed wheel
     )
     serve(deployment, limit=1, query_seconds=POLL_SECONDS, print_starting_message=False)  # type: ignore[arg-type]

@@ -1,12 +1,15 @@
 """Where everything lives under ``--home``."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
 from pdl_core.errors import InputError
+from pdl_tasks.digest import digest
+from pdl_tasks.s3.bucket import Bucket, in_parallel
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,17 @@ class Home:
 
     @classmethod
     def at(cls, folder: Path | str | None) -> "Home":
-        """The given folder, else ``PDLAB_HOME``, else ``./pdlab-home``."""
-        return cls(Path(folder or os.environ.get("PDLAB_HOME") or "pdlab-home").expanduser().resolve())
+        """The given folder or ``s3://BUCKET/PREFIX``, else ``PDLAB_HOME``, else ``./pdlab-home``."""
+        text = str(folder or os.environ.get("PDLAB_HOME") or "pdlab-home")
+        if not re.match(r"\w+://|s3:/", text):
+            return cls(Path(text).expanduser().resolve())
+        scheme, *parts = filter(None, text.split("/"))
+        if scheme != "s3:" or not parts or not re.fullmatch(r"\w[\w.-]*", parts[0]) or {".", ".."} & {*parts}:
+            raise InputError("the home must be a folder, or an address such as s3://BUCKET/PREFIX")
+        url = f"s3://{'/'.join(parts)}"
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve()
+        return cls(cache / "pdlab" / f"{parts[0]}-{digest(url, endpoint)[:8]}", url)
 
     def create(self) -> "Home":
         try:
@@ -49,6 +61,15 @@ class Home:
 
     def experiment_names(self) -> list[str]:
         """The most recently run first."""
+        if self.url:
+            bucket = Bucket(f"{self.url}/experiments")
+
+            def planned(name: str) -> float:
+                with bucket.get(f"{name}/plan.json") as reply:
+                    return reply["LastModified"].timestamp() if reply else 0
+
+            times = dict(zip(names := bucket.folders(), in_parallel(planned, names), strict=True))
+            return sorted(filter(times.get, names), key=lambda name: -times[name])
         plans = sorted(self.experiments.glob("*/plan.json"), key=lambda plan: -plan.stat().st_mtime)
         return [plan.parent.name for plan in plans]
 

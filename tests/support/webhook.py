@@ -1,5 +1,6 @@
 """A webhook on 127.0.0.1, for Apprise's json:// addresses."""
 
+import base64
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -23,7 +24,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if not self.server.down:
-            self.server.messages.append(message | {"path": self.path})
+            login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+            self.server.messages.append(message | {"path": self.path, "login": login})
         self.send_response(500 if self.server.down else 200)
         self.end_headers()
 

@@ -37,9 +37,10 @@ class Nights:
         self.experiment, self.manifest = lab.experiment(), lab.plan().manifest
         self.addresses, self.undelivered = [], []
 
-    def run(self, *tables, same_data=False, worse_by=0.1):
+    def run(self, *tables, same_data=False, reordered=False, worse_by=0.1):
         if not same_data:
             self.manifest.datasets["a"].fingerprint += "0"
+            self.manifest.datasets["a"].content_hash += "" if reordered else "0"
         results = pd.concat([t if isinstance(t, pd.DataFrame) else rows(t) for t in tables])
         self.experiment.begin_run(self.manifest)
         record_run(self.experiment, results, worse_by)
@@ -68,7 +69,7 @@ def test_every_distinct_run_is_kept_and_a_regression_stays_until_it_is_mended(ni
     assert list(histories[-1].arms["run"]) == [1, 2, 3, 4]
     (regression,) = histories[3].regressions
     assert regression.describe() == "Ridge / plain on a: mae went from 1 to 2 (100% worse)"
-    assert regression.p_value == pytest.approx(stats.t.sf(1 / (GOOD.std(ddof=1) * np.sqrt(2 / 5)), 4))
+    assert regression.p_value == pytest.approx(stats.t.sf(np.log(2) / (GOOD.std(ddof=1) * np.sqrt(2 / 5)), 8))
 
 
 def test_slow_drift_adds_up_and_accepting_moves_the_baseline(nights):
@@ -87,11 +88,14 @@ def test_slow_drift_adds_up_and_accepting_moves_the_baseline(nights):
         (GOOD, 1.15 * GOOD, {}, False),  # within the folds' noise
         (GOOD, 1.15 * GOOD, {"same_data": True}, True),  # but worse on each of the same folds
         (np.tile(GOOD, 10), np.tile(1.15 * GOOD, 10), {}, False),  # repeats are no new evidence
+        (np.tile(GOOD, 10), np.tile(1.15 * GOOD, 10), {"reordered": True}, True),  # except on the same rows
         (GOOD, 1.05 * GOOD, {"same_data": True}, False),
         (GOOD, 2 * GOOD, {"worse_by": 1.5}, False),
         (GOOD, GOOD * [1, 1, 1, 1, 1e6], {}, True),  # one wild row
         (GOOD, GOOD / 2, {"worse_by": 0}, False),
-        ([1], [1.2], {}, True),
+        ([1], [1.2], {}, True),  # nothing measures the noise
+        (rows([1]).assign(n_test=100), rows([1.2]).assign(n_test=100), {}, False),
+        (rows([1]).assign(n_test=100), rows([2]).assign(n_test=100), {}, True),
         (1e-15 * GOOD, 5e-15 * GOOD, {}, False),
         (0 * GOOD, GOOD, {}, True),
     ],
@@ -101,14 +105,27 @@ def test_a_regression_is_large_enough_and_beyond_noise(nights, then, now, option
     assert bool(nights.run(now, **options).regressions) == expected
 
 
-def test_fresh_samples_of_one_population_seldom_raise_an_alarm(nights):
-    def night(seed):
-        errors = np.abs(np.random.default_rng(seed).normal(size=(400, 5, 8))).mean(axis=2)
-        one = rows(GOOD).iloc[np.tile(np.arange(5), 400)]
-        return one.assign(mae=errors.ravel(), method=np.repeat(np.arange(400), 5).astype(str))
+def test_the_chance_of_a_false_alarm_holds_for_the_whole_run(nights):
+    def night(seed, factor=1):
+        errors = np.abs(np.random.default_rng(seed).normal(size=(60, 5, 30))).mean(axis=2)
+        errors[0] *= factor
+        one = rows(GOOD).iloc[np.tile(np.arange(5), 60)]
+        return one.assign(mae=errors.ravel(), method=np.repeat(np.arange(60), 5).astype(str), n_test=30)
 
-    nights.run(night(0))
-    assert len(nights.run(night(1)).regressions) / 400 == pytest.approx(0.05, abs=0.03)
+    def regressions(then, now):
+        shutil.rmtree(nights.experiment.history, ignore_errors=True)
+        nights.run(then)
+        return nights.run(now).regressions
+
+    assert sum(bool(regressions(night(n), night(100 + n))) for n in range(15)) <= 1
+    assert [found.method for found in regressions(night(0), night(100, factor=2))] == ["0"]
+
+
+def test_a_run_whose_budget_left_no_rows_is_no_failure_and_no_baseline(nights):
+    nights.run(GOOD)
+    alert_stopped(nights.experiment, [], "it was cancelled")
+    history = nights.run(rows(GOOD).iloc[:0])
+    assert (history.n_runs, history.error, history.regressions) == (1, None, [])
 
 
 def test_r2_is_judged_by_what_it_leaves_unexplained(nights):
@@ -211,6 +228,16 @@ def test_only_a_failed_delivery_is_tried_again_and_no_address_is_kept(nights, we
     kept = b"".join(path.read_bytes() for path in nights.experiment.folder.rglob("*") if path.is_file())
     for secret in ("written-out", "from-the-environment"):
         assert secret not in said + caplog.text and secret.encode() not in kept
+
+
+@pytest.mark.parametrize("password", ["a/b#c+d", "50%41 @:?&="])
+def test_a_password_may_hold_any_character(nights, webhook, monkeypatch, password):
+    monkeypatch.setenv("PW", password)
+    monkeypatch.setenv("PLACE", "two/parts")
+    address = webhook.address.replace("://", "://me:${PW}@") + "/${PLACE}"
+    assert alert_stopped(nights.experiment, [address], "it broke") == []
+    (message,) = webhook.messages
+    assert (message["login"], message["path"]) == (f"me:{password}", "/two/parts")
 
 
 def test_an_unusable_address_is_named_by_its_place_alone(monkeypatch):

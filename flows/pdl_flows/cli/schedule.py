@@ -5,16 +5,20 @@ import json
 import os
 import re
 import time
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
 from pdl_core.errors import InputError
 from pdl_flows.cli.options import RunArguments, with_run_arguments
+from pdl_flows.services.alerting import alerting_failure, held_if_free
 from pdl_flows.services.servers import PREFECT_PORT
 from pdl_flows.terminal import say
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.processes import GuardedProcess, python_module
+from pdl_tasks.redaction import public_source
 
 if TYPE_CHECKING:
     from pdl_flows.services.servers import Server
@@ -38,24 +42,27 @@ def schedule(
         raise InputError("give either --cron or --interval")
     seconds = None if interval is None else _seconds(interval)
     _check_cron(cron, timezone)
+    if any(public_source(source) != source for source in arguments.data or []):
+        raise InputError(
+            "Prefect would store the address in --data, which may be secret: put it in a config file"
+        )
     config, experiment = arguments.check()
 
     from pdl_flows.services.prefect_api import prefect_api, ui_url
-    from pdl_flows.services.runs import alerting, check_services
+    from pdl_flows.services.runs import check_services
+    from pdl_tasks.history.last_run import Schedule, changing_last_run
 
     check_services(config, experiment)
-    job = {
-        "name": experiment.name,
-        "parameters": arguments.flow_parameters(),
-        "cron": cron,
-        "seconds": seconds,
-        "timezone": timezone,
-    }
+    path = arguments.config and str(Path(arguments.config).expanduser().absolute())
+    wanted = Schedule(cron=cron, seconds=seconds, timezone=timezone, since=datetime.now(UTC), config=path)
     with (
+        alerting_failure(arguments.config, experiment.name, arguments.home),
         contextlib.suppress(KeyboardInterrupt),
-        alerting(config, experiment) if config.alerts.notify else contextlib.nullcontext(),
         prefect_api(experiment.home, port, with_ui=True) as server,
     ):
+        with held_if_free(experiment), changing_last_run(experiment) as last:
+            followed = last.expect(wanted).model_dump(mode="json")
+        job = {"name": experiment.name, "parameters": arguments.flow_parameters(), "schedule": followed}
         runner = GuardedProcess(
             python_module("pdl_flows.schedule", json.dumps(job)), env=os.environ | {"PYTHONSAFEPATH": "1"}
         )
@@ -87,7 +94,6 @@ def _seconds(interval: str) -> float:
 
 
 def _check_cron(cron: str | None, timezone: str | None) -> None:
-    from datetime import datetime
     from zoneinfo import ZoneInfo
 
     from cronsim import CronSim, CronSimError

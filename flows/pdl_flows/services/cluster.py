@@ -19,6 +19,7 @@ from pdl_conf.schema import ClusterConfig
 from pdl_core import __version__
 from pdl_core.errors import InputError, error_line
 from pdl_flows.services.servers import HOST
+from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.log import log
 from pdl_tasks.processes import in_background
 from pdl_tasks.redaction import redact, with_variables
@@ -28,6 +29,8 @@ CONNECT_SECONDS = 15
 ANSWER_SECONDS = 10
 QUIET_SECONDS = 4
 """How long to be without a worker before saying so."""
+IDLE_SECONDS = 600
+"""After which a Kubernetes cluster deletes itself. The other cluster classes have such a default of their own."""
 _VERSION = "pdl_core:__version__"
 _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 # A local cluster shares its cores with the folds, so Dask samples its own state rarely.
@@ -65,7 +68,7 @@ def check_cluster(config: ClusterConfig) -> None:
 
 
 @contextlib.contextmanager
-def connect(config: ClusterConfig) -> Iterator[Client]:
+def connect(config: ClusterConfig, budget_seconds: float | None = None) -> Iterator[Client]:
     """A client of a cluster whose workers have this pdlab. A cluster that this starts, it also stops."""
     with contextlib.ExitStack() as stack:
         where = f"scheduler {config.scheduler}" if config.scheduler else config.type or "the local cluster"
@@ -86,7 +89,9 @@ def connect(config: ClusterConfig) -> Iterator[Client]:
         stack.callback(_close, client)
         # While its result is held, an adaptive cluster keeps a worker, and does not queue for one again.
         first_task = client.submit(int, pure=False)
-        _wait_for_worker(first_task, config.wait_seconds)
+        _wait_for_worker(
+            first_task, config.wait_seconds, budget_seconds if config.scheduler or config.type else None
+        )
         _check_versions(client)
         if not (config.scheduler or config.type):
             log.info(f"Dask dashboard: {client.dashboard_link}")
@@ -143,7 +148,9 @@ def _start(config: ClusterConfig) -> Any:
                 silence_logs=logging.CRITICAL,
                 preload=[_IGNORE_CTRL_C],
             )
-    cluster = _cluster_class(config.type)(**with_variables(config.args, "cluster.args"))
+    cluster_class, idle = _cluster_class(config.type), "kubernetes.idle-timeout"
+    with dask.config.set({idle: dask.config.get(idle, None) or IDLE_SECONDS}):
+        cluster = cluster_class(**with_variables(config.args, "cluster.args"))
     try:
         if config.adapt:
             cluster.adapt(minimum=config.adapt.minimum, maximum=config.adapt.maximum)
@@ -184,17 +191,20 @@ def _security(config: ClusterConfig) -> Security | None:
     )
 
 
-def _wait_for_worker(first_task: Future, wait_seconds: float) -> None:
+def _wait_for_worker(first_task: Future, wait_seconds: float, budget_seconds: float | None) -> None:
+    seconds = (
+        wait_seconds if budget_seconds is None else min(wait_seconds, max(budget_seconds, QUIET_SECONDS))
+    )
     try:
-        first_task.result(timeout=min(QUIET_SECONDS, wait_seconds))
+        first_task.result(timeout=min(QUIET_SECONDS, seconds))
     except TimeoutError:
         log.warning("Waiting for a Dask worker")
         try:
-            first_task.result(timeout=max(0.1, wait_seconds - QUIET_SECONDS))
+            first_task.result(timeout=max(0.1, seconds - QUIET_SECONDS))
         except TimeoutError:
-            raise InputError(
-                f"no Dask worker joined within {wait_seconds:g} s (cluster.wait_seconds)"
-            ) from None
+            if seconds < wait_seconds:
+                raise RunAbortedError("no Dask worker joined within the budget") from None
+            raise InputError(f"no Dask worker joined within {seconds:g} s (cluster.wait_seconds)") from None
 
 
 def _check_versions(client: Client) -> None:

@@ -1,18 +1,22 @@
-"""What the flows hold open around their steps: the home's lock, alerts, MLflow's mirror and the cluster."""
+"""What the flows hold open around their steps: the locks, alerts, MLflow's mirror and the cluster."""
 
 import contextlib
+import math
+import os
+import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from filelock import Timeout
-
 from pdl_conf import Config
-from pdl_core.errors import InputError, error_line
-from pdl_flows.environment import set_up_logging
+from pdl_flows.deploy import schedule_of_flow_run
+from pdl_flows.environment import set_defaults, set_up_logging
+from pdl_flows.services.alerting import alerting_if_killed, all_addresses, tell_error
 from pdl_flows.terminal import FoldProgress
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.history import read_history, record_run
 from pdl_tasks.history.alerts import alert, alert_stopped, problems_of
+from pdl_tasks.history.last_run import changing_last_run
 from pdl_tasks.history.record import adopt_earlier_runs
 from pdl_tasks.log import log
 from pdl_tasks.planning.plan import Plan
@@ -42,36 +46,75 @@ def alerting(config: Config, experiment: Experiment) -> Iterator[None]:
     """Record an error that ends the run, and tell the config's ``alerts.notify``."""
     try:
         yield
-    except Exception as error:
-        reason = str(error) if isinstance(error, InputError | RunAbortedError) else error_line(error)
-        with contextlib.suppress(OSError, InputError):  # the first error is the one to show
-            for line in alert_stopped(experiment, config.alerts.notify, reason):
-                log.warning(line)
+    except BaseException as error:
+        tell_error(experiment, all_addresses(config.alerts.notify), error)
         raise
 
 
 @contextlib.contextmanager
-def exclusive_run(config: Config, experiment: Experiment) -> Iterator[None]:
-    """Wait until no other run competes for the home's cores and memory. An error inside is alerted."""
+def exclusive_run(config: Config, experiment: Experiment, seconds: float | None = None) -> Iterator[None]:
+    """Wait, for at most ``seconds``, until no other run has this machine's home or the experiment.
+
+    Whatever ends the block early is alerted.
+    """
+    set_defaults()  # a Prefect worker starts the flow without the command
     set_up_logging(experiment.home)
-    lock = experiment.home.lock("run")
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        log.warning(f"Another run is using {experiment.home.root}; waiting for it to end")
-        held = lock.acquire()
-    with held, experiment.running_lock(), alerting(config, experiment):
-        check_services(config, experiment)
+    addresses = all_addresses(config.alerts.notify)
+    with alerting(config, experiment), _turn(experiment, seconds), alerting_if_killed(experiment, addresses):
+        with changing_last_run(experiment) as last:
+            for line in alert_stopped(experiment, addresses, reason) if (reason := last.killed()) else []:
+                log.warning(line)
+            last.started, last.ended = datetime.now(UTC), None
+            if schedule := schedule_of_flow_run():
+                last.expect(schedule)
+        try:
+            with alerting(config, experiment):  # in here, the error still reaches the bucket
+                experiment.send()
+                check_services(config, experiment)
+                if (
+                    experiment.home.url
+                    and config.tracking.enabled
+                    and not os.environ.get("MLFLOW_TRACKING_URI")
+                ):
+                    log.warning(
+                        "Going on without MLflow: a home on S3 needs a server, in MLFLOW_TRACKING_URI"
+                    )
+                yield
+        finally:
+            with contextlib.suppress(OSError), changing_last_run(experiment) as last:
+                last.ended = datetime.now(UTC)
+
+
+@contextlib.contextmanager
+def _turn(experiment: Experiment, seconds: float | None) -> Iterator[None]:
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    with contextlib.ExitStack() as stack:
+        for hold in (experiment.home.lock("run").acquire, experiment.held):
+            try:
+                stack.enter_context(hold(0))
+            except TimeoutError:
+                log.warning(f"Another run is using {experiment.home.address}; waiting for it to end")
+                try:
+                    stack.enter_context(hold(max(0, deadline - time.monotonic())))
+                except TimeoutError:
+                    raise RunAbortedError(
+                        f"another run used {experiment.home.address} for the whole budget"
+                    ) from None
         yield
 
 
-def cluster_for(config: Config, plan: Plan) -> "contextlib.AbstractContextManager[Client | None]":
-    """A client of the config's cluster, or ``None`` when no fold needs a fit."""
+def cluster_for(
+    config: Config, plan: Plan, seconds: float | None = None
+) -> "contextlib.AbstractContextManager[Client | None]":
+    """A client of the config's cluster, or ``None`` when no fold needs a fit.
+
+    ``seconds`` shortens the wait for a remote cluster's first worker.
+    """
     if not plan.needs_fitting:
         return contextlib.nullcontext()
     from pdl_flows.services.cluster import connect
 
-    return connect(config.cluster)
+    return connect(config.cluster, seconds)
 
 
 @contextlib.contextmanager
@@ -100,6 +143,8 @@ def dispatching(
 
     with FoldProgress.of(plan.jobs) as progress:
         dispatcher = Dispatcher(client, config, experiment, plan, progress.advance, mirror.add)
+        if experiment.lease:
+            experiment.lease.lost.add_done_callback(lambda lost: dispatcher.abort(lost.result()))
         with contextlib.closing(dispatcher), watching_workers(client, config.cluster, dispatcher.abort):
             yield dispatcher
     if dispatcher.error:
@@ -115,7 +160,7 @@ def finishing(config: Config, experiment: Experiment, plan: Plan, mirror: Mirror
     mirror.add(folds.dataset_model for folds in plan.pending if folds.rescoring and not folds.jobs)
     yield tables
     experiment.end_run()
-    for line in alert(
-        experiment, config.alerts.notify, problems_of(read_history(experiment), tables.results)
-    ):
+    problems = problems_of(read_history(experiment), tables.results)
+    experiment.send()  # the alert names the report, and must not come from a run that has lost its lease
+    for line in alert(experiment, all_addresses(config.alerts.notify), problems):
         log.warning(line)

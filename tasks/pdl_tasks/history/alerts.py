@@ -2,11 +2,13 @@
 
 import contextlib
 import logging
+import re
 import shlex
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 
 MOST_LINES = 12
 LONGEST_REASON = 200
-_STOPPED = "stopped"
 
 Problems = Mapping[str, str]
 """A line for each, under a key that stays the same for as long as the problem does."""
@@ -54,7 +55,12 @@ def alert_stopped(experiment: Experiment, addresses: Sequence[str], reason: str)
     reason = redact(" ".join(reason.split()))
     with changing_state(experiment) as state:
         state.error = reason
-    problems = {_STOPPED: f"Failure: the run stopped: {reason}"}
+    return alert_failure(experiment, addresses, f"the run stopped: {reason}")
+
+
+def alert_failure(experiment: Experiment, addresses: Sequence[str], text: str) -> list[str]:
+    """Tell of a failure, once until a run finishes. Texts that differ only in their numbers are one failure."""
+    problems = {digest(re.sub(r"\d+", "", text)): f"Failure: {text}"}
     return _tell_all(experiment, addresses, problems, complete=False) if addresses else []
 
 
@@ -91,6 +97,8 @@ def _tell_all(
                 else:
                     told, owed = told + [key for key in owed if key not in over], {}
             state.recipients.setdefault(name, Recipient(told=told, owed=owed))
+        if not complete:  # the caller may know only some of the addresses
+            state.recipients = before | state.recipients
     return failures
 
 
@@ -108,13 +116,26 @@ def _service(address: str, position: int) -> "Apprise":
     from apprise import Apprise
 
     remember_secret(address)
-    remember_secret(expanded := with_variables(address, f"alerts.notify[{position}]"))
+    remember_secret(expanded := _expanded(address, f"alerts.notify[{position}]"))
     service = Apprise()
     with _silenced():
         service.add(expanded)
     if not len(service):
         raise InputError(f"alerts.notify[{position}] is not an address that Apprise knows")
     return service
+
+
+def _expanded(address: str, where: str) -> str:
+    """With each ``${NAME}`` replaced. In the login and the query, ``/``, ``#`` and the like are escaped."""
+    login = re.match(r"\w+://[^/?]*@", address)
+
+    def value(variable: re.Match[str]) -> str:
+        text, before = with_variables(variable[0], where), address[: variable.start()]
+        if login and variable.start() < login.end():
+            return quote(text, safe="" if before.count(":") > 1 else ":")  # it may stand for user:password
+        return quote(text, safe="") if "?" in before and before.endswith("=") else text
+
+    return re.sub(r"\$\{\w+\}", value, address)
 
 
 @contextlib.contextmanager
@@ -136,7 +157,7 @@ def _message(experiment: Experiment, owed: Problems, over: set[str]) -> tuple[st
     if len(lines) > MOST_LINES:
         lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more"]
     if (page := experiment.report / "index.html").exists():
-        lines.append(f"Report: {page}")
-    status = shlex.join(["pdlab", "status", experiment.name, "--home", str(experiment.home.root)])
+        lines.append(f"Report: {experiment.address_of(page)}")
+    status = shlex.join(["pdlab", "status", experiment.name, "--home", experiment.home.address])
     lines.append(f"On {socket.gethostname()}, {datetime.now(UTC):%Y-%m-%d %H:%M} UTC. For more: {status}")
     return title, redact("\n".join(lines))

@@ -80,6 +80,8 @@ def record_run(experiment: Experiment, results: pd.DataFrame, worse_by: float) -
     metric = manifest.analysis["metric"]
     with changing_state(experiment) as state:
         state.worse_by, state.error = worse_by, None
+        if results.empty:  # its budget ended before any repeat was whole
+            return
         last = max(summary_files(experiment.history), default=0)
         summary = summarise(results, manifest, metric, last + 1, datetime.now(UTC))
         before = _read_or_none(experiment, last, metric) if last else None

@@ -1,4 +1,4 @@
-"""Which arms are worse than their baseline, by enough and beyond the folds' noise."""
+"""Which scores are worse than their baseline, by enough and beyond the folds' noise."""
 
 import math
 from dataclasses import dataclass
@@ -14,6 +14,15 @@ if TYPE_CHECKING:
 
 EXACT_NMAE = 1e-9
 """Below this, an error is rounding."""
+SQUARED_METRICS = ("mse", "r2")
+PRIOR_FOLDS = 4
+"""The weight of the typical variance, as degrees of freedom. A few folds alone say little about their spread."""
+TYPICAL_VARIANCE = {"absolute": 0.7, "squared": 3.0}
+"""Of one row's error, relative to the squared mean error. Normal errors have 0.57 and 2."""
+SAME_ROWS_VARIANCE = {"absolute": 0.75, "squared": 1.0}
+"""The share of the variance that is left when both runs test every row. Set by ``benchmarks/false_alarms.py``."""
+MOST_VARIANCE_GROWTH = 25
+"""One wild row widens today's spread as much as it raises the mean, and must not hide itself."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class Regression:
     change: float
     """How much worse, as a share of the baseline; for R², of what the baseline leaves unexplained."""
     p_value: float
-    """NaN where the baseline has a single fold, and so no measure of noise."""
+    """Adjusted for the number of scores in the run. NaN where nothing measures the noise."""
     baseline_run: int
 
     def describe(self) -> str:
@@ -47,6 +56,8 @@ def find_regressions(
 
     ``cells`` has the summaries' rows in order of ``run``, with ``score`` and ``fold_scores``. A baseline is
     the last score up to the run ``accepted``, or else the first one after it, for the same target column.
+    A regression is worse by ``worse_by``, with a p-value below ``settings.alpha`` after Holm's adjustment over
+    all the run's scores, so that ``alpha`` bounds the chance of any false alarm in a run.
     """
     current = cells.loc[cells["run"] == cells["run"].max(), [*CELL, "target"]]
     scored = cells[cells["score"].notna()].merge(current, on=CELL, suffixes=("", "_now"))
@@ -59,35 +70,64 @@ def find_regressions(
     scale = 1 - pairs["score_then"] if settings.metric == "r2" else pairs["score_then"].abs()
     pairs["change"] = sign * (pairs["score"] - pairs["score_then"]) / scale
     worse = (pairs["change"] > 0) & (pairs["change"] >= worse_by) & ~(pairs["nmae"] < EXACT_NMAE)
-    found = []
-    for pair in pairs[worse].sort_values("change", ascending=False, kind="stable").to_dict("records"):
-        p_value = _p_value(pair)
-        if math.isnan(p_value) or p_value < settings.alpha:
-            dataset, model, method = (pair[name] for name in CELL)
-            figures = (pair["score_then"], pair["score"], pair["change"], p_value, pair["run_then"])
-            found.append(Regression(dataset, model, method, settings.metric, *figures))
-    return found
+    if not worse.any():
+        return []
+    from pdl_core.stats.paired import holm
+
+    kind = "squared" if settings.metric in SQUARED_METRICS else "absolute"
+    pairs["scale"], pairs["p_value"] = scale, 1.0
+    pairs.loc[worse, "p_value"] = [_p_value(pair, kind) for pair in pairs[worse].to_dict("records")]
+    pairs["p_value"] = holm(pairs["p_value"].to_numpy())
+    found = pairs[worse & ~(pairs["p_value"] >= settings.alpha)].assign(metric=settings.metric)
+    columns = [*CELL, "metric", "score_then", "score", "change", "p_value", "run_then"]
+    ordered = found.sort_values("change", ascending=False, kind="stable")[columns]
+    return [Regression(*row) for row in ordered.itertuples(index=False)]
 
 
-def _p_value(pair: dict[Any, Any]) -> float:
-    """One-sided, of a gap this large by chance.
+def _p_value(pair: dict[Any, Any], kind: str) -> float:
+    """One-sided, by a t-test on the logarithm of the ratio of the two errors.
 
-    The noise is the spread of the baseline's folds alone: one wild row in today's data widens today's spread
-    as much as it raises the mean, and would hide itself. Runs on the same rows and folds are also compared
-    fold by fold, which is keener. Repeats reuse the same rows, so a mean counts as that of one repeat's folds.
+    A fold's variance is pooled from both runs and the variance that is typical for its number of test rows.
+    On other rows, repeats are no new evidence, and a mean counts as that of one repeat. Runs on the same folds
+    are also compared fold by fold, and the smaller p-value is doubled.
     """
-    gap, now, then = abs(pair["score"] - pair["score_then"]), pair["fold_scores"], pair["fold_scores_then"]
-    p_value = _t_test(gap, then, 1 / pair["folds"] + 1 / pair["folds_then"])
-    if pair["splits"] and pair["splits"] == pair["splits_then"] and len(now) == len(then):
-        return float(np.fmin(p_value, _t_test(gap, now - then, 1 / pair["folds"])))
+    if not pair["scale"]:  # the baseline had no error at all
+        return 0.0
+    gap = math.log1p(pair["change"])
+    then = pair["fold_scores_then"] / pair["scale"]
+    now = pair["fold_scores"] / (pair["scale"] * (1 + pair["change"]))
+    typical = (TYPICAL_VARIANCE[kind] / pair["n_test"], PRIOR_FOLDS) if pair["n_test"] > 0 else (0.0, 0)
+    before, today = _variance(then), _variance(now)
+    today = (min(today[0], MOST_VARIANCE_GROWTH * max(before[0], typical[0])), today[1])
+    if _same_rows(pair):
+        share = (1 / len(then) + 1 / len(now)) * (SAME_ROWS_VARIANCE[kind] if pair["folds"] > 1 else 1)
+    else:
+        share = 1 / pair["folds_then"] + 1 / pair["folds"]
+    p_value = _t_test(gap, share, before, today, typical)
+    if pair["splits"] and pair["splits"] == pair["splits_then"] and len(now) == len(then) > 1:
+        return 2 * float(np.fmin(p_value, _t_test(gap, 1 / pair["folds"], _variance(now - then))))
     return p_value
 
 
-def _t_test(gap: float, sample: np.ndarray, variance_share: float) -> float:
+def _same_rows(pair: dict[Any, Any]) -> bool:
+    """By the hash that ignores their order, or by the fingerprint with which ``splits`` begins."""
+    hashes = [
+        (pair[name].partition("-")[0], pair[f"{name}_then"].partition("-")[0]) for name in ("rows", "splits")
+    ]
+    return any(now and now == then for now, then in hashes)
+
+
+def _variance(sample: np.ndarray) -> tuple[float, int]:
+    """With its degrees of freedom."""
+    sample = sample[np.isfinite(sample)]
+    return (float(sample.var(ddof=1)), len(sample) - 1) if len(sample) > 1 else (0.0, 0)
+
+
+def _t_test(gap: float, share: float, *variances: tuple[float, int]) -> float:
+    """The gap's variance is ``share`` of the pooled ``variances``."""
     from scipy.special import stdtr
 
-    sample = sample[np.isfinite(sample)]
-    if len(sample) < 2:
+    if not (freedom := sum(n for _, n in variances)):
         return math.nan
-    error = math.sqrt(variance_share * sample.var(ddof=1))
-    return float(stdtr(len(sample) - 1, -gap / error)) if error else 0.0
+    error = math.sqrt(share * sum(variance * n for variance, n in variances) / freedom)
+    return float(stdtr(freedom, -gap / error)) if error else 0.0

@@ -12,8 +12,8 @@ from pdl_core.errors import InputError
 from pdl_core.files import atomic_path
 from pdl_tasks.store import Experiment
 
-FORMAT_VERSION = 1
-"""Of ``state.json`` and the runs' summaries."""
+FORMAT_VERSION = 2
+"""Of ``state.json``, ``last-run.json`` and the runs' summaries."""
 
 
 def check_format(version: int, path: Path) -> None:
@@ -63,5 +63,6 @@ def changing_state(experiment: Experiment) -> Iterator[State]:
     with FileLock(experiment.history / ".changing"):
         state = read_state(experiment)
         yield state
+        state.format_version = FORMAT_VERSION
         with atomic_path(experiment.history / "state.json") as scratch:
             scratch.write_text(state.model_dump_json(indent=1), encoding="utf-8")

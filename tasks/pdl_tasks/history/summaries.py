@@ -1,8 +1,9 @@
 """``history/run-NNNNNN.parquet``: one run, a row per dataset, model and method.
 
 Each kept metric has a column of means and one, ``fold_METRIC``, of lists. Both are null where a fold failed.
-``splits`` is equal in two runs that scored the same rows in the same folds; it and ``target`` are empty where
-unknown. The metadata holds the format version, when the run finished, and a digest of its scores.
+``rows`` is equal in two runs on the same rows, in any order, and ``splits`` when their folds are the same too.
+These and ``target`` are empty where unknown. ``n_test`` is the mean size of a test fold. The metadata holds the
+format version, when the run finished, and a digest of its scores. Format 1 had no ``rows`` and no ``n_test``.
 """
 
 import hashlib
@@ -52,7 +53,12 @@ def summarise(
         cells[f"fold_{name}"] = pd.Series([scores if ok else None for scores, ok in by_cell], dtype=object)
     records = [manifest.datasets.get(name) if manifest else None for name in cells["dataset"]]
     protocol = digest(manifest.protocol) if manifest else ""
-    cells["splits"] = [f"{record.fingerprint}-{protocol}" if record else "" for record in records]
+    cells["splits"] = [
+        f"{record.fingerprint}-{protocol}{'-together' * (record.replicates == 'together')}" if record else ""
+        for record in records
+    ]
+    cells["rows"] = [(record.content_hash or "") if record else "" for record in records]
+    cells["n_test"] = groups["n_test"].mean().to_numpy(float) if "n_test" in rows else np.nan
     cells["target"] = [(record.target or "") if record else "" for record in records]
     return Summary(number, finished, content.hexdigest()[:24], cells)
 
@@ -84,6 +90,8 @@ def read_summary(folder: Path, number: int, metric: str) -> Summary:
         file = pq.ParquetFile(stream)
         about = json.loads(file.metadata.metadata[_METADATA])
         check_format(about["format_version"], path)
-        wanted = {*CELL, "folds", "splits", "target", "nmae", metric, f"fold_{metric}"}
+        wanted = {*CELL, "folds", "splits", "rows", "n_test", "target", "nmae", metric, f"fold_{metric}"}
         cells = file.read([name for name in file.schema_arrow.names if name in wanted]).to_pandas()
+    if about["format_version"] == 1:
+        cells = cells.assign(rows="", n_test=np.nan)
     return Summary(number, datetime.fromisoformat(about["finished"]), about["digest"], cells)
