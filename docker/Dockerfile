@@ -1,10 +1,12 @@
 # One image for every service but PostgreSQL, so that the run, the scheduler and the workers always match.
-FROM python:3.11-slim AS build
-RUN python -m venv /opt/venv
-COPY . /src
-RUN /opt/venv/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres]"
+ARG BASE=docker.io/library/python:3.11-slim
 
-FROM python:3.11-slim
+FROM $BASE AS build
+RUN python3 -m venv /opt/venv
+COPY . /src
+RUN /opt/venv/bin/pip install --no-cache-dir --constraint /src/constraints.txt "/src[postgres,s3]"
+
+FROM $BASE
 RUN useradd --create-home --uid 1000 pdlab \
     && install -d -o pdlab -g pdlab /var/lib/pdlab /var/lib/mlflow
 COPY --from=build /opt/venv /opt/venv

@@ -81,7 +81,8 @@ def test_a_cancelled_run_is_alerted(webhook, capsys):
 def test_a_killed_run_is_alerted_at_once_and_not_again(user, webhook, capsys):
     script = """
 import os, pdl_conf, pdl_tasks.home, pdl_tasks.store, pdl_flows.services.runs as runs
-with runs.exclusive_run(pdl_conf.load_config("exp.yaml"), pdl_tasks.store.Experiment(pdl_tasks.home.Home.at(None), "exp")):
+experiment = pdl_tasks.store.Experiment(pdl_tasks.home.Home.at(None), "exp")
+with runs.exclusive_run(pdl_conf.load_config("exp.yaml"), experiment):
     os.kill(os.getpid(), 9)
 """
     assert subprocess.run([sys.executable, "-P", "-c", script], env=user.env).returncode == -signal.SIGKILL

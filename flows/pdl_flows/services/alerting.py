@@ -86,6 +86,7 @@ def alerting_if_killed(experiment: "Experiment", addresses: Sequence[str]) -> It
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         env=os.environ | {NOTIFY_VARIABLE: "\n".join(addresses)},
+        cwd="/",  # a Prefect worker deletes the run's own folder
         start_new_session=True,
     )
     try:
