@@ -26,7 +26,6 @@ from pdl_tasks.redaction import (
     PARAMETER_KEYS,
     is_harmless,
     public_source,
-    remember_config,
     secrets_in,
     secrets_in_module,
     without_login,
@@ -40,12 +39,11 @@ _NUMERICAL = {name: name for name in ("numba", "numpy", "pandas", "scipy")} | {"
 _HEADING = "# The experiment as it was run, without secrets. Repeat it with: pdlab run THIS_FILE\n"
 
 
-def resolved_config(config: Config, manifest: Manifest, folder: Path = Path()) -> str:
+def resolved_config(config: Config, manifest: Manifest, folder: Path) -> str:
     """The record to keep in ``folder``: YAML with every default written out, and the user's modules.
 
     Its paths are relative, and whatever holds a recognisable secret is left out.
     """
-    remember_config(config)
     data = [_source(spec) for spec in config.data]
     start = _make_relative(data)
     settings = config.model_dump(

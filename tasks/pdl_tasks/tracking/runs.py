@@ -111,6 +111,7 @@ def result_runs(experiment: Experiment, manifest: Manifest, unit: DatasetModel) 
             "folds": sum(repeat == 0 for repeat, _ in splits),
             "repeats": splits[-1][0] + 1,
             "split": record.split_kind,
+            "replicates": record.replicates,
             "target": record.target,
             "model_source": unit.source,
             "method_source": variant.source,
