@@ -3,11 +3,12 @@
 import logging
 from dataclasses import replace
 
+from pdl_tasks.digest import digest
 from pdl_tasks.redaction import without_login
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment
 from pdl_tasks.tracking.connection import MlflowExperiment, is_tracked, uses_own_store
-from pdl_tasks.tracking.run_index import RunIndex
+from pdl_tasks.tracking.run_index import DIGEST, OUTDATED, RunIndex
 from pdl_tasks.tracking.summary import describe_experiment, log_summary
 from pdl_tasks.tracking.trouble import TrackingError, reason, watched
 
@@ -43,6 +44,26 @@ def mlflow_link(experiment: Experiment, ui: str = f"http://127.0.0.1:{UI_PORT}")
         return None
     root = without_login(target.uri) if target.uri.startswith("http") else ui
     return f"{root.rstrip('/')}/{target.report_page(answer) if answer else target.runs_page()}"
+
+
+def mlflow_state(experiment: Experiment) -> str | None:
+    """A hash that changes when MLflow is replaced or someone deletes a run of it. None if MLflow is down."""
+    manifest = experiment.manifest()
+    if not is_tracked(experiment.home, manifest):
+        return "off"
+    from mlflow.entities import ViewType
+
+    try:
+        target = MlflowExperiment(experiment, manifest)
+        with watched(target.uri):
+            by_hand = target.client.search_runs(
+                [target.id], f"tags.`{DIGEST}` != '{OUTDATED}'", ViewType.DELETED_ONLY
+            )
+        return digest(
+            without_login(target.uri), [run.info.run_id for run in (*target.runs("report"), *by_hand)]
+        )
+    except TrackingError:
+        return None
 
 
 def lacks_answer(experiment: Experiment) -> bool:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from mlflow.entities import DatasetInput, Run
 
 SLOT, KEY, DIGEST = "pdlab.slot", "pdlab.key", "pdlab.digest"
+OUTDATED = "outdated"
+"""The digest of a run that pdlab deleted."""
 NOTE = "mlflow.note.content"
 """The tag that the UI shows as the description of a run or an experiment."""
 PARENT, COLOUR = "mlflow.parentRunId", "mlflow.runColor"
@@ -138,7 +140,7 @@ class RunIndex:
                 self._client.set_tag(
                     run.info.run_id, NOTE, f"[See the current runs]({self._target.runs_page()})"
                 )
-                self._client.set_tag(run.info.run_id, DIGEST, "")
+            self._client.set_tag(run.info.run_id, DIGEST, OUTDATED)
             self._client.delete_run(run.info.run_id)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pdl_tasks.tracking import open_experiment
-from pdl_tasks.tracking.publish import remove_from_mlflow
+from pdl_tasks.tracking.publish import mlflow_state, remove_from_mlflow
 
 STORED = Path(__file__).parents[2] / "stored"
 NOTE = "mlflow.note.content"
@@ -61,8 +61,12 @@ def test_removal_takes_only_the_experiments_own_runs(lab):
         lab.catch_up(name)
         lab.summarise(name)
     client, experiment_id = open_experiment(lab.home, "lab")
+    state = mlflow_state(lab.experiment())
     remove_from_mlflow(lab.experiment("other"))
+    assert mlflow_state(lab.experiment()) == state
     assert [run.data.tags["pdlab.experiment"] for run in client.search_runs([experiment_id])] == 5 * ["lab"]
+    client.delete_run(client.search_runs([experiment_id])[-1].info.run_id)
+    assert mlflow_state(lab.experiment()) != state
     remove_from_mlflow(lab.experiment("lab"))
     assert client.get_experiment(experiment_id).lifecycle_stage == "deleted"
 
