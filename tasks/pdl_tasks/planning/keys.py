@@ -17,12 +17,17 @@ from pdl_tasks.store.manifest import MethodSpec
 from pdl_tasks.versions import versions_of
 
 _INNER_SPLITS = "inner splits follow groups and time"
-"""Marks the keys whose scores differ from those of releases that did not."""
+"""Marks the keys whose scores differ from those of releases in which they did not."""
 
 
 def method_specs(model: ModelConfig, config: Config, *, timed: bool) -> dict[str, MethodSpec]:
     """``timed`` is for datasets with times, which inner splits follow."""
-    return {method.name: _method_spec(method, model, config, timed) for method in config.methods_of(model)}
+    specs, scipy = {}, versions_of(["scipy"])
+    for method in config.methods_of(model):
+        specs[method.name] = spec = _method_spec(method, model, config, timed)
+        if method.weighting:
+            spec.versions = versions_of(_imported_by(str(method.use), config)) if method.own else scipy
+    return specs
 
 
 def model_versions(model: ModelConfig, config: Config) -> dict[str, str]:
@@ -65,11 +70,11 @@ def dataset_model_of(
         model.grid,
         splitter.key,
     ]
-    splits = (record.has_times and model.grid) or (
+    has_new_splits = (record.has_times and model.grid) or (
         ":" in model.name and (record.has_groups or record.has_times) and built.takes_splits
     )
-    later = _given(entry.revision > 1 and entry.revision, source, built.search_key, splits and _INNER_SPLITS)
-    key = digest(*parts, *later)
+    parts += _given(entry.revision > 1 and entry.revision, source, built.search_key)
+    key = digest(*parts, *_given(has_new_splits and _INNER_SPLITS))
     searched = {f"grid.{name}": values for name, values in model.grid.items()}
     if model.tune:
         searched["tune"] = {name: value for name, value in (built.search_key or {}).items() if name != "loss"}
@@ -94,13 +99,11 @@ def _method_spec(method: Method, model: ModelConfig, config: Config, timed: bool
             fit["pair_features"] = model.pair_features
             fit_source = config.code.fingerprints.get(model.pair_features)
     name = method.key_name
-    splits = _given(
-        ((timed and (method.cross_fitted or method.local)) or (method.local and model.grid)) and _INNER_SPLITS
-    )
+    has_new_splits = (timed and (method.cross_fitted or method.local)) or (method.local and model.grid)
+    splits = [_INNER_SPLITS] if has_new_splits else []
     settings = [fit, method.params] if method.own else [fit | dict(method.params)]
     sources = _given(fit_source, config.code.fingerprints.get(str(method.use)))
     use = {"use": method.use} if method.use != method.weighting else {}
-    libraries = _imported_by(str(method.use), config) if method.own else {"scipy"} if method.weighting else ()
     kind = "full" if method.shared_fit == "pdr-full" else method.cross_fitted
     return MethodSpec(
         key=digest(name, *settings, *_given(METHOD_REVISIONS.get(name)), *sources, *splits),
@@ -114,7 +117,6 @@ def _method_spec(method: Method, model: ModelConfig, config: Config, timed: bool
         source="+".join(sources) or None,
         revision=METHOD_REVISIONS.get(name, 1),
         fit=digest(fit, fit_source, kind, *splits) if method.reweighs else None,
-        versions=versions_of(libraries),
     )
 
 
