@@ -18,6 +18,7 @@ from prefect import flow
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from pdl_conf import Config, load_config
+from pdl_flows.services.alerting import alerting_failure
 from pdl_flows.services.prefect_api import call, call_each, name_flow_run, publish
 from pdl_flows.services.runs import cluster_for, dispatching, exclusive_run, finishing, recording
 from pdl_flows.terminal import FoldProgress, out_of_budget
@@ -64,7 +65,7 @@ def benchmark_flow(
 
     Args:
         config: A preset, or the path of a YAML config. Its content, which may hold secrets, stays out of Prefect.
-        home: The folder for results and caches.
+        home: The folder, or s3://BUCKET/PREFIX, for results and caches.
         data: Data sources, in place of the config's.
         target: The target column of files.
         models: Models, in place of the config's.
@@ -78,9 +79,10 @@ def benchmark_flow(
         budget: A limit on the run's wall time, such as 90s, 30m or 2h.
     """
     flags = {key: value for key, value in locals().items() if key != "home"}
-    settings = load_config(**flags, on_read=remember_config)
-    experiment, limit = Experiment(Home.at(home), settings.name), Budget(settings.budget)
-    with exclusive_run(settings, experiment):
+    with alerting_failure(config, name, home):
+        settings = load_config(**flags, on_read=remember_config)
+        limit, experiment = Budget(settings.budget), Experiment(Home.at(home), settings.name)
+    with exclusive_run(settings, experiment, limit.seconds_left()):
         name_flow_run(experiment.name)
         planned = call(plan, settings, experiment, limit)
         outcome = planned.outcome or _carry_out(settings, experiment, planned)
@@ -99,7 +101,8 @@ def _carry_out(settings: Config, experiment: Experiment, planned: Plan) -> Outco
         with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
             call(rescore, settings, experiment, planned, progress.advance)
     with contextlib.ExitStack() as cluster:
-        client = cluster.enter_context(cluster_for(settings, planned))  # if this fails, the last plan stays
+        # The cluster first: if it fails, the last plan stays.
+        client = cluster.enter_context(cluster_for(settings, planned, planned.budget.seconds_left()))
         with recording(experiment, planned) as mirror:
             if client:
                 with (

@@ -14,7 +14,7 @@ from pdl_tasks.planning.jobs import PendingFolds
 from pdl_tasks.planning.plan import Plan
 from pdl_tasks.processes import in_background
 from pdl_tasks.store import Experiment
-from pdl_tasks.tracking.connection import open_client
+from pdl_tasks.tracking.connection import is_tracked, open_client
 
 if TYPE_CHECKING:  # a run with nothing to fit does not import Dask
     from pdl_tasks.execution.dispatch import Dispatcher
@@ -35,7 +35,7 @@ def evaluate(folds: PendingFolds, dispatcher: "Dispatcher") -> State[None]:
 @errors_without_secrets()
 def rescore(config: Config, experiment: Experiment, planned: Plan, on_fold: OnFold) -> None:
     """Score the weightings that need no fit, from the per-anchor predictions that the store keeps."""
-    if config.tracking.enabled:
+    if is_tracked(experiment.home, planned.manifest):
         in_background(open_client, experiment.home)  # MLflow takes seconds to import
     workers = None if config.cluster.type else config.cluster.workers
     raise_failures(rescore_folds(experiment, planned, config.fold_timeout, workers, on_fold))

@@ -14,7 +14,7 @@ import typer
 from pdl_core import __version__
 from pdl_core.data.spec import DataSpec
 from pdl_core.errors import InputError
-from pdl_flows.cli import data, decide, model, report, run, schedule, status, ui
+from pdl_flows.cli import data, decide, experiments, model, report, run, schedule, status, ui
 from pdl_flows.environment import set_defaults
 from pdl_flows.terminal import RENDERER, error_console, say
 from pdl_tasks.errors import RunAbortedError
@@ -37,6 +37,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(experiments.app, name="experiments")
 
 
 @app.callback(invoke_without_command=True)

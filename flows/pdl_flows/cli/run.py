@@ -2,7 +2,6 @@
 
 import shlex
 from collections import defaultdict
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -39,36 +38,37 @@ def _checked_plan(config: "Config", experiment: "Experiment") -> "Plan":
 @with_run_arguments
 def run(arguments: RunArguments) -> None:
     """Run an experiment and write its report. Running again computes only what is missing."""
+    from pdl_flows.services.alerting import alerting_failure
+
     start_clock()
-    config, experiment = arguments.load()
+    with alerting_failure(arguments.config, arguments.name, arguments.home):
+        config, experiment = arguments.load()
 
-    from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
-    from pdl_flows.services.prefect_api import run_flow
-    from pdl_flows.services.runs import alerting, check_services
+        from pdl_flows.benchmark import FoldsFailedError, benchmark_flow
+        from pdl_flows.services.prefect_api import run_flow
+        from pdl_flows.services.runs import check_services
+        from pdl_tasks.tracking.connection import is_tracked
 
-    is_new = not experiment.folder.exists()
-    try:
-        # Bad input is refused before a server starts, and leaves no trace of a new experiment.
-        with alerting(config, experiment) if config.alerts.notify or not is_new else nullcontext():
+        try:
+            # Bad input is refused before a server starts, and leaves no trace of a new experiment.
             check_services(config, experiment)
             planned = _checked_plan(config, experiment)
-        # With no fold to fit, a server would take longer to start than all the rest.
-        start_server = planned.needs_fitting
-        outcome = run_flow(
-            benchmark_flow, arguments.flow_parameters(), experiment.home, start_server=start_server
-        )
-    except FoldsFailedError as error:
-        outcome = error.outcome
-    except KeyboardInterrupt:
-        notice("Stopped. Finished folds are kept: run the same command to go on.")
-        raise
+            # With no fold to fit, a server would take longer to start than all the rest.
+            outcome = run_flow(
+                benchmark_flow,
+                arguments.flow_parameters(),
+                experiment.home,
+                start_server=planned.needs_fitting,
+            )
+        except FoldsFailedError as error:
+            outcome = error.outcome
+        except KeyboardInterrupt:
+            notice("Stopped. Finished folds are kept: run the same command to go on.")
+            raise
     if outcome is None:
         return
-    pointers = []
-    if config.tracking.enabled and not outcome.tracking_error:
-        pointers = [
-            "MLflow: pdlab ui" + (f" --home {shlex.quote(str(arguments.home))}" if arguments.home else "")
-        ]
+    ui = "MLflow: pdlab ui" + (f" --home {shlex.quote(arguments.home)}" if arguments.home else "")
+    pointers = [ui] if is_tracked(experiment.home, planned.manifest) and not outcome.tracking_error else []
     print_outcome(replace(outcome, warning=[]), *pointers)  # the flow has logged the warnings
     raise typer.Exit(1 if outcome.failures else 0)
 

@@ -1,6 +1,5 @@
 """Knowing that a run has nothing to do, without reading its folds or writing its report again."""
 
-import contextlib
 import json
 import typing
 from dataclasses import replace
@@ -12,12 +11,13 @@ from pydantic import TypeAdapter
 from pdl_conf import Config
 from pdl_tasks.digest import digest
 from pdl_tasks.history.state import read_state
+from pdl_tasks.home import Home
 from pdl_tasks.planning.cache import file_states, read_cached, write_cached
 from pdl_tasks.reporting import Outcome
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.tables import Tables
-from pdl_tasks.tracking.connection import tracking_uri, uses_own_store
-from pdl_tasks.tracking.publish import mlflow_link
+from pdl_tasks.tracking.connection import uses_own_store
+from pdl_tasks.tracking.publish import mlflow_state
 
 FILE = ".up-to-date.json"
 _TEXTS = TypeAdapter(dict[str, str])
@@ -35,9 +35,9 @@ def save_outcome(experiment: Experiment, inputs: str, tables: Tables, outcome: O
         len(tables.results) == tables.expected_rows and not (tables.results["status"] == "failed").any()
     )
     is_owed = any(recipient.owed for recipient in read_state(experiment).recipients.values())
-    if is_whole and not is_owed and not outcome.tracking_error:
+    if is_whole and not is_owed and not outcome.tracking_error and (mlflow := mlflow_state(experiment)):
         texts = {name: _to_text(getattr(outcome, name), kind) for name, kind in _fields().items()}
-        texts["mlflow"] = _mlflow(experiment)
+        texts |= {"mlflow": mlflow, "database": _database_state(experiment.home) or ""}
         write_cached(experiment.folder / FILE, _stamp(experiment, inputs), _TEXTS, texts)
 
 
@@ -45,7 +45,9 @@ def saved_outcome(experiment: Experiment, inputs: str) -> Outcome | None:
     """The last run's outcome, if its inputs, the experiment's files and MLflow are all as it left them."""
     path = experiment.folder / FILE
     texts = read_cached(path, _stamp(experiment, inputs), _TEXTS) if path.exists() else None
-    if texts is None or texts["mlflow"] != _mlflow(experiment):
+    if texts is None:
+        return None
+    if texts["database"] != _database_state(experiment.home) and texts["mlflow"] != mlflow_state(experiment):
         return None
     outcome = Outcome(**{name: _from_text(texts[name], kind) for name, kind in _fields().items()})
     # The home may have moved.
@@ -59,16 +61,11 @@ def _stamp(experiment: Experiment, inputs: str) -> str:
     )
 
 
-def _mlflow(experiment: Experiment) -> str:
-    """Changes when the home's database does, or when a server no longer has the report's run."""
-    home, state = experiment.home, None
-    if not experiment.manifest().tracking["enabled"]:
-        return ""
-    if not uses_own_store(home):
-        return digest(tracking_uri(home), mlflow_link(experiment))
-    with contextlib.suppress(OSError):
-        state = home.mlflow_db.stat().st_size, home.mlflow_db.stat().st_mtime_ns
-    return digest(state)
+def _database_state(home: Home) -> str | None:
+    """While the home's own MLflow database is untouched, MLflow need not be imported and asked."""
+    if not (uses_own_store(home) and home.mlflow_db.exists()):
+        return None
+    return f"{home.mlflow_db.stat().st_size} {home.mlflow_db.stat().st_mtime_ns}"
 
 
 def _fields() -> dict[str, Any]:
