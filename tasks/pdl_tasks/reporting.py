@@ -23,7 +23,7 @@ from pdl_tasks.report import summary_markdown, write_report
 from pdl_tasks.report.context import training_rows
 from pdl_tasks.report.markdown import answer_columns, key_columns
 from pdl_tasks.report.write import main_pictures
-from pdl_tasks.store import Experiment, Manifest
+from pdl_tasks.store import DatasetRecord, Experiment, Manifest
 from pdl_tasks.store.tables import Tables, collect
 
 
@@ -151,11 +151,16 @@ def report_together(
                 f"{experiments[0].name} and {experiment.name} differ in folds, seed or validation share, "
                 "so their folds cannot be paired"
             )
-    fingerprints: dict[str, str] = {}
-    for manifest in manifests:
-        for name, record in manifest.datasets.items():
-            if record.fingerprint and fingerprints.setdefault(name, record.fingerprint) != record.fingerprint:
-                raise InputError(f"dataset {name!r} has different content in these experiments")
+    first: dict[str, DatasetRecord] = {}
+    for record in (one for manifest in manifests for one in manifest.datasets.values() if one.fingerprint):
+        other = first.setdefault(record.dataset, record)
+        if other.fingerprint != record.fingerprint:
+            raise InputError(f"dataset {record.dataset!r} has different content in these experiments")
+        if other.replicates != record.replicates:
+            raise InputError(
+                f"these experiments split the repeated rows of {record.dataset!r} differently, so their folds "
+                "cannot be paired"
+            )
     ambiguous = _ambiguous_models(manifests)
 
     results, datasets = [], []
