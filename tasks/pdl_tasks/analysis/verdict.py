@@ -84,7 +84,7 @@ def _main(rows: pd.DataFrame, answers: Answers, grid: Grid) -> str:
     sentence = (
         f"{claim}: its {words.compared_measure(grid)} is {_signed(grid, change) if change else 'the same'}"
     )
-    sentence += f" on {grid.only_dataset}" if grid.only_dataset else ""
+    sentence += f" on the dataset {grid.only_dataset}" if grid.only_dataset else ""
     sentence += "".join(f" over {pool}" for pool in (ALL_MODELS, ALL_METHODS) if pool in row[PAIR].to_numpy())
     sentence += f" ({'; '.join(evidence)})" if evidence else ""
     if not grid.only_dataset:

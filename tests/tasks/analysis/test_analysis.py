@@ -110,7 +110,9 @@ def test_alpha_and_the_tie_tolerance_decide(make_scores):
 def test_one_dataset_is_judged_on_its_folds(make_scores):
     analysis = analyse(make_scores(1, step=1, noise=0.01))
     assert analysis.ranking.friedman is None
-    assert analysis.answers["answer"].tolist() == ["better"] and " on d00 (" in analysis.verdict[0]
+    assert (
+        analysis.answers["answer"].tolist() == ["better"] and " on the dataset d00 (" in analysis.verdict[0]
+    )
     expected = multipletests(analysis.per_dataset["p_corrected"], method="holm")[1]
     np.testing.assert_allclose(analysis.ranking.against_first()["p_verdict"], expected[:2])
 
