@@ -222,21 +222,21 @@ class ClusterConfig(Section):
     """Where folds run. By default, on this machine, one fold to a core."""
 
     workers: Count | None = None
-    """How many workers to start."""
+    """How many folds run at once on this machine, or the size to which a cluster of ``type`` is scaled."""
     memory: str | None = None
-    """The memory limit of each local worker, such as ``4GB``."""
+    """The memory that all local folds share, such as ``16GB``. By default, 80% of the machine's."""
     scheduler: str | None = None
     """The address of a running Dask scheduler, to use in place of starting workers."""
     tls: TLSConfig | None = None
     """Certificates for that scheduler."""
     type: str | None = None
-    """The Dask cluster class to start, such as ``dask_jobqueue.SLURMCluster``."""
+    """The Dask cluster class to start, as ``package.module:Class``, such as ``dask_jobqueue:SLURMCluster``."""
     args: Annotated[dict[str, Any], Field(repr=False)] = {}
     """Arguments of that class."""
     adapt: AdaptConfig | None = None
     """Bounds on the number of workers, for a cluster that grows and shrinks."""
     wait_seconds: Annotated[float, Field(gt=0)] = 900
-    """How long to wait for a worker before the run gives up."""
+    """How long to wait while there is no worker, or no answer from the scheduler."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -270,7 +270,7 @@ class AlertsConfig(Section):
     ] = []
     """Apprise addresses. ``${NAME}`` stands for an environment variable. They are never recorded."""
     worse_by: Annotated[float, Field(ge=0)] = 0.1
-    """The share by which an error must grow to count as a regression."""
+    """The share by which an error must grow to count as a regression. For R², it is a share of 1 − R²."""
 
 
 class RecordedConfig(Section):
