@@ -82,7 +82,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
     anchor_indices_ : ndarray of shape (n_anchors,)
         Each anchor's position among the rows given to ``fit``.
     anchor_weights_ : ndarray of shape (n_anchors,)
-        Non-negative, summing to 1. Where weights depend on the query, their mean at the anchors.
+        Non-negative, summing to 1. Where weights depend on the query, their mean at some anchors.
     engine_ : {"native", "sklearn"}
     fallback_reason_ : str or None
         Why ``engine="auto"`` chose scikit-learn.
@@ -143,7 +143,8 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
             Rows of one group stay on one side of each validation split.
         sample_weight : array-like of shape (n_rows,), default=None
             A pair weighs the product of its rows' weights, and an anchor its own, until a weighting
-            replaces that. Rows of weight 0 are left out.
+            replaces that. Rows of weight 0 are left out. The compiled trees round a pair's weight to 1/16,384
+            of the heaviest pair's; whole weights up to 128 stay exact.
         times : array-like of shape (n_rows,), default=None
             Numbers or dates. Validation rows are then later than the rows that predict them.
         """
