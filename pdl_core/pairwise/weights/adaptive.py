@@ -40,7 +40,7 @@ class AdaptiveWeights:
     rows: FloatArray  # (n_rows, n_features): the anchors that the process was fitted to, rank-scaled
     parameters: FloatArray  # (n_features + 3,), of its covariance
     dual: FloatArray  # (n_rows,): it predicts covariance(queries, rows) @ dual
-    error: FloatArray  # (): the standard deviation of its leave-one-out errors
+    error: FloatArray  # (): the standard deviation of its errors on rows that it leaves out
     coefficients: FloatArray  # (n_signs,)
 
     reads_predictions = True
@@ -56,8 +56,13 @@ class AdaptiveWeights:
         parameters = most_likely(rows[few], scaled[few], d, d, scale_std=_SCALE_STD, n_steps=_TUNING_STEPS)
         inverse = solve(covariance(rows, rows, parameters), parameters[-1], np.eye(len(rows)))
         dual = inverse @ scaled
-        error = np.array((dual / inverse.diagonal()).std())
+        alone, error = (
+            (dual / inverse.diagonal()).std(),
+            np.array(_held_out_errors(rows, inverse, dual).std()),
+        )
         coefficients = np.array([*COEFFICIENTS.values()]) * min(1, FULL_STRENGTH_ROWS / len(X))
+        if alone < error:  # Replicates have made the process look better, and fit tighter, than it should.
+            coefficients[0] *= alone / error
         return cls(
             features, target, target.standardise(y).ravel(), rows, parameters, dual, error, coefficients
         )
@@ -110,6 +115,16 @@ class AdaptiveWeights:
             read("error"),
             read("coefficients", len(COEFFICIENTS)),
         )
+
+
+def _held_out_errors(rows: FloatArray, inverse: FloatArray, dual: FloatArray) -> FloatArray:
+    """The process's error at each row, were that row left out together with the rows that equal it."""
+    errors = dual / inverse.diagonal()
+    _, groups, sizes = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+    for group in np.flatnonzero(sizes > 1):
+        held = np.flatnonzero(groups == group)
+        errors[held] = np.linalg.solve(inverse[np.ix_(held, held)], dual[held])
+    return errors
 
 
 def _evenly_spaced(rows: IntArray, most: int) -> IntArray:

@@ -139,3 +139,15 @@ def test_on_large_tables_the_weights_fade_towards_equal_ones(monkeypatch):
     full = weights_of(*case)
     monkeypatch.setattr(adaptive, "FULL_STRENGTH_ROWS", len(case[1]) / 2)
     np.testing.assert_allclose(weights_of(*case), np.sqrt(full) / np.sqrt(full).sum(axis=1, keepdims=True))
+
+
+def test_replicates_do_not_make_it_overconfident_about_new_settings():
+    ratios = []
+    for rng in map(np.random.default_rng, range(6)):
+        rows = rng.normal(size=(120, 3))
+        truth = 2 * rows[:, 0] + rng.normal(0, 0.6, 120)
+        model = PDR(Ridge()).fit(rows[:20].repeat(4, axis=0), truth[:20].repeat(4) + rng.normal(0, 0.1, 80))
+        before = abs(model.predict(rows) - truth)[20:].mean()
+        after = abs(model.learn_anchor_weights(method="Adaptive").predict(rows) - truth)[20:].mean()
+        ratios.append(after / before)
+    assert np.mean(ratios) < 1.06  # Ridge is the true model here, so there is nothing to gain.
