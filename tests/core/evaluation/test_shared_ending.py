@@ -63,11 +63,11 @@ def test_local_pairs_and_pair_features_are_the_estimators_on_all_training_rows(m
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
-def test_rows_that_a_model_leaves_out_are_noted():
+def test_rows_that_a_model_bounds_are_noted():
     y = DATASET.y.copy()
     y[Splitter().split(40, None, 0, 0).train[0]] = 1e7
     (result,) = evaluate(["plain"], replace(DATASET, y=y), Model("DNNR")).values()
-    assert "left out 1 training row" in result.note
+    assert "bounded 1 training row" in result.note
 
 
 def test_a_failing_cross_fitted_method_fails_alone():
