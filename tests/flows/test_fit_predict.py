@@ -41,7 +41,7 @@ def test_fit_prints_the_error_its_rivals_and_its_drivers_in_25_lines(folder, cap
     fit(str(folder / "houses.csv"), folder / "again.pdl", target=["price"], home=folder / "home")
     printed = "".join(capsys.readouterr())
     assert all(
-        word in printed for word in ("95% interval", "boosting", "Always the median", "most with area")
+        word in printed for word in ("95% interval", "boosting", "Always the median", "predictions: area by")
     )
     assert len([line for line in printed.splitlines() if "so far" not in line]) <= 25
     assert (folder / "again.pdl").read_bytes() == (folder / "houses.pdl").read_bytes()

@@ -20,8 +20,8 @@ def print_summary(fit: FitAnalysis) -> None:
     console.print(table)
     if fit.verdict != "better":
         notice(f"The model is {fit.verdict} than a constant, so its predictions say little.")
-    if drivers := [f"{name} ({fit.show(size)})" for name, size in fit.drivers.head(SHOWN_FEATURES).items()]:
-        say(f"Predictions move most with {listing(drivers, SHOWN_FEATURES)}.")
+    if drivers := [f"{name} by {fit.show(size)}" for name, size in fit.drivers.head(SHOWN_FEATURES).items()]:
+        say(f"Shuffling a column moves the predictions: {listing(drivers, SHOWN_FEATURES)}.")
     if sentence := fit.second_result:
         notice(sentence)
     if len(worst := fit.worst.query("missed").head(SHOWN_ROWS)):

@@ -1,7 +1,7 @@
 """How much, and which way, each main feature moves a fitted model's predictions."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.inspection import partial_dependence
 
 from pdl_core.arrays import FloatArray
+from pdl_core.data.reading.units import PERCENT
 
 _ROWS = 50  # that stand for the table
 _POINTS = 9
@@ -31,12 +32,20 @@ class Effect:
     direction : str
         ``rises``, ``falls``, ``peaks``, ``dips`` or ``varies``; ``differs`` between unordered levels; and
         ``interacts`` if the feature's pulls on different rows cancel in the curve.
+    unit : str
+        Of the values that index the curve.
     """
 
     name: str
     size: float
     curve: pd.Series
     direction: str
+    unit: str = ""
+
+    def in_unit(self, unit: str) -> "Effect":
+        """With the unit that the table wrote the feature in. Percentages were read as fractions."""
+        curve = self.curve.set_axis(100 * self.curve.index) if unit == PERCENT else self.curve
+        return replace(self, curve=curve, unit=unit)
 
     @property
     def phrase(self) -> str:

@@ -123,7 +123,9 @@ class FitAnalysis:
     def effects(self) -> list[Effect]:
         """The curves of the `drivers`."""
         X = self.dataset.X.drop(index=[cell.row for cell in self.model.outliers_])
-        return main_effects(self.model, self.dataset.schema.show(X), self.drivers)
+        units = {one.name: one.unit for one in self.dataset.schema.features if one.role == "number"}
+        effects = main_effects(self.model, self.dataset.schema.show(X), self.drivers)
+        return [effect.in_unit(units.get(effect.name) or "") for effect in effects]
 
     @cached_property
     def bands(self) -> pd.DataFrame:
@@ -197,7 +199,7 @@ class FitAnalysis:
             f"The {COVERAGE:.0%} intervals held {overall['estimate']:.0%} of the true values, "
             f"and are typically {self.show(overall['width'])} wide."
         )
-        if len(short := parts[parts["high"] < COVERAGE].nsmallest(1, "estimate")):
+        if len(short := parts[parts["high"] < COVERAGE - 0.02].nsmallest(1, "estimate")):
             name, held = short.iloc[0][["name", "estimate"]]
             sentence += f" They are too narrow in part of the range ({name.lower()}: {held:.0%})."
         return sentence

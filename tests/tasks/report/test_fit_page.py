@@ -135,6 +135,13 @@ def test_the_page_is_one_offline_file_in_which_names_stay_text_and_distinct(fitt
     check_fit_report_path(tmp_path / "f.html")
 
 
+def test_a_curve_is_in_the_tables_own_unit(fitted):
+    (effect,) = fitted(
+        pd.DataFrame({"salt": [f"{n}%" for n in range(10, 50)], "y": np.arange(40.0) ** 1.1})
+    ).effects
+    assert effect.unit == "%" and 10 <= effect.curve.index.min() < effect.curve.index.max() <= 49
+
+
 def test_no_file_but_a_fits_page_is_replaced(tmp_path):
     benchmark = '<!doctype html><meta name="generator" content="pdlab"><h2>Ranking</h2>'
     for name, content in (("runs.csv", "a,b\n"), ("index.html", benchmark)):

@@ -40,7 +40,7 @@ def residuals(rows: pd.DataFrame, target: str) -> Figure:
     return figure
 
 
-def effect_curve(curve: pd.Series, target: str, span: tuple[float, float]) -> Figure:
+def effect_curve(curve: pd.Series, unit: str, target: str, span: tuple[float, float]) -> Figure:
     """A line over numbers or dates, else a point per level, on a scale that holds ``span``."""
     figure, (panel,) = panels(1, 1, (3.0, 2.5), (0, 0))
     if curve.index.dtype.kind in "iufM":
@@ -62,7 +62,7 @@ def effect_curve(curve: pd.Series, target: str, span: tuple[float, float]) -> Fi
     panel.autoscale_view(scalex=False)
     panel.grid(axis="y")
     scale_axis(panel.yaxis, 0, span[1])
-    panel.set_ylabel(f"Predicted {label(target, 20)}")
+    panel.set(xlabel=label(unit, 20), ylabel=f"Predicted {label(target, 20)}")
     return figure
 
 

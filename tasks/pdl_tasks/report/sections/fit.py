@@ -48,8 +48,12 @@ def accuracy(fit: FitAnalysis) -> Iterator[Block]:
 def coverage(fit: FitAnalysis) -> Iterator[Block]:
     """How often the intervals held, overall and along the range."""
     bands, title = fit.bands, f"Coverage of the {COVERAGE:.0%} intervals"
-    caption = "The share of true values inside their interval, with its 95% range. The line is the promise."
-    figure = charts.intervals({"": bands}, "True values inside the interval", True, reference=COVERAGE)
+    caption = (
+        "The share of true values inside their interval, with its 95% range, for all rows and by the size "
+    )
+    caption += "of the prediction. The line is the promise."
+    short = bands.assign(name=bands["name"].str.removeprefix("Predicted "))
+    figure = charts.intervals({"": short}, "True values inside the interval", True, reference=COVERAGE)
     columns = [
         TableColumn("", list(bands["name"]), kind="name"),
         TableColumn("Rows", [words.whole(n) for n in bands["n_rows"]]),
@@ -75,7 +79,7 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
         draw = partial(figures.effect_curve, target=fit.dataset.target, span=tuple(span))
         yield Group(
             [
-                Plot(f"effect{n}", f"{one.name}: {one.direction}", "", draw(one.curve))
+                Plot(f"effect{n}", f"{one.name}: {one.direction}", "", draw(one.curve, one.unit))
                 for n, one in enumerate(drawn)
             ]
         )
@@ -89,7 +93,9 @@ def effects(fit: FitAnalysis) -> Iterator[Block]:
             TableColumn(
                 "at",
                 [
-                    _value(effect.curve.agg(f"idx{end}")) if len(effect.curve) else words.BLANK
+                    f"{_value(effect.curve.agg('idx' + end))} {effect.unit}"
+                    if len(effect.curve)
+                    else words.BLANK
                     for effect in fit.effects
                 ],
                 group,
