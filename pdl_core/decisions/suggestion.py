@@ -89,6 +89,13 @@ def _acquisition(fitted: CalibratedModel, maximize: bool) -> Callable[[FloatArra
     y, done = sign * training.y[training.kept], _evened(fitted, training.table[training.kept])
     normal_scores = ndtri((rankdata(y) - 0.5) / len(y))
     ranker, hits = fitted.model.ranker(done, normal_scores / (normal_scores.std() or 1.0)), _hits(y)
+    if len(hits):
+        notify(
+            [
+                f"The result {sign * y[hits[0]]:.10g} far outstrips the rest, so the suggestions lie near it. "
+                "Their predictions are cautious, since they go by the other rows."
+            ]
+        )
 
     def score(table: FloatArray) -> FloatArray:
         evened = _evened(fitted, table)

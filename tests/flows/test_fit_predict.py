@@ -11,10 +11,12 @@ import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
+from pdl_conf.schema import Config
 from pdl_core import AutoDifferenceRegressor, InputError, load_model, read_table, save_model
 from pdl_flows.cli import fit_summary, fitting, progress
 from pdl_flows.cli.decide import compare, suggest
 from pdl_flows.cli.model import fit, predict
+from pdl_tasks.arms import _arm_in, named_arm
 
 
 @pytest.fixture(scope="module")
@@ -351,3 +353,16 @@ def test_suggestions_read_back_and_are_not_suggested_again(folder, no_summary):
     again = pd.read_csv(folder / "out.csv")
     np.testing.assert_allclose(again["prediction"], batches[1]["prediction"])
     assert again["group"].equals(batches[1]["group"])
+
+
+@pytest.mark.parametrize(("metric", "loss"), [("mae", "absolute_error"), ("mse", "squared_error")])
+def test_an_experiments_model_keeps_its_loss_seed_and_tuning(metric, loss):
+    models = ["Auto", {"name": "Ridge", "label": "Tuned", "tune": {"trials": 3}}]
+    settings = {"analysis": {"metric": metric}, "protocol": {"seed": 7, "replicates": "apart"}}
+    config = Config.model_validate(
+        {"name": "e", "data": ["any"], "models": models, "methods": ["plain"], **settings}
+    )
+    auto, tuned = (_arm_in(config, title, "plain").regressor(None, 1) for title in ("Auto", "Tuned"))
+    assert (auto.loss, auto.random_state, auto.replicates) == (loss, 7, "apart")
+    assert (tuned.random_state, tuned.replicates) == (7, "apart") and tuned.search
+    assert named_arm("Auto", None).regressor(None, 1).loss == "auto"

@@ -49,6 +49,6 @@ def print_predictions(model: Any, rows: NewRows, added: pd.DataFrame, coverage: 
         mae, expected = np.abs(y - added["prediction"]).mean(), model.cv_scores_["mae"].iloc[0]
         held = ((added["lower"] <= y) & (y <= added["upper"])).mean()
         say(
-            f"On {count(len(y), 'new row')} with a known {target}, it missed by {to_error(mae, mae)} on average "
-            f"({to_error(expected, expected)} was expected), and the intervals held {held:.0%} of them."
+            f"On {count(len(y), 'new row')} with a known {target}, it missed by {to_error(mae, mae / 5)} on average "
+            f"({to_error(expected, expected / 5)} was expected), and the intervals held {held:.0%} of them."
         )

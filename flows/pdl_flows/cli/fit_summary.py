@@ -1,6 +1,5 @@
 """What ``pdlab fit`` prints about a model: its error, what drives it, and what to check."""
 
-from pdl_core.decisions.digits import to_error
 from pdl_core.phrases import listing
 from pdl_flows.cli.output import new_table
 from pdl_flows.terminal import console, notice, say
@@ -12,10 +11,10 @@ SHOWN_FEATURES, SHOWN_ROWS = 5, 3
 def print_summary(fit: FitAnalysis) -> None:
     table = new_table(["Error on held-out rows"], ["MAE", "RMSE", "R²"])
     for name, mae, rmse, r2 in fit.scores.itertuples():
-        cells = to_error(mae, fit.mae), to_error(rmse, fit.mae), f"{r2:z.2f}"
+        cells = fit.show_error(mae), fit.show_error(rmse), f"{r2:z.2f}"
         table.add_row(name, *cells, style="bold" if name == fit.name else "")
     if (noise := fit.model.noise_floor_) is not None:
-        table.add_row("Noise among repeated rows", to_error(noise, fit.mae))
+        table.add_row("Noise among repeated rows", fit.show_error(noise))
     say(fit.headline)
     console.print(table)
     if fit.verdict != "better":

@@ -53,6 +53,10 @@ class FitAnalysis:
         """A value of the target, to the digits that the model's error supports."""
         return to_error(value, max(self.mae, 1e-3 * self.model.fitted_.target.scale))
 
+    def show_error(self, error: float) -> str:
+        """An error, to the decimals that give the model's own two or three digits."""
+        return to_error(error, max(self.mae / 5, 1e-6 * self.model.fitted_.target.scale))
+
     @cached_property
     def rows(self) -> pd.DataFrame:
         """The scored rows by position: ``target``, ``prediction``, ``lower``, ``upper``, ``residual``, ``missed``."""
@@ -154,12 +158,12 @@ class FitAnalysis:
 
     @property
     def headline(self) -> str:
-        low, high = (to_error(end, self.mae) for end in self.model.cv_interval_)
+        low, high = map(self.show_error, self.model.cv_interval_ or ())
         unseen = "rows" if self.dataset.groups is None else "groups"
         unseen = unseen if self.dataset.times is None else "later rows"
         return (
             f"On {unseen} that it had not seen, the model missed {self.dataset.target} by "
-            f"{to_error(self.mae, self.mae)} on average (95% interval {low} to {high})."
+            f"{self.show_error(self.mae)} on average (95% interval {low} to {high})."
         )
 
     @property
@@ -187,7 +191,7 @@ class FitAnalysis:
         return {question: answer for question, answer in answers.items() if answer}
 
     def _quality(self) -> str:
-        _, boosting, median, _ = (to_error(mae, self.mae) for mae in self.scores["mae"])
+        _, boosting, median, _ = map(self.show_error, self.scores["mae"])
         return (
             f"Always guessing the median would miss by {median}, and default gradient boosting by {boosting}. "
             f"R² is {words.fixed(self.scores['r2'].iloc[0])}."

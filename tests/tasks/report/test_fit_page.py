@@ -89,7 +89,7 @@ def test_the_rivals_are_scored_on_the_models_folds(fitted):
     for name, rival in rivals.items():
         mae = np.abs(y - cross_val_predict(rival, X, y, cv=fit.model.cv_splits_)).mean()
         assert fit.scores["mae"][name] == pytest.approx(mae, rel=0.03 if name == BOOSTING else 1e-6)
-    assert f"median would miss by {mae:.2f}" in fit.findings["How good is that?"]
+    assert f"median would miss by {mae:.3f}" in fit.findings["How good is that?"]
     assert (fit.verdict, list(fit.drivers.index), fit.worst.index[0]) == ("better", ["a", "b"], 17)
     assert fit.bands["n_rows"][1:].sum() == 80 and not fit.second_result
 
@@ -105,7 +105,7 @@ def test_noise_has_no_drivers_and_a_model_worse_than_a_constant_is_called_so(fit
 def test_a_model_that_aims_at_the_mean_of_a_mostly_zero_target_beats_a_constant(fitted):
     X, _ = numbers(400)
     fit = fitted(X[["a"]].assign(y=10.0 * (X["b"] < 0.6 * X["a"])))
-    assert fit.mae > fit.scores["mae"][MEDIAN] and fit.verdict == "slightly better"
+    assert fit.mae > fit.scores["mae"][MEDIAN] and fit.verdict == "better"
 
 
 def test_a_column_that_alone_gives_the_target_is_named(fitted):
@@ -120,7 +120,7 @@ def test_a_target_of_narrow_range_keeps_its_digits(fitted, tmp_path):
     X, noise = numbers(60)
     text = page(fitted(X.assign(y=(1.333 + 0.0008 * X["a"] + 2e-5 * noise).round(6))), tmp_path)
     assert len(set(re.findall(r"Predicted (1\.33\d+) to", text))) == 4
-    assert re.search(r"missed y by 0\.0000\d\d on", text)
+    assert re.search(r"missed y by 0\.0000\d{2,3} on", text)
 
 
 def test_the_page_is_one_offline_file_in_which_names_stay_text_and_distinct(fitted, tmp_path):

@@ -5,7 +5,6 @@ from functools import partial
 
 import pandas as pd
 
-from pdl_core.decisions.digits import to_error
 from pdl_tasks.analysis import words
 from pdl_tasks.analysis.fit import COVERAGE, FitAnalysis
 from pdl_tasks.report.blocks import Block, Group, Plot
@@ -145,7 +144,7 @@ def members(fit: FitAnalysis) -> Iterator[Block]:
         TableColumn("Row", [*map(fit.dataset.row_name, anchors.index)], kind="name"),
         TableColumn(fit.dataset.target, [*map(_value, fit.dataset.y[anchors.index])]),
         TableColumn("Rows it predicted", [*map(words.whole, anchors["uses"])]),
-        TableColumn("Its MAE there", [to_error(mae, fit.mae) for mae in anchors["mae"]]),
+        TableColumn("Its MAE there", [fit.show_error(mae) for mae in anchors["mae"]]),
     ]
     caption = "An anchor is a training row from which a similar row is predicted."
     yield Group([blend, Table("anchors", "Most used anchors", caption, anchors, columns)])
@@ -155,7 +154,7 @@ def _errors(fit: FitAnalysis, scores: pd.DataFrame) -> list[TableColumn]:
     return [
         TableColumn("Model", list(scores.index), kind="name"),
         *(
-            TableColumn(name.upper(), [to_error(error, fit.mae) for error in scores[name]])
+            TableColumn(name.upper(), [fit.show_error(error) for error in scores[name]])
             for name in ("mae", "rmse")
         ),
         TableColumn("R²", [*map(words.fixed, scores["r2"])]),
