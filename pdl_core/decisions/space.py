@@ -71,6 +71,9 @@ class Space:
         ordered = [column for column in schema.features if column.role in ORDERED]
         numbers = done[[column.name for column in ordered]].to_numpy(float)
         written = np.array([_step(values[~np.isnan(values)]) for values in numbers.T])
+        numbers = np.where(
+            np.abs(numbers) < 1e-3 * written, 0.0, numbers
+        )  # Standardising left noise on zeros.
         mixtures = find_mixtures(np.nan_to_num(numbers), written)
         is_free = np.array([column.role == "number" for column in ordered], dtype=bool)
         for columns, _ in mixtures:
@@ -93,8 +96,7 @@ class Space:
         }
         percents = {column.name for column in ordered if column.unit == PERCENT}
         names = [column.name for column in ordered]
-        starts = done[names].fillna(done[names].median()).fillna(0).to_numpy(float)
-        starts = np.where(np.abs(starts) < 1e-3 * written, 0.0, starts)  # Standardising left noise on zeros.
+        starts = pd.DataFrame(numbers).pipe(lambda rows: rows.fillna(rows.median().fillna(0))).to_numpy(float)
         return cls(names, low, high, steps, mixtures, log_scale, levels, percents, starts)
 
     def draw(self, n: int, rng: np.random.Generator) -> pd.DataFrame:

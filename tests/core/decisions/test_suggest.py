@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
-from pdl_core import AutoDifferenceRegressor, InputError, load_model, save_model
+from pdl_core import AutoDifferenceRegressor, ConformalRegressor, InputError, load_model, save_model
 from pdl_core.data import InputNotice
 from pdl_core.decisions.suggestion import best_so_far
 
@@ -112,3 +113,23 @@ def test_an_error_names_no_flag(model):
         with pytest.raises(InputError, match="'a'") as error:
             model.suggest(**bad)
         assert "--" not in str(error.value)
+
+
+def test_a_table_of_levels_alone_is_searched():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({name: rng.choice([f"{name}{n}" for n in "xyz"], 15) for name in "abc"})
+    chosen = ConformalRegressor(Ridge(), 0).fit(rows, (rows == rows.iloc[0]).sum(axis=1)).suggest()
+    assert len(chosen) == 5 and chosen.merge(rows).empty
+
+
+def test_recipes_keep_their_total_and_ingredient_count_beside_dates_and_gaps():
+    rng, amounts = np.random.default_rng(1), np.zeros((30, 5))
+    for row, share in zip(amounts, rng.uniform(0.1, 0.9, 30).round(2), strict=True):
+        row[rng.choice(5, 2, replace=False)] = share, round(1 - share, 2)
+    rows = pd.DataFrame(amounts).add_prefix("s")
+    rows = rows.assign(day=pd.date_range("2024-01-01", periods=30), heat=[np.nan, *rng.integers(20, 90, 29)])
+    chosen = (
+        ConformalRegressor(Ridge(), 0).fit(rows, np.sqrt(amounts).sum(axis=1) + amounts[:, 0]).suggest(n=20)
+    )
+    assert ((chosen.iloc[:, :5] > 0).sum(axis=1) == 2).all() and set(chosen["day"]) == {rows["day"].max()}
+    np.testing.assert_allclose(chosen.iloc[:, :5].sum(axis=1), 1)
