@@ -1,5 +1,6 @@
 # docker compose -f docker/compose.yaml up -d --scale worker=4
 # docker compose -f docker/compose.yaml run --rm pdlab run demo --scheduler tcp://scheduler:8786
+# PDLAB_CONFIG=mine.yaml docker compose -f docker/compose.yaml --profile nightly up -d
 #
 # Inside its container a server listens on the compose network. Only the two UIs reach the host, on 127.0.0.1.
 name: pdlab
@@ -90,7 +91,7 @@ services:
       <<: *timing
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8790/health')"]
 
-  pdlab:
+  pdlab: &run
     <<: *image
     profiles: [run]
     entrypoint: [pdlab]
@@ -99,6 +100,7 @@ services:
     environment:
       PREFECT_API_URL: http://prefect:4200/api
       MLFLOW_TRACKING_URI: http://mlflow:5000
+      PDLAB_NOTIFY: ${PDLAB_NOTIFY:-}
     volumes:
       - home:/var/lib/pdlab
       - ${PDLAB_INPUT:-.}:/input:ro
@@ -106,6 +108,16 @@ services:
       prefect: {condition: service_healthy}
       mlflow: {condition: service_healthy}
       worker: {condition: service_healthy}
+
+  nightly:
+    <<: *run
+    profiles: [nightly]
+    restart: unless-stopped
+    command:
+      - schedule
+      - ${PDLAB_CONFIG:-demo}
+      - --scheduler=tcp://scheduler:8786
+      - --cron=${PDLAB_CRON:-0 2 * * *}
 
 volumes:
   postgres:

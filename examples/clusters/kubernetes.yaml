@@ -3,7 +3,8 @@ extends: wpdl-paper
 cluster:
   type: dask_kubernetes.operator:KubeCluster
   args:
-    name: pdlab
+    name: "pdlab-{uuid}"  # a cluster of its own for each run
+    idle_timeout: 600  # seconds, after which the cluster of a killed run deletes itself
     namespace: default
     image: registry.example.com/pdlab:0.3.0
     n_workers: 1

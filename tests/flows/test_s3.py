@@ -1,67 +1,46 @@
-"""MLflow's artifacts straight on S3. Needs SeaweedFS, a real S3 server: ``weed`` on the PATH."""
+"""Runs with their home, or MLflow's artifacts, on S3. Needs SeaweedFS, a real S3 server: ``weed`` on the PATH."""
 
 import contextlib
 import io
-import json
 import shutil
-import socket
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import psutil
 import pytest
+import requests
+import yaml
+
+from pdl_flows.environment import DEFAULTS
+from pdl_flows.services.servers import free_port
+from tests.support.seaweed import SECRET, client_of, seaweed
+from tests.support.webhook import Webhook
 
 pytestmark = [
     pytest.mark.servers,
     pytest.mark.skipif(not shutil.which("weed"), reason="weed is not on the PATH"),
 ]
-KEY, SECRET = "dummy-key-of-a-test", "dummy-secret-of-a-test"
-
-
-def free_ports(n):
-    with contextlib.ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(n)
-        ]
 
 
 @pytest.fixture
 def s3(served_user):
-    """A client of an S3 server on loopback that has the bucket ``runs``. The user's environment names it."""
-    boto3, user = pytest.importorskip("boto3"), served_user
-    flags = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = dict(zip(flags, free_ports(len(flags)), strict=True))
-    login = {"name": "me", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-    (user.folder / "s3.json").write_text(json.dumps({"identities": [login]}))
-    options = ports | {
-        "ip": "127.0.0.1",
-        "ip.bind": "127.0.0.1",
-        "master.telemetry": "false",
-        "master.peers": "none",
-    }
-    options |= {"dir": ".", "master.volumeSizeLimitMB": 8, "volume.max": 30, "volume.minFreeSpace": "10MiB"}
-    options |= {"s3.config": "../s3.json", "s3.port.iceberg": 0}
-    options |= {"s3.localSocket": "s3.sock", "filer.localSocket": "filer.sock"}
-    user.spawn(["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())], cwd="s3")
-    address = f"http://127.0.0.1:{ports['s3.port']}"
-    settings = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET, "AWS_DEFAULT_REGION": "us-east-1"}
-    settings |= {
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_ENDPOINT_URL": address,
-        "MLFLOW_S3_ENDPOINT_URL": address,
-    }
-    user.env = {name: value for name, value in user.env.items() if not name.startswith("AWS_")} | settings
-    user.wait_until(lambda: user.answers(f"{address}/healthz"))
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in settings.items():
-            patch.setenv(name, value)
-        client = boto3.session.Session(KEY, SECRET, region_name="us-east-1").client(
-            "s3", endpoint_url=address
-        )
-        client.create_bucket(Bucket="runs")
-        yield client
+    """A client of an S3 server that has the bucket ``runs``. The user's environment names it."""
+    user = served_user
+    (folder := user.folder / "s3").mkdir()
+    with seaweed(folder) as variables:
+        user.env = {
+            name: value for name, value in user.env.items() if not name.startswith("AWS_")
+        } | variables
+        yield client_of(variables)
 
 
 def test_a_run_with_artifacts_on_s3_gives_the_local_scores(served_user, s3):
-    user, (port,) = served_user, free_ports(1)
+    user, port = served_user, free_port()
     uri, name = f"http://127.0.0.1:{port}", "/Users/me@example.org/pdl"
     store = {"MLFLOW_BACKEND_STORE_URI": "sqlite:///remote.db"}
     user.serve("pdl_tasks.tracking.server", "127.0.0.1", port, "s3://runs/mlflow", **store)
@@ -91,3 +70,115 @@ def test_a_run_with_artifacts_on_s3_gives_the_local_scores(served_user, s3):
         not user.files_with(SECRET)
         and SECRET.encode() not in (user.folder / "servers" / "remote.db").read_bytes()
     )
+
+
+def test_three_nights_on_a_work_pool_each_from_an_empty_disk(served_user, s3, prefect_url):
+    """The deployments of prefect.yaml: killed halfway, resumed, and then with worse data."""
+    user, mlflow, dask = served_user, f"http://127.0.0.1:{free_port()}", f"tcp://127.0.0.1:{free_port()}"
+    store = {"MLFLOW_BACKEND_STORE_URI": "sqlite:///remote.db"}
+    user.serve("pdl_tasks.tracking.server", "127.0.0.1", mlflow.split(":")[2], "s3://runs/mlflow", **store)
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    user.serve("dask", "scheduler", "--port", dask.split(":")[2], *loopback)
+    user.serve("dask", "worker", dask, "--nthreads", 1, "--no-nanny", *loopback, cwd="dask")
+    user.configure(tracking={"enabled": False}, cluster={"scheduler": dask})
+    user.pdlab("run", "exp.yaml")
+    n_local_fits = len(user.fits())
+
+    def prefect(*arguments, cwd=user.folder, **env):
+        command = [sys.executable, "-P", "-m", "prefect", "--no-prompt", *arguments]
+        ran = subprocess.run(command, cwd=cwd, env=user.env | DEFAULTS | env, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+
+    def post(path, **body):
+        (reply := requests.post(f"{prefect_url}/{path}", json=body, timeout=60)).raise_for_status()
+        return reply.json()
+
+    def night(deployment):
+        """Start a flow run on a machine with an empty disk. Returns a function that gives its state."""
+        shutil.rmtree(user.folder / "cache", ignore_errors=True)
+        found = requests.get(
+            f"{prefect_url}/deployments/name/pdlab-benchmark/{deployment}", timeout=60
+        ).json()
+        run = post(f"deployments/{found['id']}/create_flow_run")
+        return lambda: requests.get(f"{prefect_url}/flow_runs/{run['id']}", timeout=60).json()["state_type"]
+
+    def finish(state):
+        user.wait_until(lambda: state() in ("COMPLETED", "FAILED", "CRASHED"))
+        assert state() == "COMPLETED", (user.folder / "worker" / "output.log").read_text()
+
+    def start_worker():
+        options = ["--pool", "pdlab-process", "--type", "process"]
+        settings = {"XDG_CACHE_HOME": str(user.folder / "cache"), "PREFECT_WORKER_QUERY_SECONDS": "1"}
+        return user.serve("prefect", "worker", "start", *options, cwd="worker", TEST_NIGHT="1", **settings)
+
+    def stored(key):
+        return s3.get_object(Bucket="runs", Key=f"home/experiments/nightly/{key}")["Body"].read()
+
+    def n_stored_folds():
+        found = s3.list_objects_v2(Bucket="runs", Prefix="home/experiments/nightly/bundles/").get(
+            "Contents", []
+        )
+        bundles = (io.BytesIO(stored(f"bundles/{Path(one['Key']).name}")) for one in found)
+        return sum(len(zipfile.ZipFile(bundle).namelist()) for bundle in bundles)
+
+    with Webhook() as webhook:
+        user.configure(cluster={"scheduler": dask}, alerts={"notify": [webhook.address]})
+        (inputs := user.folder / "repository" / "examples" / "deploy").mkdir(parents=True)
+        for name in ("a.csv", "b.csv", "mine.py", "exp.yaml"):
+            copy = shutil.copy(user.folder / name, inputs / name.replace("exp", "nightly"))
+            s3.upload_file(str(copy), "runs", f"input/{copy.name}")
+        git = [
+            "git",
+            "-C",
+            user.folder / "repository",
+            "-c",
+            "user.name=me",
+            "-c",
+            "user.email=me@example.org",
+        ]
+        for words in (["init"], ["add", "."], ["commit", "-m", "Add the config"]):
+            subprocess.run([*git, *words], check=True, capture_output=True)
+        text = (Path(__file__).parents[2] / "prefect.yaml").read_text().replace("example-bucket", "runs")
+        text = text.replace("https://git.example.com/pdlab.git", (user.folder / "repository").as_uri())
+        settings = yaml.safe_load(text.replace("https://mlflow.example.com", mlflow))
+        from_git, from_bucket, _ = settings["deployments"]
+        from_bucket["work_pool"] = from_git["work_pool"]
+        deployments = [one | {"schedules": []} for one in (from_git, from_bucket)]
+        (user.folder / "prefect.yaml").write_text(yaml.safe_dump({"deployments": deployments}))
+        prefect("work-pool", "create", "pdlab-process", "--type", "process")
+        prefect("deploy", "--all")
+
+        user.hold_after(n_local_fits + 3)
+        start_worker()
+        night("nightly")
+        user.wait_until(lambda: n_stored_folds() == 3)
+        machine = [process for process in user.processes() if "TEST_NIGHT" in process.environ()]
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # all at once, as when the machine goes
+            for process in machine:
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(number)
+        user.release()
+
+        start_worker()
+        finish(night("nightly"))
+        results = pd.read_parquet(io.BytesIO(stored("results.parquet")))
+        assert list(results["mae"]) == list(user.results()["mae"])
+        assert len(user.fits()) - n_local_fits == 6 + 1  # and the fit that the kill cut short
+        assert ["was killed" in message["message"] for message in webhook.messages] == [True]
+
+        table = pd.read_csv(user.folder / "a.csv")
+        table["target"] += np.random.default_rng(0).normal(size=len(table))
+        s3.put_object(Bucket="runs", Key="input/a.csv", Body=table.to_csv(index=False).encode())
+        finish(night("nightly-docker"))
+        (_, alert) = webhook.messages
+        assert alert["title"] == "pdlab nightly: 1 regression"
+        assert "s3://runs/home/experiments/nightly/report/index.html" in alert["message"]
+
+    user.env["XDG_CACHE_HOME"] = str(user.folder / "laptop")
+    assert (
+        "1 regression" in user.pdlab("status", "nightly", "--check", "--home", "s3://runs/home", status=1)[0]
+    )
+    user.pdlab("status", "nightly", "--accept", "--check", "--home", "s3://runs/home")
+    assert b"against the accepted baseline" not in stored("report/index.html")
+    active = [run for run in user.mlflow_runs("nightly", mlflow)[1] if run.info.lifecycle_stage == "active"]
+    assert [run.info.status for run in active] == 2 * ["FINISHED"]

@@ -56,3 +56,5 @@ def test_a_schedule_fires_twice_from_an_installed_wheel(user):
     serving.send_signal(signal.SIGTERM)
     user.finish(serving)
     user.wait_until(lambda: not user.processes(), 10)
+    last = json.loads((user.home / "experiments/exp/history/last-run.json").read_text())
+    assert last["schedule"]["seconds"] == 10 and last["schedule"]["config"].endswith("exp.yaml")

@@ -8,6 +8,8 @@ import subprocess
 import time
 import urllib.request
 
+import boto3
+
 from pdl_tasks.processes import GuardedProcess
 
 KEY, SECRET = "dummy-key-of-a-test", "dummy-secret-of-a-test"
@@ -23,8 +25,6 @@ def free_ports(n):
 @contextlib.contextmanager
 def seaweed(folder):
     """Serve the bucket ``runs``. Yields the variables that point boto3 at it, and at nothing else."""
-    import boto3
-
     flags = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
     options = dict(zip(flags, free_ports(len(flags)), strict=True))
     login = {"name": "me", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
@@ -49,11 +49,15 @@ def seaweed(folder):
         while not _answers(f"{address}/healthz"):
             assert server.process.poll() is None, (folder / "weed.log").read_text()
             time.sleep(0.1)
-        client = boto3.Session(KEY, SECRET, region_name="us-east-1").client("s3", endpoint_url=address)
-        client.create_bucket(Bucket="runs")
+        client_of(variables).create_bucket(Bucket="runs")
         yield variables
     finally:
         server.stop()
+
+
+def client_of(variables):
+    session = boto3.Session(KEY, SECRET, region_name="us-east-1")
+    return session.client("s3", endpoint_url=variables["AWS_ENDPOINT_URL"])
 
 
 def _answers(url):
