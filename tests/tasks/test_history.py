@@ -11,6 +11,7 @@ from scipy import stats
 from pdl_core.errors import InputError
 from pdl_tasks.history import accept, read_history, record_run
 from pdl_tasks.history.alerts import alert, alert_stopped, check_addresses, problems_of
+from pdl_tasks.history.last_run import read_last_run
 from pdl_tasks.history.record import adopt_earlier_runs
 from pdl_tasks.history.state import read_state
 from pdl_tasks.home import Home
@@ -184,6 +185,9 @@ def test_an_old_history_opens_whole(sample, tmp_path):
     assert [(r.baseline, r.baseline_run) for r in history.regressions] == [(pytest.approx(2), 2)]
     (recipient,) = read_state(experiment).recipients.values()
     assert len(recipient.told) == len(recipient.owed) == 1
+    if sample.name != "history-1":
+        last = read_last_run(experiment)
+        assert "2026-03-01 02:00" in last.killed() and last.schedule.cron == "0 2 * * *"
 
 
 def test_one_message_for_each_new_problem(nights, webhook):
