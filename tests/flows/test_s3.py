@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -13,8 +14,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-import requests
 import yaml
+from prefect.client.orchestration import SyncPrefectClient
 
 from pdl_flows.environment import DEFAULTS
 from pdl_flows.services.servers import free_port
@@ -89,21 +90,17 @@ def test_three_nights_on_a_work_pool_each_from_an_empty_disk(served_user, s3, pr
         ran = subprocess.run(command, cwd=cwd, env=user.env | DEFAULTS | env, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stdout + ran.stderr
 
-    def post(path, **body):
-        (reply := requests.post(f"{prefect_url}/{path}", json=body, timeout=60)).raise_for_status()
-        return reply.json()
-
     def night(deployment):
         """Start a flow run on a machine with an empty disk. Returns a function that gives its state."""
         shutil.rmtree(user.folder / "cache", ignore_errors=True)
-        found = requests.get(
-            f"{prefect_url}/deployments/name/pdlab-benchmark/{deployment}", timeout=60
-        ).json()
-        run = post(f"deployments/{found['id']}/create_flow_run")
-        return lambda: requests.get(f"{prefect_url}/flow_runs/{run['id']}", timeout=60).json()["state_type"]
+        found = client.read_deployment_by_name(f"pdlab-benchmark/{deployment}")
+        run = client.create_flow_run_from_deployment(found.id)
+        return lambda: client.read_flow_run(run.id).state_type.value
 
     def finish(state):
-        user.wait_until(lambda: state() in ("COMPLETED", "FAILED", "CRASHED"))
+        user.wait_until(
+            lambda: time.sleep(1) or state() in ("COMPLETED", "FAILED", "CRASHED")
+        )  # spare the server
         assert state() == "COMPLETED", (user.folder / "worker" / "output.log").read_text()
 
     def start_worker():
@@ -121,7 +118,7 @@ def test_three_nights_on_a_work_pool_each_from_an_empty_disk(served_user, s3, pr
         bundles = (io.BytesIO(stored(f"bundles/{Path(one['Key']).name}")) for one in found)
         return sum(len(zipfile.ZipFile(bundle).namelist()) for bundle in bundles)
 
-    with Webhook() as webhook:
+    with Webhook() as webhook, SyncPrefectClient(prefect_url) as client:
         user.configure(cluster={"scheduler": dask}, alerts={"notify": [webhook.address]})
         (inputs := user.folder / "repository" / "examples" / "deploy").mkdir(parents=True)
         for name in ("a.csv", "b.csv", "mine.py", "exp.yaml"):

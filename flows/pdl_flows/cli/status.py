@@ -94,6 +94,7 @@ def _troubles(experiment: "Experiment", is_running: bool, alert: bool) -> list[s
     if not is_running:
         experiment.fetch()  # a run elsewhere may have ended since it was opened
     last = read_last_run(experiment)
+    is_running = is_running or experiment.is_running()  # or begun
     killed, overdue = (None, None) if is_running else (last.killed(), last.overdue(datetime.now(UTC)))
     config = last.schedule and last.schedule.config
     addresses = all_addresses(addresses_in(Path(config)) if config else [])
