@@ -97,7 +97,7 @@ def _filtered(
             if not (names_a_function or keeps(name, value)):
                 del settings[name]
                 left_out.add(f"{place}.{name}")
-    kept_modules = {path: kept for path, source in modules.items() if (kept := module(source)) is not None}
+    kept_modules = {path: code for path, source in modules.items() if (code := module(source)) is not None}
     left_out |= modules.keys() - kept_modules.keys()
     record["recorded"] |= {"left_out": sorted(left_out), "modules": kept_modules}
     return _HEADING + write_yaml(record)

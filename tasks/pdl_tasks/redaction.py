@@ -95,9 +95,8 @@ def scan(text: str) -> frozenset[str]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
     from detect_secrets.plugins.ip_public import IPPublicDetector
 
-    plugins: list[Any] = [
-        cls() for cls in set(get_mapping_from_secret_type_to_class().values()) - {IPPublicDetector}
-    ]
+    classes: dict[str, Any] = get_mapping_from_secret_type_to_class()
+    plugins = [cls() for cls in classes.values() if cls is not IPPublicDetector]
     return frozenset(
         found
         for line in _unmarked_lines(text)

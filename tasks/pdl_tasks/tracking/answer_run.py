@@ -64,7 +64,8 @@ def answer_run(
     # Not the report's page, whose words about the run before differ even when nothing was computed.
     files = [path for path in (experiment.results, experiment.folder / RECORD) if path.exists()]
     contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in files]
-    params, main = asdict(outcome.settings), next(iter(outcome.answers.to_dict("records")), {})
+    params = asdict(outcome.settings)
+    main: dict[Any, Any] = next(iter(outcome.answers.to_dict("records")), {})
     return RunContent(
         name=f"Answer: {experiment.name}",
         slot="report",

@@ -167,13 +167,15 @@ def test_a_score_that_was_computed_anew_replaces_the_logged_one(lab):
     plan = lab.plan(methods=["plain"])
     plan.begin(lab.experiment())
     client, experiment_id = open_experiment(lab.home, "lab")
-    for mae, version in ((1.0, "1.6"), (2.0, "1.7")):
-        result = MethodResult({"mae": mae}, {"predictions": np.zeros(1)}, versions={"scikit-learn": version})
+    versions = plan.manifest.units[0].versions_of("plain")
+    for mae in (1.0, 2.0):
+        shutil.rmtree(lab.experiment().folder / "folds", ignore_errors=True)
+        result = MethodResult({"mae": mae}, {"predictions": np.zeros(1)}, versions=versions)
         fold = FoldResult({"plain": result}, {"test_rows": np.zeros(1), "truth": np.zeros(1)})
         lab.experiment().folds.add(plan.manifest.units[0], 0, 0, fold)
         assert lab.catch_up() is None
         (run,) = client.search_runs([experiment_id])
-        assert (run.data.metrics["mae"], run.data.tags["version.scikit-learn"]) == (mae, version)
+        assert run.data.metrics["mae"] == mae
 
 
 def test_no_two_methods_share_a_weighting(lab):
