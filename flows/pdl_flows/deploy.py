@@ -4,6 +4,7 @@ import contextlib
 from datetime import UTC, datetime
 from pathlib import Path
 
+from prefect import get_client
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.context import FlowRunContext
 
@@ -40,8 +41,11 @@ def schedule_of_flow_run() -> Schedule | None:
     context = FlowRunContext.get()
     if not (context and (run := context.flow_run) and run.deployment_id and run.auto_scheduled):
         return None
-    with contextlib.suppress(Exception):  # a run does not need its server
-        for one in context.client.read_deployment(run.deployment_id).schedules:
+    with (
+        contextlib.suppress(Exception),
+        get_client(sync_client=True) as client,
+    ):  # a run does not need its server
+        for one in client.read_deployment(run.deployment_id).schedules:
             timing = one.schedule
             if one.active and isinstance(timing, IntervalSchedule):
                 seconds = timing.interval.total_seconds()

@@ -19,7 +19,7 @@ PRIOR_FOLDS = 4
 """The weight of the typical variance, as degrees of freedom. A few folds alone say little about their spread."""
 TYPICAL_VARIANCE = {"absolute": 0.7, "squared": 3.0}
 """Of one row's error, relative to the squared mean error. Normal errors have 0.57 and 2."""
-SAME_ROWS_VARIANCE = {"absolute": 0.75, "squared": 1.0}
+SAME_ROWS_VARIANCE = {"absolute": 0.85, "squared": 1.0}
 """The share of the variance that is left when both runs test every row. Set by ``benchmarks/false_alarms.py``."""
 MOST_VARIANCE_GROWTH = 25
 """One wild row widens today's spread as much as it raises the mean, and must not hide itself."""

@@ -8,7 +8,8 @@ from typing import IO, Any, TypeVar
 
 from pdl_core.errors import InputError
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 PARALLEL_REQUESTS = 8
 
 
