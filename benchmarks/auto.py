@@ -132,13 +132,13 @@ def on_later_rows(X: FloatArray, y: FloatArray) -> Scores:
     """Fit on the first three quarters."""
     n = len(y) * 3 // 4
     model = AutoDifferenceRegressor(random_state=0).fit(X[:n], y[:n], times=np.arange(n))
-    table, (low, high) = model.predict_table(X[n:]), model.cv_interval_
+    table = model.predict_table(X[n:])
     error = np.abs(table["prediction"] - y[n:]).mean()
     ratio = model.cv_scores_.loc["auto", "mae"] / error
     return {
         "covered": covered(table, y[n:]),
         "reported over true": ratio,
-        "MAE in its interval": low < error < high,
+        ,
     }
 
 
@@ -176,8 +176,8 @@ def drift(data: Path = DATA, stretches: int = 12) -> None:
     table = pd.DataFrame(
         {"series": name} | on_later_rows(X, y) for name, X, y in drifting_series(data, stretches)
     )
-    means = {"covered": "mean", "reported over true": gmean, "MAE in its interval": "mean"}
-    print(table.round(2).to_string(), table.groupby("series").agg(means).round(3).to_string(), sep="\n\n")
+    means = {"covered": "mean", "reported over true": gmean}
+    print(table.groupby("series").agg(means).round(3).to_string())
 
 
 def accuracy(data: Path = DATA, rows: int = 150, results: Gather = None) -> None:

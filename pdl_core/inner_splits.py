@@ -18,12 +18,13 @@ InnerSplit = tuple[IntArray, IntArray]
 
 
 def inner_splits(
-    n_rows: int, seed: int, *, groups: Any = None, times: Any = None, n_folds: int = N_FOLDS
+    n_rows: int, seed: int, *, groups: Any = None, times: Any = None, n_folds: int = N_FOLDS, gap: float = 0.0
 ) -> Iterator[InnerSplit]:
     """Up to ``n_folds`` splits, in none of which a group is on both sides.
 
     Without ``times`` they are shuffled folds. With them, the distinct times are cut into ``n_folds + 1``
     stretches, and each but the first is predicted from the rows before it. The latest stretch comes first.
+    ``gap`` is the share of a stretch that is skipped between the two sides.
 
     Examples
     --------
@@ -32,7 +33,7 @@ def inner_splits(
     """
     groups, times = number_groups(groups), rank_times(times)
     if times is not None:
-        return iter(_forward(times, groups, n_folds))
+        return iter(_forward(times, groups, n_folds, gap))
     n_units = n_rows if groups is None else int(groups.max()) + 1
     if n_units < 2:
         unit = "rows" if groups is None else "groups"
@@ -69,14 +70,15 @@ def rank_times(times: Any) -> IntArray | None:
     return pd.factorize(values, sort=True)[0]
 
 
-def _forward(times: IntArray, groups: IntArray | None, n_folds: int) -> list[InnerSplit]:
+def _forward(times: IntArray, groups: IntArray | None, n_folds: int, gap: float) -> list[InnerSplit]:
     stretches = np.array_split(np.arange(times.max() + 1), min(n_folds, times.max()) + 1)
     splits = []
     for stretch in stretches[:0:-1]:
-        before, held = times < stretch[0], (times >= stretch[0]) & (times <= stretch[-1])
+        end = stretch[0] - int(gap * len(stretch))
+        before, held = times < end, (times >= stretch[0]) & (times <= stretch[-1])
         if groups is not None:
             before &= ~np.isin(groups, groups[held])
-        if before.any():
+        if end >= len(stretch) and before.any():
             splits.append((np.flatnonzero(before), np.flatnonzero(held)))
     if not splits:
         other = "" if groups is None else " of another group; give either the groups or the times"

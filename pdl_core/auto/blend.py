@@ -12,6 +12,7 @@ from pdl_core.anchor_table import anchor_table
 from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.auto.ensemble import LEAST_SIGNS, Ensemble, MemberPredictions
 from pdl_core.auto.members import PROCESSES, WHOLE_TABLE, LinearMember
+from pdl_core.auto.pairs import Anchors
 from pdl_core.conformal.estimate import Target
 from pdl_core.conformal.folds import Splitting
 from pdl_core.conformal.levels import snap
@@ -129,7 +130,7 @@ class Blend:
 def _output(
     members: MemberPredictions, middle: FloatArray, mix: Mix, y: FloatArray, target: Target
 ) -> ModelOutput:
-    signs, distance = members.signs_of_difficulty(middle, y), members.anchors.distances.mean(axis=1)
+    signs, distance = members.signs_of_difficulty(middle, y), members.distance
     return ModelOutput(
         target.restore(middle), middle, signs, members.predictions, distance, members.capped @ mix.weights
     )
@@ -140,11 +141,10 @@ def score_anchors(data: FitData, folds: list[MemberPredictions]) -> FloatArray:
     given = np.flatnonzero(data.training.kept)
     uses, errors = np.zeros((2, len(data.training.y)))
     for (train, held), fold in zip(data.splits, folds, strict=True):
-        anchors = given[train[fold.anchors.rows]].ravel()
+        _, rows, predictions = cast(Anchors, fold.anchors)
+        anchors = given[train[rows]].ravel()
         uses += np.bincount(anchors, minlength=len(uses))
-        errors += np.bincount(
-            anchors, np.abs(fold.anchors.predictions - data.y[held, None]).ravel(), len(uses)
-        )
+        errors += np.bincount(anchors, np.abs(predictions - data.y[held, None]).ravel(), len(uses))
     return np.column_stack([uses, data.target.scale * errors / np.maximum(uses, 1)])
 
 

@@ -26,7 +26,7 @@ def cross_validate(data: FitData, n_jobs: int | None) -> list[MemberPredictions]
     def predict(job: tuple[tuple[InnerSplit, Any], str]) -> Answer:
         ((train, held), (inputs, rows)), name = job
         member = STAND_INS.get(name, kinds[name]).fit(inputs.read_by(name, rows), y[train], within(train))
-        return answer(name, member, inputs.read_by(name, inputs.apply(X[held])))
+        return answer(name, member, inputs.read_by(name, inputs.apply(X[held])), consult=True)
 
     prepared = _run(prepare, [train for train, _ in data.splits], data, n_jobs)
     done = iter(_run(predict, list(product(zip(data.splits, prepared, strict=True), kinds)), data, n_jobs))

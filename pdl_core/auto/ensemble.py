@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -13,13 +13,28 @@ from pdl_core.auto.pairs import Anchors, PairsMember
 from pdl_core.conformal.training import Layout
 from pdl_core.saving.state import State, nest, part
 
-Answer = tuple[FloatArray, Anchors | None]
+
+class Answer(NamedTuple):
+    """One member's predictions of n rows. Only the pair member fills the other fields."""
+
+    predictions: FloatArray
+    spread: FloatArray | None = None  # of its votes
+    distance: FloatArray | None = None  # to its nearest anchors
+    anchors: Anchors | None = None
 
 
-def answer(name: str, member: Member, X: FloatArray) -> Answer:
-    """One member's predictions and, from the pair member, the anchors behind them."""
-    anchors = cast(PairsMember, member).consult(X) if name in PAIRS else None
-    return member.predict(X), anchors
+def answer(
+    name: str, member: Member, X: FloatArray, *, consult: bool = False, by_votes: bool = True
+) -> Answer:
+    """``consult`` adds the anchors. Without ``by_votes`` the spread is of their predictions, which is slower."""
+    if name not in PAIRS:
+        return Answer(member.predict(X))
+    pairs = cast(PairsMember, member)
+    if by_votes:
+        predictions, spread, distance = pairs.predict_with_spread(X)
+        return Answer(predictions, spread, distance, pairs.consult(X) if consult else None)
+    anchors = pairs.consult(X)
+    return Answer(pairs.predict(X), anchors.predictions.std(axis=1), anchors.distances.mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -28,24 +43,26 @@ class MemberPredictions:
 
     predictions: FloatArray  # (n, n_members)
     capped: np.ndarray  # (n, n_members): whether the member had gone further
-    anchors: Anchors
+    spread: FloatArray  # (n,)
+    distance: FloatArray  # (n,)
+    anchors: Anchors | None
 
     @classmethod
     def gather(cls, answers: list[Answer], y: FloatArray) -> Self:
         """Join the answers of members that were trained on the targets ``y``."""
-        free = np.column_stack([predictions for predictions, _ in answers])
+        free = np.column_stack([one.predictions for one in answers])
         # One wild extrapolation must not carry the blend with it.
         predictions = np.clip(free, y.min() - np.ptp(y), y.max() + np.ptp(y))
-        anchors = next(anchors for _, anchors in answers if anchors)
-        return cls(predictions, np.abs(predictions - free) > 1e-6, anchors)
+        pairs: Any = next(one for one in answers if one.spread is not None)
+        return cls(predictions, np.abs(predictions - free) > 1e-6, *pairs[1:])
 
     def signs_of_difficulty(self, blended: FloatArray, y: FloatArray) -> FloatArray:
         """Non-negative columns that tend to grow with the error of ``blended``, given the training ``y``."""
         return np.column_stack(
             [
                 np.median(np.abs(self.predictions - blended[:, None]), axis=1),
-                self.anchors.predictions.std(axis=1),
-                self.anchors.distances.mean(axis=1),
+                self.spread,
+                self.distance,
                 np.abs(blended - y.min()),  # Errors often grow with the distance from a floor or a ceiling.
                 np.abs(y.max() - blended),
             ]
@@ -64,10 +81,14 @@ class Ensemble:
     inputs: Inputs
     members: Mapping[str, Member]
     y: FloatArray
+    by_votes: bool = True  # as in `answer`; the intervals are calibrated on one kind of spread
 
     def predict(self, X: FloatArray) -> MemberPredictions:
         X = self.inputs.apply(X)
-        answers = [answer(name, one, self.inputs.read_by(name, X)) for name, one in self.members.items()]
+        answers = [
+            answer(name, one, self.inputs.read_by(name, X), by_votes=self.by_votes)
+            for name, one in self.members.items()
+        ]
         return MemberPredictions.gather(answers, self.y)
 
     def consult(self, X: FloatArray) -> Anchors:
@@ -82,7 +103,7 @@ class Ensemble:
         return self.inputs.read_by(name, self.inputs.apply(X))
 
     def get_state(self) -> State:
-        state = nest("inputs", self.inputs.get_state())
+        state = nest("inputs", self.inputs.get_state()) | {"by_votes": np.array(self.by_votes)}
         for name, member in self.members.items():
             state |= nest(name, member.get_state())
         return state
@@ -94,7 +115,7 @@ class Ensemble:
             name: MEMBERS[name].from_state(part(name, state), inputs.read_by(name, row).shape[1])
             for name in names
         }
-        ensemble = cls(inputs, members, y)
+        ensemble = cls(inputs, members, y, bool(state["by_votes"]))
         pairs = [cast(PairsMember, members[name]).model for name in names if name in PAIRS]
         if [len(model.anchors.of_row) for model in pairs] != [len(y)]:
             raise ValueError("the anchors are not the training rows")

@@ -58,6 +58,10 @@ class PairsMember:
     def predict(self, X: FloatArray) -> FloatArray:
         return self.model.predict(self.rows(X))
 
+    def predict_with_spread(self, X: FloatArray) -> FloatArray:
+        """The predictions, their votes' standard deviation and the nearest anchors' mean distance, (3, n)."""
+        return self.model.predict_with_spread(self.rows(X))
+
     def consult(self, X: FloatArray) -> Anchors:
         return Anchors(*self.model.consult(self.rows(X)))
 

@@ -55,6 +55,8 @@ class CalibratedModel:
         errors = np.abs(held.middle - truth)
         calibration = Calibration.fit(held.signs, errors, model.least_signs, by.cross_fit(data.held))
         expected = calibration.expected_error(held.signs)
+        if by.times is not None:
+            calibration = calibration.allow_for_drift(errors / expected, data.fold_of)
         ranges = TrainingRange.fit(X[:, : data.layout.n_numbers], data.y, held.distance, model.columns)
         compared = ComparedRows(X[data.held], held.middle, expected, held.members)
         differences = Differences.fit(compared, truth, data.fold_of, model.columns, by.take(data.held))

@@ -5,19 +5,20 @@ by it, and a quantile of those ratios scales a new row's expected error into its
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, log
 from numbers import Real
 from typing import Self
 
 import numpy as np
 
-from pdl_core.arrays import FloatArray
+from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.errors import InputError
 from pdl_core.inner_splits import InnerSplit
 from pdl_core.saving.state import State, floats
 
 _PRIOR_ROWS = 10.0  # The pull towards an even mix, as a number of rows for each sign.
+_DRIFT_POWER = 1.5  # Above 1, since the next stretch of time is often worse than any so far.
 
 
 def check_coverage(coverage: float) -> None:
@@ -45,6 +46,14 @@ class Calibration:
             for train, held in splits
         ]
         return cls(_fit_mix(signs, errors, least), np.sort(np.concatenate(ratios)))
+
+    def allow_for_drift(self, ratios: FloatArray, stretches: IntArray) -> Self:
+        """Widen by how far the worst stretch of time's mean ratio exceeds that of all, to the power 1.5.
+
+        The errors within a stretch move together, so the few stretches are all the evidence that there is.
+        """
+        worst = (np.bincount(stretches, ratios) / np.bincount(stretches)).max() / (ratios.mean() or 1.0)
+        return replace(self, ratios=self.ratios * worst**_DRIFT_POWER)
 
     def expected_error(self, signs: FloatArray) -> FloatArray:
         return _expected(signs, self.mix)

@@ -11,6 +11,7 @@ from pdl_core.inner_splits import InnerSplit, inner_splits
 
 MIN_ROWS = 4
 ENOUGH_HELD_OUT = 1500
+_GAP = 0.5  # of a stretch of time. A model is used for longer than one stretch lasts.
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,19 @@ class Splitting:
         return list(inner_splits(len(rows), by.seed, groups=by.groups, times=by.times))
 
     def folds(self, n_rows: int) -> list[InnerSplit]:
-        """Five folds, or as many of them as it takes to hold out 1,500 rows."""
-        splits = list(inner_splits(n_rows, self.seed, groups=self.groups, times=self.times))
-        if self.times is not None:
-            splits = [(train, held) for train, held in splits if len(train) >= MIN_ROWS - 1]
-        splits = splits[: 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)]
+        """Five folds, or as many as hold out 1,500 rows. Of each stretch of time, at most 500 are held out."""
+        splits = list(inner_splits(n_rows, self.seed, groups=self.groups, times=self.times, gap=_GAP))
+        if self.times is None:
+            splits = splits[
+                : 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)
+            ]
+        else:
+            rng = np.random.default_rng(self.seed)
+            splits = [
+                (train, np.sort(rng.permutation(held)[: ENOUGH_HELD_OUT // 3]))
+                for train, held in splits
+                if len(train) >= MIN_ROWS - 1
+            ]
         if sum(len(held) for _, held in splits) < 2 or min(len(train) for train, _ in splits) < MIN_ROWS - 1:
             where = "outside the largest group" if self.times is None else "before the two latest"
             raise InputError(f"at least {MIN_ROWS - 1} rows must lie {where}")

@@ -1,6 +1,6 @@
 """Any regressor, with the table's encoder before it and conformal intervals after it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self, cast
 
@@ -65,7 +65,6 @@ class ConformalRegressor(TableRegressor):
         estimator: Any,
         random_state: Any = None,
         *,
-        grid: Mapping[str, Sequence[Any]] | None = None,
         search: ParameterSearch | None = None,
         target_scaling: str = "raw",
         snap: bool = False,
@@ -75,7 +74,6 @@ class ConformalRegressor(TableRegressor):
     ) -> None:
         self.estimator = estimator
         self.random_state = random_state
-        self.grid = grid
         self.search = search
         self.target_scaling = target_scaling
         self.snap = snap
@@ -128,7 +126,7 @@ class ConformalRegressor(TableRegressor):
             if name == "drop_wild" and value == "auto":  # The rows have been screened already.
                 estimator.set_params(drop_wild=False)
         try:
-            search = self.search or (self.grid and ParameterSearch(self.grid))
+            search = self.search
             self.best_params_ = search.tune(estimator, X, y, by.seed, by.groups, by.times) if search else {}
             estimator.fit(X, y, **split_arguments(estimator, by.groups, by.times))
         except InputError:

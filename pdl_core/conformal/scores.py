@@ -11,7 +11,6 @@ from scipy import stats
 from pdl_core.arrays import FloatArray
 from pdl_core.conformal.levels import snap
 from pdl_core.conformal.point_model import FitData, Validation
-from pdl_core.inner_splits import N_FOLDS, rank_times
 from pdl_core.saving.state import State, floats
 
 # Folds share their training rows, so their errors are correlated (Bates, Hastie and Tibshirani).
@@ -74,13 +73,13 @@ def _errors(data: FitData, validation: Validation, members: list[str]) -> pd.Dat
 def _interval(errors: pd.Series, data: FitData) -> FloatArray:
     """Student's 95% interval for the mean of ``errors``, on logarithms.
 
-    The independent units are the rows, or their groups, or five stretches of time.
+    The independent units are the rows, or their groups, or the stretches of time.
     """
     rows = errors.index.to_numpy()
     by = data.splitting.take(rows)
     units = rows if by.groups is None else by.groups
-    if (times := rank_times(by.times)) is not None:
-        units = times * N_FOLDS // (times.max() + 1) if times.any() else rows
+    if by.times is not None and len(data.splits) > 1:
+        units = data.fold_of
     sums = (errors / (errors.mean() or 1.0) - 1).groupby(units).sum()
     spread = _INFLATION * np.nan_to_num(sums.std()) * np.sqrt(len(sums)) / len(errors)
     return errors.mean() * np.exp(np.array([-1, 1]) * stats.t.ppf(0.975, max(len(sums) - 1, 1)) * spread)

@@ -66,6 +66,7 @@ def _from_version_2(manifest: Manifest, arrays: Arrays) -> None:
             [row for row, *_ in header["training"]["wild_cells"]],
         )
         arrays |= {
+            "by_votes": np.array(False),
             "line": np.array([1.0, 0.0]),
             "training/fit_y": arrays["training/y"],
             "training/kept": ~np.isin(rows, left_out),

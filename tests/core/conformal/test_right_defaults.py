@@ -47,7 +47,7 @@ def test_with_times_the_errors_and_intervals_are_those_of_later_rows():
         ratio = model.cv_scores_["mae"].iloc[0] / np.abs(table["prediction"] - truth).mean()
         found.append([np.mean((table["lower"] <= truth) & (truth <= table["upper"])), np.log(ratio)])
     covered, log_ratio = np.mean(found, axis=0)
-    assert covered > 0.8 and abs(log_ratio) < np.log(1.5)
+    assert covered > 0.85 and abs(log_ratio) < np.log(1.5)
 
 
 def test_times_reach_an_estimator_that_takes_them():
@@ -59,7 +59,7 @@ def test_times_reach_an_estimator_that_takes_them():
             return super().fit(X, y)
 
     wrapped(Spy()).fit(*line(12), times=pd.date_range("2020", periods=12)[::-1])
-    assert seen[-1].tolist() == list(range(11, -1, -1)) and seen[0].max() == 9
+    assert seen[-1].tolist() == list(range(11, -1, -1)) and seen[0].max() == 8
 
 
 def test_the_errors_interval_holds_the_error_on_new_rows():
