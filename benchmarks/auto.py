@@ -138,7 +138,6 @@ def on_later_rows(X: FloatArray, y: FloatArray) -> Scores:
     return {
         "covered": covered(table, y[n:]),
         "reported over true": ratio,
-        ,
     }
 
 
