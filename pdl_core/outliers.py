@@ -46,7 +46,9 @@ class Outlier(NamedTuple):
     @property
     def reason(self) -> str:
         name = "the target" if self.column is None else repr(self.column)
-        return f"{name} is {self.value:.7g} where the others lie between {self.low:.4g} and {self.high:.4g}"
+        digits = 4 if self.high - self.low > 0.01 * abs(self.high) else 7
+        others = f"the others lie between {self.low:.{digits}g} and {self.high:.{digits}g}"
+        return f"{name} is {self.value:.7g} where {others}"
 
 
 class Screening(NamedTuple):
@@ -86,8 +88,10 @@ def screen_cells(
         named = [f"{name_row(cell.row)}: {cell.reason}" for cell in cells[:_NAMED]]
         named += [f"and {len(cells) - _NAMED:,} more"] * (len(cells) > _NAMED)
         rows = f"{count(len({cell.row for cell in cells}), 'row')} with what may be a typing error"
-        done = f"Kept {rows}, with a bounded pull on the fit" if drop_wild == "auto" else f"Left out {rows}"
-        _warn(f"{done}, at {'; '.join(named)}.")
+        if drop_wild == "auto":
+            _warn(f"Kept {rows}, at {'; '.join(named)}. The pull of such a row on the fit is bounded.")
+        else:
+            _warn(f"Left out {rows}, at {'; '.join(named)}.")
     kept = ~coded if drop_wild == "auto" else ~coded & kept_rows(cells, len(y))
     extent = float(y[~coded].min()), float(y[~coded].max())
     cells += [Outlier(row, None, float(y[row]), *extent) for row in np.flatnonzero(coded).tolist()]
