@@ -108,7 +108,7 @@ def header_with(state, **changes):
         (lambda s: s | {"y": s["y"][1:]}, "shape"),
         (lambda s: s | {"X": s["X"] * np.nan}, "not finite"),
         (lambda s: s | {"scales": s["scales"] * 0}, "all zero"),
-        (lambda s: header_with(s, version=3), "version 3"),
+        (lambda s: header_with(s, version=4), "version 4"),
         (lambda s: header_with(s, wild_cells=[[999, None, 1, 0, 0]]), "out of range"),
         (lambda s: header_with(s, k=10**6), "out of range"),
         (lambda s: header_with(s, parameters={"order": 9}), "order"),
