@@ -96,7 +96,8 @@ def benchmark_flow(
 
 
 def _carry_out(settings: Config, experiment: Experiment, planned: Plan) -> Outcome | None:
-    """Rescore, evaluate, aggregate. ``None`` if the budget ran out before there was anything to report."""
+    """Reuse, rescore, evaluate, aggregate. ``None`` if the budget ran out before there was anything to report."""
+    planned.reuse(experiment)
     if planned.rescoring:
         with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
             call(rescore, settings, experiment, planned, progress.advance)

@@ -37,6 +37,7 @@ class Lab:
 
     def run(self, first_folds=None, n_jobs=None, **changes):
         plan, experiment = self.plan(**changes), self.experiment(changes.get("name", "lab"))
+        plan.reuse(experiment)
         plan.begin(experiment)
         if plan.rescoring:
             rescore_folds(experiment, plan, changes.get("fold_timeout", 60), 1, lambda *_: None)

@@ -32,6 +32,8 @@ from pdl_tasks.store import DatasetModel, Experiment
 
 WHOLE_WORKER = 2**62
 """A memory estimate that makes a fold run alone."""
+ORDER_SECONDS = 10
+"""The longest that a batch waits for an earlier one to be sent."""
 
 
 class Dispatcher:
@@ -56,6 +58,7 @@ class Dispatcher:
         self._batches: Counter[str] = Counter()
         """By dataset, those that have begun and not ended."""
         self._ranks = itertools.count()
+        self._n_sent = 0
         self._lost: list[PendingFolds] = []
         self.error: RunAbortedError | None = None
         """Why the run cannot go on."""
@@ -102,7 +105,7 @@ class Dispatcher:
                     self._on_fold(job.seconds, len(job.task.methods), len(failed))
                 with self._changed:
                     self._outstanding -= 1
-                    self._changed.notify()
+                    self._changed.notify_all()
         except Exception as error:
             unwritten = isinstance(error, OSError) and self._is_connected()
             self.abort(
@@ -156,27 +159,19 @@ class Dispatcher:
     def _compute(self, folds: PendingFolds) -> Iterator[tuple[FoldJob, FoldResult | Failure, str]]:
         """Yield each job with its outcome and its output as it ends, until all have or the run stops."""
         jobs, token = folds.jobs, uuid.uuid4().hex[:8]
-        try:
-            dataset = self._send_dataset(folds)
-        except Exception as error:
-            if self._is_connected():
-                yield from ((job, Failure(error_line(error)), "") for job in jobs)
-            return
         keys = [
             f"{folds.title}-repeat{job.task.repeat}-fold{job.task.fold}-{token}{n}"
             for n, job in enumerate(jobs)
         ]
-        libraries = tuple(folds.dataset_model.versions_of(*folds.dataset_model.methods).items())
+        try:
+            with self._in_order(folds.rank):
+                futures = [] if self._stopped.is_set() else self._submit(folds, keys)
+        except Exception as error:
+            if self._is_connected():
+                yield from ((job, Failure(error_line(error)), "") for job in jobs)
+            return
         waiting = dict(zip(keys, jobs, strict=True))
         ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
-        futures = self._client.map(
-            run_fold,
-            [dataset] * len(jobs),
-            [pickle.dumps(job.task) for job in jobs],
-            [FoldOptions(self._client.id, self._config.fold_timeout, job.bytes, libraries) for job in jobs],
-            key=keys,
-            priority=-folds.rank,
-        )
         for future in futures:
             future.add_done_callback(ended.put)
         try:
@@ -192,6 +187,30 @@ class Dispatcher:
         finally:
             for future in futures:
                 future.release()
+
+    @contextlib.contextmanager
+    def _in_order(self, rank: int) -> Iterator[None]:
+        """Let the earlier batches be sent first, or an idle worker would begin a fold out of turn."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._n_sent >= rank or self._stopped.is_set(), ORDER_SECONDS)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._n_sent = max(self._n_sent, rank + 1)
+                self._changed.notify_all()
+
+    def _submit(self, folds: PendingFolds, keys: list[str]) -> list[Future]:
+        entry, timeout = folds.dataset_model, self._config.fold_timeout
+        libraries = tuple(entry.versions_of(*entry.methods).items())
+        return self._client.map(
+            run_fold,
+            [self._send_dataset(folds)] * len(keys),
+            [pickle.dumps(job.task) for job in folds.jobs],
+            [FoldOptions(self._client.id, timeout, job.bytes, libraries) for job in folds.jobs],
+            key=keys,
+            priority=-folds.rank,
+        )
 
     def _outcome(self, future: Future) -> tuple[FoldResult | Failure, str] | None:
         """``None`` while the result is being computed again, after its worker was lost."""

@@ -101,6 +101,9 @@ class Plan:
         for leftover in AnchorStore(experiment.folder).folder.glob("*/.*.part"):
             leftover.unlink()
         experiment.begin_run(self.manifest)
+
+    def reuse(self, experiment: Experiment) -> None:
+        """Copy the results that other experiments have."""
         for folds in self.pending:
             copy_reused(folds, experiment, with_anchors=self.bytes_kept is not None)
 
