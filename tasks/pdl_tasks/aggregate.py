@@ -18,6 +18,8 @@ from pdl_tasks.tracking.publish import track_summary
 
 LONG_BACKLOG = 5
 """With more datasets x models than this still to log to MLflow, the report gets a process of its own."""
+CLOSING_SECONDS = 6
+"""Of a budget, for MLflow's summary and stopping the servers."""
 LEAST_MLFLOW_SECONDS = 5
 """How long MLflow may catch up after the report, however little is left of the budget."""
 
@@ -42,7 +44,7 @@ def aggregate(
     if mirror.backlog > LONG_BACKLOG:
         log.info(f"Waiting for MLflow to log {mirror.backlog:,} more pairs of dataset and model")
     left = budget.seconds_left() if budget else None
-    with after(None if left is None else max(left, LEAST_MLFLOW_SECONDS), mirror.stop):
+    with after(None if left is None else max(left - CLOSING_SECONDS, LEAST_MLFLOW_SECONDS), mirror.stop):
         tracking_error = mirror.finish() or ("the budget ran out" if mirror.backlog else None)
     outcome = track_summary(experiment, outcome, flow_run.ui_url)
     return replace(outcome, tracking_error=tracking_error or outcome.tracking_error)

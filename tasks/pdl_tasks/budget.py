@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-REPORT_SECONDS, REPORT_SECONDS_PER_RESULT = 8, 2e-4
-"""Set aside for stopping the cluster and writing the report."""
+REPORT_SECONDS, REPORT_SECONDS_PER_RESULT = 15, 2e-4
+"""Set aside for the report, MLflow's summary and stopping the servers."""
 LEAST_FOLD_SECONDS = 15
 _command_started: list[float] = []
 

@@ -41,7 +41,7 @@ def test_runs_cut_anywhere_report_whole_repeats_and_add_up_to_the_full_run(lab, 
 
 
 @pytest.mark.parametrize(
-    ("seconds", "spent", "for_folds"), [(3600, 100, 3600 - 100 - 10), (3600, 4000, 15), (10, 20, 5)]
+    ("seconds", "spent", "for_folds"), [(3600, 100, 3600 - 100 - 17), (3600, 4000, 15), (10, 20, 5)]
 )
 def test_folds_leave_time_for_the_report_but_always_get_some(monkeypatch, seconds, spent, for_folds):
     monkeypatch.setattr(budget.time, "monotonic", lambda: spent)

@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import re
 
 from pdl_conf import Config
 from pdl_core.errors import InputError
@@ -35,8 +36,7 @@ def try_weightings(config: Config, plan: Plan) -> None:
         outcome = process.compute(pickle.dumps(width), task, TRIAL_SECONDS, float("inf"))
     if not isinstance(outcome, Failure):
         result = pickle.loads(outcome)
-        for name in result.tracebacks:
-            raise InputError(
-                redact_output(f"{name}: {result.methods[name].error.removeprefix('InputError: ')}")
-            )
+        for name in result.tracebacks:  # a hang or a crash has none
+            reason = re.sub(r"^\w+Error: ", "", result.methods[name].error)
+            raise InputError(redact_output(f"{name}: {reason}"))
     _passed.update(due)
