@@ -1,5 +1,7 @@
 """An OpenML dataset through the whole pipeline, with the server and then without it."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,11 +30,12 @@ def test_a_served_dataset_runs_again_offline_and_scores_as_its_float_copy(served
         user.pdlab("run", "--data", "openml:561", "--data", "openml:5", "--name", "online", *RUN, status=1)
     finally:
         server.stop()
-    # Each experiment has its own results, so the second run computes its scores anew.
+    online = user.results("online")
+    shutil.rmtree(user.home / "experiments" / "online")  # or the second run would copy its scores
     sources = ("--data", "openml:561", "--data", "float.csv", "--data", "uint8.parquet")
     user.pdlab("run", *sources, "--name", "offline", *RUN)
 
-    online, offline = user.results("online"), user.results("offline")
+    offline = user.results("offline")
     assert online.loc["openml_5", "error"].str.contains("Unknown dataset").all()
     assert (online.loc["561_cpu", "status"] == "ok").all()
     for name in ("561_cpu", "float", "uint8"):
