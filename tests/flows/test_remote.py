@@ -5,6 +5,7 @@ import subprocess
 import time
 import urllib.request
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,11 +35,10 @@ def start_cluster(user, n_workers, *options, protocol="tcp", **worker_env):
 def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user, prefect_url):
     user, port = served_user, free_port()
     uri = f"http://127.0.0.1:{port}"
-    command = ["server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///remote.db"]
-    command += ["--uvicorn-opts", "--lifespan off"]  # or it asks the machine's Docker engine for containers
+    command = ["pdl_tasks.tracking.server", "127.0.0.1", port, (user.folder / "artifacts").as_uri()]
 
     def start_mlflow():
-        server = user.serve("mlflow", *command, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false")
+        server = user.serve(*command, MLFLOW_BACKEND_STORE_URI="sqlite:///remote.db")
         user.wait_until(lambda: user.answers(f"{uri}/health"))
         return server
 
@@ -102,6 +102,24 @@ def test_any_cluster_class_is_built_with_its_arguments_and_adapts_from_zero(monk
     with connect(ClusterConfig(type="distributed:LocalCluster", args=args, adapt={"maximum": 2})) as client:
         assert isinstance(client.cluster, LocalCluster) and client.cluster.name == "from-the-environment"
         assert client.submit(sum, [1, 2]).result() == 3
+
+
+def test_a_cluster_class_is_built_with_an_idle_timeout_for_kubernetes(monkeypatch):
+    seen = []
+
+    def cluster_class():
+        seen.append(dask.config.get("kubernetes.idle-timeout"))
+        raise OSError("no cluster here")
+
+    monkeypatch.setattr("pdl_flows.services.cluster._cluster_class", lambda _: cluster_class)
+    for users_setting in (None, 90):
+        with (
+            dask.config.set({"kubernetes.idle-timeout": users_setting}),
+            pytest.raises(InputError),
+            connect(ClusterConfig(type="any:Cluster")),
+        ):
+            pass
+    assert seen == [600, 90]
 
 
 def test_a_cluster_that_cannot_be_built_is_named_without_its_secrets():
