@@ -1,5 +1,6 @@
 import json
 import queue
+import shutil
 import signal
 import subprocess
 import time
@@ -46,7 +47,9 @@ def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user
     address, _servers = start_cluster(user, 2)
     models = ["mine:Noted", {"name": "ExtraTree", "methods": ["plain", "pdr-L2"]}]
     user.configure(models=models, tracking={"enabled": False})
-    user.pdlab("run", "exp.yaml", "--name", "local")
+    user.pdlab("run", "exp.yaml")
+    local = user.results()["mae"]
+    shutil.rmtree(user.home)  # or the next run would copy its results
 
     user.configure(models=models)
     user.env["MLFLOW_TRACKING_URI"] = f"http://me:pass-in-the-uri@127.0.0.1:{port}"
@@ -60,7 +63,7 @@ def test_separate_servers_and_an_mlflow_outage_give_the_local_scores(served_user
     out, err = user.finish(run)
     assert "MLflow is behind" in err
     assert "pass-in-the-uri" not in out + err and user.files_with("pass-in-the-uri") == []
-    pd.testing.assert_series_equal(user.results()["mae"], user.results("local")["mae"], check_exact=True)
+    pd.testing.assert_series_equal(user.results()["mae"], local, check_exact=True)
     assert not (user.home / "mlflow.db").exists()
 
     mlflow = start_mlflow()

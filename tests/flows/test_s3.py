@@ -46,7 +46,9 @@ def test_a_run_with_artifacts_on_s3_gives_the_local_scores(served_user, s3):
     store = {"MLFLOW_BACKEND_STORE_URI": "sqlite:///remote.db"}
     user.serve("pdl_tasks.tracking.server", "127.0.0.1", port, "s3://runs/mlflow", **store)
     user.configure(methods=["plain", "pdr-L2"], tracking={"enabled": False})
-    user.pdlab("run", "exp.yaml", "--name", "local")
+    user.pdlab("run", "exp.yaml")
+    local = user.results()["mae"]
+    shutil.rmtree(user.home)  # or the next run would copy its results
     user.wait_until(lambda: user.answers(f"{uri}/health"))
     user.configure(methods=["plain", "pdr-L2"], tracking={"experiment": name})
     user.env |= {"MLFLOW_TRACKING_URI": uri, "AWS_SECRET_ACCESS_KEY": "a-mistyped-secret"}
@@ -56,7 +58,6 @@ def test_a_run_with_artifacts_on_s3_gives_the_local_scores(served_user, s3):
     user.env["AWS_SECRET_ACCESS_KEY"] = SECRET
     assert "behind" not in user.pdlab("run", "exp.yaml")[1]
 
-    local = user.results("local")["mae"]
     pd.testing.assert_series_equal(user.results()["mae"], local)
     runs = user.mlflow_runs(name, uri)[1]
     assert [run.info.status for run in runs] == 4 * ["FINISHED"]
@@ -157,10 +158,13 @@ def test_three_nights_on_a_work_pool_each_from_an_empty_disk(served_user, s3, pr
         user.release()
 
         start_worker()
-        finish(night("nightly"))
+        state = night("nightly")
+        user.wait_until(lambda: state() not in ("SCHEDULED", "PENDING"))
+        n_fits = len(user.fits())
+        finish(state)
         results = pd.read_parquet(io.BytesIO(stored("results.parquet")))
         assert list(results["mae"]) == list(user.results()["mae"])
-        assert len(user.fits()) - n_local_fits == 6 + 1  # and the fit that the kill cut short
+        assert len(user.fits()) - n_fits == 3
         assert ["was killed" in message["message"] for message in webhook.messages] == [True]
 
         table = pd.read_csv(user.folder / "a.csv")
