@@ -14,7 +14,7 @@ from pdl_core.saving.state import State, floats, nest, part
 from pdl_core.threads import serial_algebra
 
 COEFFICIENTS = {"disagreement": -4.4, "difference": -1.0}
-"""Of each sign in the logarithm of a weight. ``python benchmarks/adaptive.py fit`` finds them."""
+"""Of each sign in the logarithm of a weight. ``python benchmarks/adaptive.py fit`` finds them to 0.1."""
 FULL_STRENGTH_ROWS = 400
 """With n anchors, and n above this, the coefficients are multiplied by this over n.
 
