@@ -1,6 +1,7 @@
 """The Adaptive weighting: fitting its coefficients, its errors beside the paper's ten, and its cost."""
 
 import time
+import warnings
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from sklearn.datasets import make_friedman1
 
 from pdl_core import PairwiseDifferenceRegressor
 from pdl_core.arrays import FloatArray
-from pdl_core.data import TableEncoder
+from pdl_core.data import InputNotice, TableEncoder
 from pdl_core.pairwise import PAPER_WEIGHTINGS, Evidence, learn_weights, predict_once
 from pdl_core.pairwise.weights.adaptive import COEFFICIENTS, AdaptiveWeights
 from pdl_core.stats.intervals import bootstrap_interval
@@ -242,4 +243,5 @@ def cost(queries: int = 100_000) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", InputNotice)
     run_part(__doc__, fit, compare, local, cost)

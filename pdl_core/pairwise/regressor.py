@@ -328,7 +328,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         if not weights.reads_predictions:
             weights(self.X_anchors_[:3])  # A fault in a user's function shows now, not at the first query.
         self._query_weights = weights
-        vars(self).pop("anchor_weights_", None)  # They cost a pass over the anchors, so wait until asked.
+        self.__dict__.pop("anchor_weights_", None)  # They cost a pass over the anchors, so wait until asked.
         return self
 
     def _per_anchor(self, X: FloatArray) -> FloatArray:

@@ -232,11 +232,11 @@ def _open(node: np.void, start: int, n: int, depth: int, total: int) -> None:
 @inline
 def _take_off(
     node: np.void, pairs: BinnedPairs, members: Pointer, rules: HistogramRules, scale: float
-) -> tuple[float, int]:
+) -> tuple[float, np.int64]:
     """Take a leaf's value off its pairs' residuals and terms; return it in both forms."""
     residuals, terms, total = pointer(pairs.residuals), pointer(pairs.terms), 0.0
     for k in range(node["n"]):
-        total += np.float32(residuals[members[k]])  # scikit-learn keeps gradients in float32
+        total += np.float64(np.float32(residuals[members[k]]))  # scikit-learn keeps gradients in float32
     value = rules.learning_rate * total / (node["n"] + rules.l2) if node["depth"] else 0.0
     step = np.int64(np.rint(min(max(value * scale, -(2.0**62)), 2.0**62))) << rules.count_bits
     for k in range(node["n"]):
