@@ -1,6 +1,7 @@
 """prefect.yaml, and the names and clocks of deployments."""
 
 import pkgutil
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -56,3 +57,8 @@ def test_two_homes_keep_a_deployment_each_and_a_restart_keeps_the_interval(prefe
     assert ids == [one.id, two.id, two.id, one.id] and one.name == "twins" != two.name
     assert (one.parameters["home"], two.parameters["home"]) == ("/one", "/two")
     assert one.schedules[0].schedule.anchor_date == since
+
+
+def test_the_images_build_context_holds_what_it_copies():
+    copied = set(re.findall(r"^COPY (\w\S*?)/? ", (ROOT / "docker" / "Dockerfile").read_text(), re.MULTILINE))
+    assert copied and {f"!{path}" for path in copied} <= set((ROOT / ".dockerignore").read_text().split())
