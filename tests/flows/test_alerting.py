@@ -101,6 +101,9 @@ def test_a_schedule_that_has_stopped_fails_the_check_and_is_alerted(user, webhoo
         assert "The schedule has stopped" in failed_check("exp", capsys)
     (message,) = webhook.messages
     assert "has not started" in message["message"]
+    with pytest.raises(InputError), alerting_failure("exp.yaml", None, None):
+        load_config("exp.yaml", models=["Absent"])
+    assert "schedule" not in failed_check("exp", capsys).replace(str(user.folder), "")  # it fired, and failed
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,7 @@ def alerting_failure(config: str | None, name: str | None, home: Path | str | No
         yield
     except BaseException as error:
         from pdl_conf.loading import DEFAULT_PRESET
+        from pdl_tasks.history.last_run import changing_last_run, read_last_run
         from pdl_tasks.store import Experiment
 
         with contextlib.suppress(*_TROUBLE):  # the first error is the one to show
@@ -44,8 +46,11 @@ def alerting_failure(config: str | None, name: str | None, home: Path | str | No
             with contextlib.suppress(*_TROUBLE):
                 experiment.fetch()
             if (addresses := all_addresses(addresses_in(path))) or experiment.folder.exists():
-                with held_if_free(experiment):
+                with held_if_free(experiment) as is_held:
                     tell_error(experiment, addresses, error)
+                    if is_held and not read_last_run(experiment).killed():  # its schedule did fire
+                        with changing_last_run(experiment) as last:
+                            last.started = last.ended = datetime.now(UTC)
         raise
 
 
@@ -65,12 +70,14 @@ def tell_error(experiment: "Experiment", addresses: Sequence[str], error: BaseEx
 
 
 @contextlib.contextmanager
-def held_if_free(experiment: "Experiment") -> Iterator[None]:
+def held_if_free(experiment: "Experiment") -> Iterator[bool]:
     """Hold the experiment, so that changes reach its bucket. If that fails, they stay on this machine."""
     with contextlib.ExitStack() as stack:
+        is_held = False
         with contextlib.suppress(*_TROUBLE):
             stack.enter_context(experiment.held())
-        yield
+            is_held = True
+        yield is_held
 
 
 @contextlib.contextmanager
