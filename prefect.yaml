@@ -4,7 +4,7 @@
 #   prefect deploy --name nightly
 #   prefect worker start --pool pdlab-process
 #
-# pdlab[s3] must be installed where the run starts. Secrets, such as AWS keys and PDLAB_NOTIFY, belong in that
+# pdlab must be installed, with its s3 extra, where the run starts. Secrets, such as AWS keys, belong in that
 # place's environment, not in this file.
 definitions:
   nightly: &nightly
