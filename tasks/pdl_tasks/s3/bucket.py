@@ -88,7 +88,7 @@ class Bucket:
         try:
             from botocore import exceptions as boto
         except ImportError:
-            raise InputError(f"{self.url} needs boto3: install pdlab[s3]") from None
+            raise InputError(f"{self.url} needs boto3: install it, or the s3 extra") from None
         try:
             yield _client()
         except (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError) as error:
