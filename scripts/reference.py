@@ -112,7 +112,7 @@ def field_docs(kind: type) -> dict[str, str]:
     for base in reversed([base for base in kind.__mro__ if base.__module__.startswith("pdl_")]):
         for section in griffe.Docstring(base.__doc__ or "").parse(griffe.Parser.numpy, warnings=False):
             if section.kind.value in ("parameters", "attributes"):
-                found |= {name: item.description for item in section.value for name in item.name.split(', ')}
+                found |= {name: item.description for item in section.value for name in item.name.split(", ")}
         for field, below in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
             if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
                 found[field.target.id] = below.value.value
@@ -155,7 +155,9 @@ def command_section(command: Any, name: str) -> Iterator[str]:
     yield f"```text\n{name} {' '.join(command.collect_usage_pieces(context))}\n```"
     yield inspect.cleandoc(command.help or "")
     records = [record for p in command.params if (record := p.get_help_record(context))]
-    rows = [[f"`{flag.partition(' <')[0]}`", re.sub(r"\s*\[(.*)\]$", r" (\1)", text)] for flag, text in records]
+    rows = [
+        [f"`{flag.partition(' <')[0]}`", re.sub(r"\s*\[(.*)\]$", r" (\1)", text)] for flag, text in records
+    ]
     yield table(["Argument", "Meaning"], rows)
     for sub_name, sub in getattr(command, "commands", {}).items():
         yield from command_section(sub, f"{name} {sub_name}")
