@@ -17,7 +17,12 @@ import typer
 import yaml
 from pydantic import BaseModel, TypeAdapter
 
-from pdl_conf import Config
+from pdl_conf import Config, preset_names
+from pdl_conf.loading import PRESETS
+from pdl_core.evaluation.methods import METHOD_KINDS
+from pdl_core.evaluation.models import MODELS
+from pdl_core.evaluation.search import Range
+from pdl_core.pairwise import WEIGHTINGS
 from pdl_flows.cli import app
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
@@ -27,7 +32,7 @@ PUBLIC = {
     "pdl_core.pairwise": "Evidence EngineFallbackWarning PairSamplingWarning",
     "pdl_core.auto": "UnusualRowsWarning",
     "pdl_core.dnnr": "Explanation ErrorBounds",
-    "pdl_core.data": "DataSpec expand load Dataset TableEncoder InputNotice",
+    "pdl_core.data": "DataSpec expand load keep_columns Dataset TableEncoder InputNotice",
     "pdl_core.stats": "AnalysisSettings",
     "pdl_conf": "load_config preset_names",
     "pdl_flows.benchmark": "benchmark_flow FoldsFailedError",
@@ -143,10 +148,49 @@ def config_section(kind: type, path: str) -> Iterator[str]:
             yield from config_section(section, f"{path}.{name}".lstrip("."))
 
 
+def choices(values: Any) -> str:
+    if isinstance(values, Range):
+        return f"{values.low:g} to {values.high:g}{' (log)' if values.log else ''}"
+    return " or ".join(map(str, values))
+
+
+def names_section() -> Iterator[str]:
+    yield "## Model names"
+    rows = [
+        [
+            f"`{name}`",
+            entry.description + (f" Needs the extra `{entry.extra}`." if entry.extra else ""),
+            "yes" if entry.takes_pairs else "no",
+            "; ".join(f"`{key}` {choices(values)}" for key, values in entry.space.items()),
+        ]
+        for name, entry in MODELS.items()
+    ]
+    yield table(["Model", "What it is", "`pdr` methods", "What `tune` searches"], rows)
+    yield "## Method names"
+    yield table(["Method", "What it is"], [[f"`{name}`", text] for name, text in METHOD_KINDS.items()])
+    yield "## Weighting names"
+    rows = [
+        [
+            f"`{name}`",
+            entry.function.__doc__,
+            ", ".join(f"`{key}={value}`" for key, value in entry.defaults.items()),
+        ]
+        for name, entry in WEIGHTINGS.items()
+    ]
+    yield table(["Weighting", "What it does", "Parameters"], rows)
+    yield "## Presets"
+    rows = [
+        [f"`{name}`", " ".join(re.findall(r"^# (.*)", (PRESETS / f"{name}.yaml").read_text(), re.MULTILINE))]
+        for name in preset_names()
+    ]
+    yield table(["Preset", "What it runs"], rows)
+
+
 def config_page() -> Iterator[str]:
     yield "# Config keys"
     yield from docstring(Config)
     yield from config_section(Config, "")
+    yield from names_section()
 
 
 def command_section(command: Any, name: str) -> Iterator[str]:
