@@ -6,7 +6,7 @@ SMOKE ?= tests/flows/smoke.py tests/test_internals.py tests/test_stored.py tests
 	tests/core/data/test_summaries.py tests/core/data/test_openml.py tests/core/molecules/test_chemistry.py \
 	tests/core/saving/test_models.py::test_the_other_regressors
 
-.PHONY: install demo test test-servers test-lowest test-newest lint constraints
+.PHONY: install demo docs test test-servers test-lowest test-newest lint constraints
 
 install: $(INSTALLED)
 
@@ -18,6 +18,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/pdlab run demo
+
+docs: install
+	$(BIN)/python scripts/reference.py
+	$(BIN)/mkdocs build
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not servers"

@@ -20,7 +20,7 @@ from common import (
 
 from pdl_core.data import Dataset, DataSpec, TableEncoder, load
 from pdl_core.evaluation.splits import Split, Splitter
-from pdl_core.pairwise import WEIGHTINGS
+from pdl_core.pairwise import PAPER_WEIGHTINGS
 from pdl_tasks.analysis import words
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment
@@ -214,7 +214,7 @@ def pdll_errors(name: str, dataset: Dataset, split: Split) -> dict[str, float]:
         predictions = {f"pdr{suffix}": pair.fit(X[rows], y[rows]).predict(X[split.test])}
         if not suffix:
             held = split.validation
-            for weighting in WEIGHTINGS:
+            for weighting in PAPER_WEIGHTINGS:
                 pair.learn_anchor_weights(X[held], y[held], method=weighting, enable_warnings=False)
                 predictions[f"pdr-{weighting}"] = pair.predict(X[split.test])
             predictions["plain"] = base.fit(X[rows], y[rows]).predict(X[split.test])
@@ -229,7 +229,7 @@ def ratio(a: pd.Series, b: pd.Series) -> str:
 
 def l2_first(folds: pd.DataFrame) -> float:
     """The share of folds in which no weighting beats L2."""
-    return float((folds["pdr-L2"] <= folds[[f"pdr-{name}" for name in WEIGHTINGS]].min(axis=1)).mean())
+    return float((folds["pdr-L2"] <= folds[[f"pdr-{name}" for name in PAPER_WEIGHTINGS]].min(axis=1)).mean())
 
 
 def beside_pdll(
@@ -248,7 +248,7 @@ def beside_pdll(
     """
     experiment, measured = Experiment(Home.at(home), experiment_name), Results(results)
     manifest, stored = experiment.manifest(), pd.read_parquet(experiment.results)
-    splitter = Splitter(**{key: value for key, value in manifest.protocol.items() if key != "repeats"})
+    splitter = Splitter(**{key: value for key, value in manifest.protocol.items() if key not in ("repeats", "replicates")})
     datasets = [
         load(DataSpec(f"pmlb:{name}", folder=str(data / "pmlb")), Path())
         for name, record in manifest.datasets.items()

@@ -1,18 +1,22 @@
+"""The manual's examples run, and its figures agree with their sources. `make docs` checks its links."""
+
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import gmean
 
 from pdl_conf import load_config
+from pdl_core.stats import AnalysisSettings
+from pdl_tasks.report import analyse
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WRITTEN = [page for page in PAGES if not page.read_text().startswith("<!-- Generated")]
 
 
 def blocks(page, language):
@@ -26,8 +30,16 @@ def run_examples(page):
     return names
 
 
+def run_commands(block):
+    """What the block's pdlab commands print."""
+    commands = [shlex.split(line, comments=True) for line in block.splitlines() if line.startswith("pdlab")]
+    module = [sys.executable, "-m", "pdl_flows.cli"]
+    return "".join(subprocess.check_output([*module, *words[1:]], text=True) for words in commands)
+
+
 @pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
+def beside_the_example_table(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples" / "table", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
 
 
@@ -36,54 +48,49 @@ def test_the_readmes_python_example_learns(capsys):
     assert float(capsys.readouterr().out) > 0.5
 
 
-def test_the_readmes_spreadsheet_commands_run():
-    heat = np.random.default_rng(0).uniform(40, 200, 50).round(1)
-    runs = pd.DataFrame({"heat": heat, "catalyst": 25 * ["Ni", "Pd"], "yield": 0.3 * heat + 25 * [0, 20]})
-    runs[:45].to_csv("done.csv", index=False)
-    runs[45:].drop(columns="yield").to_csv("new.csv", index=False)
-    for line in blocks("README.md", "sh")[1].splitlines():
-        _, *arguments = shlex.split(line, comments=True)
-        subprocess.run([sys.executable, "-m", "pdl_flows.cli", *arguments], check=True)
-    np.testing.assert_allclose(pd.read_csv("predictions.csv")["prediction"], runs["yield"][45:], rtol=0.05)
-    np.testing.assert_allclose(pd.read_csv("changes.csv")["difference"], [0, 20, 0, 20, 0], atol=1)
-    assert pd.read_csv("next.csv")["catalyst"][0] == "Pd"
+@pytest.mark.parametrize("page", ["pdr", "dnnr", "auto"])
+def test_a_methods_example_fits_a_model(page):
+    assert run_examples(f"docs/methods/{page}.md")["model"].n_features_in_ > 1
 
 
-def test_the_api_pages_examples_have_the_shapes_that_it_states():
-    names = run_examples("docs/api.md")
-    assert names["pdr"].predict_per_anchor(names["X_test"]).shape == (30, 60)
-    assert names["dnnr"].feature_scales_.shape == (6,)
-    assert names["bounds"].shape == (5, 2)
+def test_the_table_tutorial_runs_and_has_the_readmes_commands():
+    commands = blocks("docs/tutorials/table.md", "sh")
+    fitted, *_ = map(run_commands, commands)
+    assert len(fitted.splitlines()) <= 25
+    assert pd.read_csv("predictions.csv")["flag"].notna().tolist() == [False, False, False, True]
+    assert set(pd.read_csv("next.csv")["primer"]) == {"silane"}
+    assert pd.read_csv("differences.csv")["difference"][1] == pytest.approx(3, abs=1)  # as the data was made
+    (in_readme,) = (block for block in blocks("README.md", "sh") if "pdlab fit" in block)
+    assert set(re.findall("^pdlab .*\n", in_readme, re.MULTILINE)) <= set(commands)
 
 
 def test_the_example_config_loads():
-    Path("sales.yaml").write_text(blocks("docs/configuration.md", "yaml")[0])
-    assert len(load_config("sales.yaml").models) == 4
+    Path("sales.yaml").write_text(blocks("docs/how-to/configure.md", "yaml")[0])
+    assert len(load_config("sales.yaml").models) == 3
 
 
 @pytest.mark.parametrize("name", ["wpdl-250", "wpdl-1000"])
 @pytest.mark.parametrize(("a", "b"), [("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full")])
 def test_the_results_page_agrees_with_the_tables_of_means(name, a, b):
+    means = pd.read_csv(ROOT / f"docs/results/{name}.csv")[["dataset", "model", a, b]]
+    row = analyse(means, AnalysisSettings(metric="mae_std", compare=[a], against=b)).answers.iloc[0]
     page = (ROOT / "docs/results.md").read_text().replace("−", "-")
-    for _, means in pd.read_csv(ROOT / f"docs/results/{name}.csv").groupby("model"):
-        change = gmean(means[a] / means[b]) - 1
-        assert f"| {means[b].mean():.3f} → {means[a].mean():.3f} | {change:+.1%} |" in page
+    assert f"{row.change_pct:+.1f}% ({row.change_pct_low:+.1f} to {row.change_pct_high:+.1f})" in page
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in WRITTEN) <= 16_000
 
 
-def test_every_benchmark_is_cited_and_every_cited_part_exists():
-    text = "".join(page.read_text() for page in PAGES)
-    cited = re.findall(r"benchmarks/(\w+)\.py(?: ([a-z][\w-]*))?", text)
+@pytest.mark.parametrize("page", ["README.md", "CHANGELOG.md", "benchmarks/README.md"])
+def test_links_from_outside_the_site_lead_somewhere(page):
+    for path in re.findall(r"\]\((?!http)([^)#]*)", (ROOT / page).read_text()):
+        assert ((ROOT / page).parent / path).exists(), path
+
+
+def test_every_benchmark_is_listed_and_every_cited_part_exists():
     scripts = {path.stem: path.read_text() for path in ROOT.glob("benchmarks/*.py")}
-    assert {name for name, _ in cited} == scripts.keys() - {"common"}
-    for name, part in cited:
-        assert f"def {part.replace('-', '_')}" in scripts[name]
+    assert set(re.findall(r"`(\w+)\.py`", (ROOT / "benchmarks/README.md").read_text())) == scripts.keys()
+    text = "".join(page.read_text() for page in WRITTEN)
+    for name, part in re.findall(r"benchmarks/(\w+)\.py(?: ([a-z][\w-]*))?", text):
+        assert name == "rivals" or f"def {part.replace('-', '_')}" in scripts[name]

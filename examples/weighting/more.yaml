@@ -1,4 +1,4 @@
 extends: softmin.yaml
-methods: [plain, pdr, pdr-L2, pdr-soft, pdr-near]
+methods: [plain, pdr, pdr-L2, pdr-full, pdr-soft, pdr-near]
 weightings:
   near: {use: "mine:nearby", width: [0.3, 1]}

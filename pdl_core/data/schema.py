@@ -30,7 +30,6 @@ from pdl_core.errors import InputError
 __all__ = ["Column", "InputNotice", "Schema", "notify"]
 
 _VERSION = 2  # Keys that `from_dict` gives a default may be absent.
-UNREAD = "unread"
 _LIBRARIES = ("pdl_core.", "sklearn.", "contextlib")
 
 
@@ -166,13 +165,6 @@ class Schema:
         y, lines = self._target_in(frame.loc[X.index], table), frame.index.to_numpy(np.int64)
         X = X.set_axis(pd.RangeIndex(len(lines))[frame.index.isin(X.index)])
         return NewRows(cells.reset_index(drop=True), X, y, lines, row_ids(frame, self.columns))
-
-    def read(self, path: str | PathLike[str], **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The cells and the features of `read_rows`, row for row."""
-        rows = self.read_rows(path, **options)
-        if len(rows.X) < len(rows.cells):
-            rows.cells.attrs[UNREAD] = rows.cells.index.difference(rows.X.index).tolist()
-        return rows.cells, rows.X.reindex(rows.cells.index)
 
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain values, for JSON."""

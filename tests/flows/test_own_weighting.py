@@ -28,25 +28,26 @@ def test_the_page_leads_from_a_function_to_a_significance_test(served_user, monk
     shutil.copytree(example, user.folder, dirs_exist_ok=True)
     monkeypatch.chdir(user.folder)
     files, said, names = [path.read_text() for path in example.glob("*.*")], [], {}
-    page = (ROOT / "docs" / "weightings.md").read_text()
+    page = (ROOT / "docs" / "tutorials" / "weighting.md").read_text()
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
         if language == "sh":
-            said += [
-                "".join(user.pdlab(*shlex.split(line, comments=True)[1:])) for line in block.splitlines()
-            ]
+            commands = [shlex.split(line, comments=True)[1:] for line in block.splitlines()]
+            # These two serve until they are stopped; test_ui.py and test_schedule.py run them.
+            said += ["".join(user.pdlab(*one)) for one in commands if one[0] not in ("ui", "schedule")]
+        elif language == "text":
+            assert " ".join(block.split()).partition(":")[0] in " ".join(said[-1].split())
         elif not any(block in text for text in files):
             exec(block, names)
 
-    planned, _, more = said
+    planned, _, more, _ = said
     assert "Disk for per-anchor predictions" in planned
     assert "from the kept per-anchor predictions" in more
     results = user.results("softmin")
     assert set(results["status"]) == {"ok"}
     means = results["mae"].groupby(["dataset", "method"]).mean().unstack()
-    assert {"pdr-soft", "pdr-near:width=0.3", "pdr-near:width=1"} < set(means)
-    assert len(names["mine"]) == 3
-    (ours,) = names["mine"].query("method_a == 'plain' or method_b == 'plain'")["p_value"]
-    assert ours == pytest.approx(wilcoxon(means["pdr-soft"], means["plain"]).pvalue)
+    assert set(means) == {"pdr-full", "pdr-short-full", "pdr-Adaptive-full"}
+    (ours,) = names["answers"].query("method_a == 'pdr-short-full'")["p_value"]
+    assert ours == pytest.approx(wilcoxon(np.log(means["pdr-short-full"] / means["pdr-full"])).pvalue)
     logged = {run.data.params["method"] for run in user.mlflow_runs("softmin")[1]}
     assert logged == set(means)
 
