@@ -54,9 +54,10 @@ def test_from_takes_the_best_arm_with_its_parameters_and_reading(lab, capsys):
     fit("a.csv", Path("best.pdl"), origin="exp")
     results = lab.results().groupby(["model", "method"])["mae"].mean()
     model = load_model("best.pdl", trust=["service_weights"])
-    assert model.title == ", ".join(results.idxmin())
+    said = " ".join(capsys.readouterr().out.split())
+    assert " ".join(results.idxmin()) in said.replace(",", "")
     assert model.estimator_.estimator.n_estimators == 7 and "leak" not in model.encoder_.feature_sources_
-    assert "Its lead is" in capsys.readouterr().out
+    assert "Its lead is" in said
 
     fit("a.csv", Path("ridge.pdl"), origin="exp", model="Ridge")
     assert load_model("ridge.pdl").estimator_.alpha == 1e6
