@@ -2,10 +2,8 @@ site_name: pdlab
 site_dir: build/site
 strict: true
 use_directory_urls: false
-theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+theme: {name: readthedocs, highlightjs: false}
+extra_css: [site.css]
 hooks: [scripts/mathml.py]
 markdown_extensions:
   - pymdownx.arithmatex: {generic: true}

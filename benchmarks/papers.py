@@ -248,7 +248,9 @@ def beside_pdll(
     """
     experiment, measured = Experiment(Home.at(home), experiment_name), Results(results)
     manifest, stored = experiment.manifest(), pd.read_parquet(experiment.results)
-    splitter = Splitter(**{key: value for key, value in manifest.protocol.items() if key not in ("repeats", "replicates")})
+    splitter = Splitter(
+        **{key: value for key, value in manifest.protocol.items() if key not in ("repeats", "replicates")}
+    )
     datasets = [
         load(DataSpec(f"pmlb:{name}", folder=str(data / "pmlb")), Path())
         for name, record in manifest.datasets.items()

@@ -72,7 +72,7 @@ def rank_times(times: Any) -> IntArray | None:
 
 def _forward(times: IntArray, groups: IntArray | None, n_folds: int, gap: float) -> list[InnerSplit]:
     stretches = np.array_split(np.arange(times.max() + 1), min(n_folds, times.max()) + 1)
-    splits = []
+    splits: list[InnerSplit] = []
     for stretch in stretches[:0:-1]:
         end = stretch[0] - int(gap * len(stretch))
         before, held = times < end, (times >= stretch[0]) & (times <= stretch[-1])

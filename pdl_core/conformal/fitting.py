@@ -63,5 +63,7 @@ class Fitting(NamedTuple):
             )
             training = replace(training, fit_y=fit_y)
             model = validation.finish(replace(data, training=training, splitting=by.take(kept), splits=[]))
-        splits = [(trusted[train], trusted[held]) for splits in repeats for train, held in splits]
+        splits: list[InnerSplit] = [
+            (trusted[train], trusted[held]) for splits in repeats for train, held in splits
+        ]
         return replace(fitted, model=model, rows=training), splits

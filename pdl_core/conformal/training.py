@@ -96,9 +96,8 @@ class TrainingRows:
         if pending is not None and len(pending):
             parsed = encoder.parse(pending, quiet=True)
             waiting = lay_out(encoder, parsed)[(parsed.unreadable == "") & (parsed.many >= 0).all(axis=1)]
-        return cls(
-            table, y.copy(), y.copy(), kept, names, cells, codes, ~np.isnan(numbers).any(axis=0), waiting
-        )
+        complete = np.asarray(~np.isnan(numbers).any(axis=0))
+        return cls(table, y.copy(), y.copy(), kept, names, cells, codes, complete, waiting)
 
     @cached_property
     def trusted(self) -> NDArray[np.bool_]:

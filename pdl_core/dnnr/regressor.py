@@ -149,9 +149,11 @@ class DNNRegressor(RegressorMixin, BaseEstimator):
         spread = spread[used]
         standard = (features - np.median(features, axis=0))[:, used] / spread
         y_spread = robust_spread(targets[:, None])[0] or 1.0
-        by = (None if one is None else one[trusted] for one in (number_groups(groups), rank_times(times)))
+        groups, times = (
+            None if by is None else by[trusted] for by in (number_groups(groups), rank_times(times))
+        )
         scaled = (targets - np.median(targets)) / y_spread
-        problem = Problem(standard, scaled, form, request, effective_n_jobs(self.n_jobs), *by)
+        problem = Problem(standard, scaled, form, request, effective_n_jobs(self.n_jobs), groups, times)
         ones, learn = np.ones(len(used)), self.scaling is not None
         found, choice = tune(problem, Scales(ones if learn else spread, ones), learn, rng, self._tuning_folds)
 

@@ -75,7 +75,7 @@ def dataset_model_of(
     )
     parts += _given(entry.revision > 1 and entry.revision, source, built.search_key)
     key = digest(*parts, *_given(has_new_splits and _INNER_SPLITS))
-    searched = {f"grid.{name}": values for name, values in model.grid.items()}
+    searched: dict[str, Any] = {f"grid.{name}": values for name, values in model.grid.items()}
     if model.tune:
         searched["tune"] = {name: value for name, value in (built.search_key or {}).items() if name != "loss"}
     return DatasetModel(

@@ -66,7 +66,7 @@ class AnchorStore:
         """``None`` for a file that is missing or damaged."""
         path = self.find(entry, method, repeat, fold)
         try:
-            return path and _read(path)
+            return _read(path) if path else None
         except DAMAGE as error:
             logger.warning("%s cannot be used (%s); its fold is fitted again", path, error)
             return None
