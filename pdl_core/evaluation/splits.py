@@ -83,8 +83,8 @@ class Splitter:
                 "flatters models that memorise; protocol.replicates: auto holds them out together"
             )
         return (
-            f"{found} Such repeats are held out together, so the errors are those of new recipes; "
-            "protocol.replicates: apart gives those of further repeats"
+            f"{found} A row and its repeats stay on one side of each split, so that no model is tested on "
+            "a row that it has seen. To split them at random, set protocol.replicates to apart."
         )
 
     @property

@@ -229,11 +229,11 @@ def read_spec(estimator: Any, blocks: Blocks = ALL_BLOCKS) -> TreeSpec | Histogr
 
 def _exact_recipe(estimator: Any) -> TreeSpec:
     if isinstance(estimator, DecisionTreeRegressor):
-        return _tree_recipe(estimator, choice(estimator, "splitter", ("best", "random")) == "random")
+        return _tree_spec(estimator, choice(estimator, "splitter", ("best", "random")) == "random")
     n_trees = amount(estimator, "n_estimators", least=1)
     if isinstance(estimator, GradientBoostingRegressor):
         return replace(
-            _tree_recipe(estimator, random_splits=False),
+            _tree_spec(estimator, random_splits=False),
             n_trees=n_trees,
             learning_rate=real(estimator, "learning_rate", "at least 0", lambda rate: rate >= 0),
             max_samples=real(estimator, "subsample", "in (0, 1]", lambda share: 0 < share <= 1),
@@ -248,11 +248,11 @@ def _exact_recipe(estimator: Any) -> TreeSpec:
     elif max_samples is not None and not bootstrap:
         raise InputError(f"{type(estimator).__name__}'s max_samples needs bootstrap=True")
     else:
-        tree = _tree_recipe(estimator, isinstance(estimator, ExtraTreesRegressor))
+        tree = _tree_spec(estimator, isinstance(estimator, ExtraTreesRegressor))
     return replace(tree, n_trees=n_trees, bootstrap=bootstrap, max_samples=max_samples)
 
 
-def _tree_recipe(estimator: Any, random_splits: bool) -> TreeSpec:
+def _tree_spec(estimator: Any, random_splits: bool) -> TreeSpec:
     return TreeSpec(
         random_splits,
         amount(estimator, "max_depth", least=1, others=(None,)),
