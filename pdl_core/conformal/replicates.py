@@ -61,13 +61,13 @@ class Replicates:
         found = f"The {n:,} rows hold {count(n_recipes, 'distinct recipe')}."
         if self.together:
             return [
-                f"{found} Repeats were held out together, so the errors are those of new recipes; "
-                "--replicates apart gives those of further repeats."
+                f"{found} Repeats were held out together, so the errors hold for recipes not yet tried. "
+                "For the error on a further measurement of a known recipe, use --replicates apart."
             ]
         why = "A new row will mostly be one of these too, so repeats" if choice == "auto" else "Repeats"
         return [
-            f"{found} {why} were held out apart, and the errors are those of further repeats; "
-            "--replicates together gives those of new recipes."
+            f"{found} {why} were held out apart, so the errors hold for known recipes. "
+            "For the error on recipes not yet tried, use --replicates together."
         ]
 
 
