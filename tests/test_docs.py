@@ -72,7 +72,7 @@ def test_the_example_config_loads():
 @pytest.mark.parametrize("name", ["wpdl-250", "wpdl-1000"])
 @pytest.mark.parametrize(("a", "b"), [("pdr", "plain"), ("pdr-L2", "pdr"), ("pdr-L2", "pdr-full")])
 def test_the_results_page_agrees_with_the_tables_of_means(name, a, b):
-    means = pd.read_csv(ROOT / f"docs/results/{name}.csv")[["dataset", "model", a, b]]
+    means = pd.read_csv(ROOT / f"docs/results/{name}.csv")
     row = analyse(means, AnalysisSettings(metric="mae_std", compare=[a], against=b)).answers.iloc[0]
     page = (ROOT / "docs/results.md").read_text().replace("−", "-")
     assert f"{row.change_pct:+.1f}% ({row.change_pct_low:+.1f} to {row.change_pct_high:+.1f})" in page

@@ -48,7 +48,8 @@ def test_the_page_leads_from_a_function_to_a_significance_test(served_user, monk
     assert set(means) == {"pdr-full", "pdr-soft", "pdr-short-full", "pdr-Adaptive-full"}
     (ours,) = names["answers"].query("method_a == 'pdr-short-full'")["p_value"]
     assert ours == pytest.approx(wilcoxon(np.log(means["pdr-short-full"] / means["pdr-full"])).pvalue)
-    logged = {run.data.params["method"] for run in user.mlflow_runs("softmin")[1]}
+    _, runs = user.mlflow_runs("softmin")
+    logged = {run.data.params["method"] for run in runs if run.info.lifecycle_stage == "active"}
     assert logged == set(means)
 
 
