@@ -32,9 +32,9 @@ def padded_width(n_features: int) -> int:
     return -(-n_features // LANES) * LANES
 
 
-def aligned_zeros(shape: tuple[int, int], dtype: Any) -> Any:
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Any:
     """An array that starts on a cache line, so that no vector straddles two."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

@@ -12,16 +12,15 @@ from .growers import TrainingPairs, aligned_zeros, draw_state, empty_tables
 from .kernels import histogram_split
 from .kernels.common import TreeDraws
 from .kernels.histogram_split import (
-    BATCH,
     BINS,
     GROUP,
     NODE,
+    WORD,
     BinnedPairs,
     HistogramRules,
     HistogramScratch,
 )
-from .kernels.simd import LANES
-from .prediction import ListedPairs, Tree
+from .prediction import Tree
 from .spec import MAX_PAIRS, HistogramSpec
 
 _BINNING_PAIRS = 200_000  # scikit-learn places its bins on a sample of this size
@@ -30,15 +29,15 @@ _FEW_PAIRS = 10_000
 
 def _edges(values: FloatArray, ranks: FloatArray) -> FloatArray:
     """Midpoints between a column's sorted values or, where it has too many, its quantiles at ``ranks``."""
-    distinct = values[np.append(True, values[1:] != values[:-1])]
-    if len(distinct) <= len(ranks) + 1:
-        return np.unique((distinct[:-1] + distinct[1:]) / 2)
+    rises = values[1:] != values[:-1]
+    if np.count_nonzero(rises) <= len(ranks):
+        return np.unique((values[:-1][rises] + values[1:][rises]) / 2)
     below, above = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
     return np.unique(above - (above - below) / 2)
 
 
 class HistogramGrower:
-    """Bins the training pairs once, then grows trees on the residuals, which the kernel updates."""
+    """Bins the pairs once, then grows trees on the first ``n_training`` and updates the residuals of all."""
 
     def __init__(
         self,
@@ -46,29 +45,31 @@ class HistogramGrower:
         i: IntArray,
         j: IntArray,
         residuals: FloatArray,
+        n_training: int,
         spec: HistogramSpec,
         rng: np.random.Generator,
     ) -> None:
         self.i, self.j, self.residuals = i, j, residuals
         (n_rows, self.n_features), n = X.shape, len(i)
-        width = ceil(self.n_features / GROUP) * GROUP
+        width, n_padded = ceil(self.n_features / GROUP) * GROUP, ceil(n / WORD) * WORD
+        self.terms, self.exponent = np.empty(n_training, np.int64), -np.inf
         self.row_bins, self.pair_bins = (
             np.zeros((2 * n_rows, width), np.uint8),
             np.zeros((n, width), np.uint8),
         )
         # A group of slots costs as much as its slot with the most bins, so alike features are grouped.
         self.features = np.argsort(-np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0))
-        self.slot_bins, self.edges = np.zeros((3 * width, n), np.uint8), np.full((3, width, BINS), np.inf)
+        self.slot_bins = aligned_zeros((3 * width, n_padded), np.uint8)
+        self.edges = np.full((3, width, BINS), np.inf)
         self._bin(X[:, self.features], spec.max_bins, rng)
         group_bins = np.isfinite(self.edges).sum(axis=2).reshape(-1, GROUP).max(axis=1) + 1
         starts = GROUP * np.append(0, group_bins.cumsum())
-        self.terms, self.exponent = np.empty(n, np.int64), -np.inf
         columns = (self.n_features * np.arange(3)[:, None] + np.resize(self.features, width)).ravel()
         bins = self.row_bins, self.pair_bins, self.slot_bins, self.edges.reshape(-1, BINS)
         self.binned = BinnedPairs(*bins, columns, starts, i, j, residuals, self.terms)
         slots = (width * np.array(spec.blocks)[:, None] + np.argsort(self.features)).flatten()
         self.draws = TreeDraws(slots, draw_state(rng))
-        n_leaves = spec.most_leaves(n)
+        n_leaves = spec.most_leaves(n_training)
         self.rules = HistogramRules(
             min(spec.max_depth or MAX_PAIRS, MAX_PAIRS),
             min(spec.min_samples_leaf, MAX_PAIRS),
@@ -76,21 +77,23 @@ class HistogramGrower:
             ceil(spec.max_features * len(slots)),
             spec.l2_regularization,
             spec.learning_rate,
-            max(12, n.bit_length()),
+            max(12, n_training.bit_length()),
         )
         self.scratch = HistogramScratch(
-            members=np.empty(n, np.int32),
-            spare=np.empty(n + LANES, np.int32),
+            leaves=aligned_zeros((n_padded,), np.min_scalar_type(n_leaves - 1)),
+            members=np.empty(n_padded + WORD, np.int32),
+            totals=np.empty((n_leaves, GROUP)),
+            values=np.empty(n_leaves),
+            steps=np.empty(n_leaves, np.int64),
             row_sums=np.zeros(2 * n_rows, np.int64),
-            batch=np.empty(3 * BATCH, np.int64),
             histograms=aligned_zeros((n_leaves, starts[-1]), np.int64),
             scores=np.empty(3 * width),
             nodes=np.zeros(2 * n_leaves, NODE),
         )
 
     def _bin(self, X: FloatArray, max_bins: int, rng: np.random.Generator) -> None:
-        n_rows, n = len(X), len(self.i)
-        seen = rng.integers(n, size=_BINNING_PAIRS) if n > _BINNING_PAIRS else slice(None)
+        n_rows, n = len(X), len(self.terms)
+        seen = rng.integers(n, size=_BINNING_PAIRS) if n > _BINNING_PAIRS else slice(n)
         i, j = self.i[seen], self.j[seen]
         percentiles = np.linspace(0, 100, max_bins + 1)[1:-1]
         ranks = np.percentile(np.arange(len(i)), percentiles, method="averaged_inverted_cdf")
@@ -109,7 +112,7 @@ class HistogramGrower:
                 histogram_split.assign_bins(values, self.edges[block, feature], column)
                 bins[:, feature] = column
                 of_pairs = column if block == 2 else column.take((all_i, all_j)[block])
-                self.slot_bins[block * bins.shape[1] + feature] = of_pairs
+                self.slot_bins[block * bins.shape[1] + feature, : len(of_pairs)] = of_pairs
 
     def grow(self) -> Tree:
         tables, thresholds = empty_tables(self.rules.max_leaves), np.empty(self.rules.max_leaves)
@@ -131,11 +134,11 @@ class HistogramGrower:
 
         A few pairs are rounded anew for each tree, through float32, and so break ties as in scikit-learn.
         """
-        bits = self.rules.count_bits
-        exponent = min(62 - bits - frexp(dasum(self.residuals))[1], 200)
+        bits, residuals = self.rules.count_bits, self.residuals[: len(self.terms)]
+        exponent = min(62 - bits - frexp(dasum(residuals))[1], 200)
         if 0 <= exponent - self.exponent <= 2 and len(self.terms) > _FEW_PAIRS:
             return False
-        self.exponent, gradients = exponent, self.residuals.astype(np.float32).astype(np.float64)
+        self.exponent, gradients = exponent, residuals.astype(np.float32).astype(np.float64)
         self.terms[:] = (np.rint(gradients * 2.0**exponent).astype(np.int64) << bits) + 1
         return True
 
@@ -147,19 +150,17 @@ def boost_histograms(pairs: TrainingPairs, spec: HistogramSpec, seed: int) -> It
     is_held = np.zeros(len(pairs), bool)
     if stops_early:
         is_held[rng.choice(len(pairs), spec.n_held_out(len(pairs)), replace=False)] = True
-    mean = float(targets[~is_held].mean())
-    grower = HistogramGrower(X, pairs.i[~is_held], pairs.j[~is_held], targets[~is_held] - mean, spec, rng)
-    held, held_residuals = ListedPairs(X, X, pairs.i[is_held], pairs.j[is_held]), targets[is_held] - mean
-    watched = held_residuals if len(held_residuals) else grower.residuals
+    mean, order = float(targets[~is_held].mean()), np.argsort(is_held, kind="stable")
+    residuals, n_training = targets[order] - mean, int(np.count_nonzero(~is_held))
+    grower = HistogramGrower(X, pairs.i[order], pairs.j[order], residuals, n_training, spec, rng)
+    watched = residuals[n_training:] if is_held.any() else residuals
     tolerance, losses = spec.tol / pairs.scale / pairs.scale, []
 
     yield [Tree.constant(mean * pairs.scale)]
     for _ in range(spec.n_trees):
         if stops_early:
-            losses.append(np.mean(watched**2) / 2)
+            losses.append(watched @ watched / len(watched) / 2)
             recent = losses[-spec.n_iter_no_change - 1 :]
             if len(recent) > spec.n_iter_no_change and not min(recent[1:]) < recent[0] - tolerance:
                 return
-        tree = grower.grow()
-        held.add([tree.times(-1)], held_residuals)
-        yield [tree.times(pairs.scale)]
+        yield [grower.grow().times(pairs.scale)]

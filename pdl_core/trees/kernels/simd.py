@@ -55,7 +55,9 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vecto
 
 
 def _compare(builder: Any, symbol: str, dtype: Any, a: Any, b: Any) -> Any:
-    return (builder.fcmp_ordered if isinstance(dtype, types.Float) else builder.icmp_signed)(symbol, a, b)
+    if isinstance(dtype, types.Float):
+        return builder.fcmp_ordered(symbol, a, b)
+    return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(symbol, a, b)
 
 
 def _binary(function: Any, emit: Callable[..., Any], *, gives_mask: bool = False) -> None:
@@ -100,7 +102,13 @@ for _function, _names in {
     operator.rshift: ("", "lshr"),
 }.items():
     _binary(_function, _arithmetic(*_names))
-for _function, _symbol in {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}.items():
+for _function, _symbol in {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.eq: "==",
+    operator.gt: ">",
+    operator.ge: ">=",
+}.items():
     _binary(_function, _comparison(_symbol), gives_mask=True)
 
 
@@ -160,7 +168,7 @@ def _loader(lanes: int) -> Any:
     return load
 
 
-load, load4, load2 = _loader(LANES), _loader(4), _loader(2)
+load, load64, load4, load2 = _loader(LANES), _loader(64), _loader(4), _loader(2)
 
 
 @intrinsic
@@ -344,6 +352,18 @@ def small_to_float64(typing: Any, vector: Any, less: Any) -> Any:
         return builder.fsub(raised, _as_vector(context, builder, offset, types.int64, result))
 
     return result(vector, types.int64), emit
+
+
+@intrinsic
+def to_bits(typing: Any, mask: Any) -> Any:
+    """A mask of 64 lanes as one int64, with the first lane in the lowest bit."""
+    return types.int64(mask), lambda context, builder, _, args: builder.bitcast(args[0], ir.IntType(64))
+
+
+@intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    """The number of bits that are set."""
+    return word(word), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @intrinsic

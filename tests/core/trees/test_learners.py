@@ -17,6 +17,9 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 from pdl_core.trees import NativePairModel
+from pdl_core.trees.histogram import HistogramGrower
+from pdl_core.trees.prediction import sum_row_by_row
+from pdl_core.trees.spec import read_spec
 
 bins_as_ours = pytest.mark.skipif(
     tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9), reason="the bins follow scikit-learn 1.9"
@@ -189,6 +192,32 @@ def test_histogram_boosting_with_held_out_pairs_and_sampled_bins_is_as_accurate(
     ours = NativePairModel(estimator).fit_differences(X, y, X)[0].ravel()
     theirs = estimator.fit(matrix, target).predict(matrix)
     assert np.abs(ours - target).mean() == pytest.approx(np.abs(theirs - target).mean(), rel=0.02)
+
+
+@bins_as_ours
+@pytest.mark.parametrize("d", [3, 8, 9, 16, 21])
+def test_histogram_boosting_matches_at_any_width(d):
+    assert_same_fit(HistGradientBoostingRegressor(max_iter=4), *problem(11, n=150, d=d, n_pairs=1501))
+
+
+@bins_as_ours
+def test_histogram_boosting_matches_with_more_leaves_than_a_byte_counts():
+    estimator = HistGradientBoostingRegressor(max_iter=2, max_leaf_nodes=300, min_samples_leaf=15)
+    X, y, i, j = problem(12, n=400, d=3, n_pairs=9000)
+    assert NativePairModel(estimator).fit(X, y, (i, j)).get_state()["n_splits"].max() == 299
+    assert_same_fit(estimator, X, y, i, j)
+
+
+def test_held_out_pairs_follow_each_tree_and_do_not_shape_it():
+    X, y, i, j = problem(13)
+    spec, targets = read_spec(HistGradientBoostingRegressor()), y[i] - y[j]
+    residuals, rng = targets.copy(), np.random.default_rng(0)
+    grower = HistogramGrower(X, i, j, residuals, 700, spec, rng)
+    alone = HistogramGrower(X, i[:700], j[:700], targets[:700].copy(), 700, spec, rng)
+    trees = [grower.grow() for _ in range(5)]
+    for tree in trees:
+        np.testing.assert_array_equal(tree.leaves, alone.grow().leaves)
+    np.testing.assert_allclose(residuals, targets - sum_row_by_row(trees, X[i], X[j], 1, map), atol=1e-12)
 
 
 @pytest.mark.parametrize("max_leaf_nodes", [2, 31, 64, 65])
