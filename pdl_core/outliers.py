@@ -108,7 +108,7 @@ def find_code(values: FloatArray) -> float | None:
 
     It lies beyond the others by more than their range is wide if it is -99, -999.9 or the like (by anything,
     if they are never negative), by three times that if it is 999, 9999 or the like, and by ten times that if
-    it is any other negative number.
+    it is like -200 or -888, or below -10,000. Any other number, such as -78 degrees, is a measurement.
 
     Examples
     --------
@@ -121,10 +121,14 @@ def find_code(values: FloatArray) -> float | None:
         if len(values) - len(others) < 2 or len(others) < MIN_ROWS:
             continue
         low, high, nines = float(others.min()), float(others.max()), re.fullmatch(r"-?99+\.(0|9+)", repr(end))
-        if end < 0:
-            least = 10.0 if not nines else 0.0 if low >= 0 else 1.0
+        if nines and end < 0:
+            least = 0.0 if low >= 0 else 1.0
+        elif nines and end >= 999:
+            least = 3.0
+        elif end < -10_000 or re.fullmatch(r"-(\d)(00+|\1\1+)\.0", repr(end)):
+            least = 10.0
         else:
-            least = 3.0 if nines and end >= 999 else np.inf
+            continue
         if high > low and max(low - end, end - high) > least * (high - low):
             return end
     return None

@@ -57,6 +57,7 @@ MODELS: Mapping[str, ModelEntry] = {
         "sklearn.ensemble:HistGradientBoostingRegressor",
         "scikit-learn's gradient boosting on binned features.",
         spaces.HIST_GRADIENT_BOOSTING,
+        revision=2,
     ),
     "RandomForest": ModelEntry(
         "sklearn.ensemble:RandomForestRegressor", "scikit-learn's random forest.", spaces.FOREST
@@ -66,7 +67,7 @@ MODELS: Mapping[str, ModelEntry] = {
         "Nearest neighbours, each corrected by its local gradient.",
         spaces.DNNR,
         takes_pairs=False,
-        revision=3,
+        revision=4,
     ),
     "DNNR2": ModelEntry(
         "pdl_core:DNNRegressor",
@@ -74,7 +75,7 @@ MODELS: Mapping[str, ModelEntry] = {
         spaces.DNNR,
         {"order": 2},
         takes_pairs=False,
-        revision=3,
+        revision=4,
     ),
     "KNN": ModelEntry(
         "sklearn.neighbors:KNeighborsRegressor",
@@ -89,7 +90,7 @@ MODELS: Mapping[str, ModelEntry] = {
         takes_pairs=False,
         takes_raw_table=True,
         takes_loss=True,
-        revision=3,
+        revision=4,
     ),
     "Ridge": ModelEntry("sklearn.linear_model:Ridge", "scikit-learn's ridge regression.", spaces.RIDGE),
     # Not "sklearn.svm:SVR", which would make a config that names that path standardise its target too.
