@@ -36,6 +36,7 @@ from pdl_core.pairwise import PAPER_WEIGHTINGS, learn_weights, pair_memory_bytes
 from pdl_core.trees import warm_up
 
 DATASET = "197_cpu_act"
+SECONDS_OF_ROUNDS = 10  # Both sides take turns for this long, and the median counts.
 REPEATS = {"DecisionTree": 60, "ExtraTree": 100, "GradientBoosting": 5, "HistGradientBoosting": 3}
 
 
@@ -79,10 +80,14 @@ def measure(estimator: Any, fold: list[Rows], weightings: list[str]) -> dict[str
     time_one_pass(estimator, [(X[:12], y[:12]) for X, y in fold], weightings)  # first-call imports
     ours = PairwiseDifferenceRegressor(estimator, engine="native", max_pairs=None, n_jobs=1, random_state=0)
     theirs = pdll.PairwiseDifferenceRegressor(estimator, max_pairs=None, max_anchors=None, random_state=0)
-    return {
-        "ours": time_regressor(ours, fold, weightings) | time_one_pass(estimator, fold, weightings),
-        "pdll": time_regressor(theirs, fold, weightings, enable_warnings=False),
-    }
+    rounds: dict[str, list[dict[str, float]]] = {"ours": [], "pdll": []}
+    start = perf_counter()
+    while perf_counter() - start < SECONDS_OF_ROUNDS:
+        rounds["ours"].append(
+            time_regressor(ours, fold, weightings) | time_one_pass(estimator, fold, weightings)
+        )
+        rounds["pdll"].append(time_regressor(theirs, fold, weightings, enable_warnings=False))
+    return {side: pd.DataFrame(times).median().to_dict() for side, times in rounds.items()}
 
 
 def show(measured: dict[str, Any], with_weights: bool) -> None:
