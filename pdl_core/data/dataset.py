@@ -251,7 +251,7 @@ def _target_values(column: pd.Series, spec: DataSpec) -> FloatArray:
 
 
 def _groups(frame: pd.DataFrame, spec: DataSpec, notices: list[str]) -> IntArray | None:
-    columns = [one_spelling(frame[name], spec) for name in group_columns(spec, frame)]
+    columns = [one_spelling(frame[name], spec, notices) for name in group_columns(spec, frame)]
     if spec.scaffold is not None:
         columns.append(scaffolds(frame[find_column(spec.scaffold, frame, "scaffold column")], spec))
         notices.append(

@@ -19,7 +19,7 @@ from pdl_core.data.encoder_fitting import (
     training_values,
     with_levels_and_ranges,
 )
-from pdl_core.data.encoder_state import VERSION, merged, read_state
+from pdl_core.data.encoder_state import VERSION, read_state
 from pdl_core.data.inputs import array_as_frame, as_table, check_array_input
 from pdl_core.data.kinds import KINDS
 from pdl_core.data.kinds.levels import MAX_LEVELS
@@ -156,15 +156,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def encode_dense(self, rows: Parsed) -> FloatArray:
         """`encode` without the Morgan counts."""
         encoded = np.zeros((len(rows.numbers), self.n_dense_))
-        with np.errstate(over="ignore"):
-            standard = (np.where(np.isnan(rows.numbers), self.fill_, rows.numbers) - self.mean_) / self.scale_
-        start = standard.shape[1]
-        encoded[:, :start] = np.clip(standard, -_LIMIT, _LIMIT)
+        start = rows.numbers.shape[1]
+        encoded[:, :start] = self.standardise(rows.numbers)
         for places, levels in zip(rows.levels.T, self._levels, strict=True):
             known = np.flatnonzero(places >= 0)
             encoded[known, start + places[known]] = 1.0
             start += len(levels)
         return encoded
+
+    def standardise(self, numbers: FloatArray) -> FloatArray:
+        """The number columns of `encode`, from those of `parse`."""
+        with np.errstate(over="ignore"):
+            standard = (np.where(np.isnan(numbers), self.fill_, numbers) - self.mean_) / self.scale_
+        return np.clip(standard, -_LIMIT, _LIMIT)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The output columns' names: a number column's own, and ``column=level`` for a one-hot column."""
@@ -176,11 +180,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         levels = ([f"{shown[column.name]}={level}" for level in levels] for column, levels in one_hot)
         bits = ([f"{shown[name]}.morgan{j}" for j in range(fingerprints.N_BITS)] for name in self.molecules_)
         return np.array([name for some in (*numbers, *levels, *bits) for name in some], dtype=object)
-
-    def adopt_source(self, source: Schema | None) -> None:
-        """Read new rows as ``source`` was read, after a `fit` on its dataset's ``X`` that was not told of it."""
-        if source is not None:
-            self._set_columns(merged(self.schema_, source), self._levels)
 
     def get_state(self) -> dict[str, Any]:
         """The fitted encoder as plain values, for JSON."""

@@ -57,7 +57,8 @@ def _infer(table: pd.DataFrame, kept: Collection[str]) -> tuple[Schema, pd.DataF
     """As for a file without a target. A category dtype declares a column, as the option ``nominal`` does."""
     dtypes = dict(zip(table.columns.tolist(), table.dtypes.tolist(), strict=True))
     categories = [name for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)]
-    source = RawTable(table, kept=set(kept), options=recorded(table).options)
+    has_header = list(dtypes) != [f"column_{j}" for j in range(1, len(dtypes) + 1)]
+    source = RawTable(table, has_header=has_header, kept=set(kept), options=recorded(table).options)
     if sum(map(is_plain, dtypes.values())) + len(categories) < len(dtypes):
         source = with_types(source, ReadOptions())
     nominal = [name for name in categories if not (dtypes[name].ordered or is_molecule_column(table[name]))]

@@ -1,7 +1,6 @@
 """Reading a saved encoder, of any release."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,25 +40,6 @@ def read_state(state: Mapping[str, Any]) -> tuple[int, Schema, list[list[str]], 
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"the saved encoder is damaged ({error})") from None
     return state["max_levels"], schema, levels, statistics
-
-
-def merged(learned: Schema, source: Schema) -> Schema:
-    """``source``, with the levels and ranges that an encoder learned from its dataset's ``X``."""
-    known = {column.name: column for column in learned.features}
-    shapes = [
-        [(column.name, KINDS[column.role].one_hot) for column in one.features] for one in (learned, source)
-    ]
-    if shapes[0] != shapes[1]:
-        raise InputError("the schema's features are not those that the model was fitted on")
-
-    def merge(column: Column) -> Column:
-        if (own := known.get(column.name)) is None:
-            return column
-        return replace(
-            column, levels=own.levels or column.levels, span=own.span, exact=own.exact, rdkit=own.rdkit
-        )
-
-    return replace(source, columns=tuple(map(merge, source.columns)))
 
 
 def _first_schema(state: Mapping[str, Any]) -> Schema:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from pdl_core.arrays import FloatArray
 from pdl_core.data.checks import dense
+from pdl_core.data.column import Column
 from pdl_core.data.schema import Schema, notify
 from pdl_core.errors import InputError
 
@@ -56,7 +57,10 @@ def check_array_input(array: np.ndarray, names: Sequence[str], taker: str = "") 
 
 
 def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Schema]:
-    """The array under the features' names, and the schema for it: its numbers are already days and ranks."""
+    """The array under the features' names, and the schema for it.
+
+    Its numbers are already days and ranks, unless an ordinal column's levels are numbers themselves.
+    """
     frame = pd.DataFrame(array, columns=[column.name for column in schema.inputs])
     frame = frame.infer_objects() if array.dtype == object else frame
     if not any(column.role in ("date", "ordinal") for column in schema.features):
@@ -64,11 +68,15 @@ def array_as_frame(array: np.ndarray, schema: Schema) -> tuple[pd.DataFrame, Sch
     numeric = set(frame.select_dtypes("number"))
     columns = (
         replace(column, role="number")
-        if column.role in ("date", "ordinal") and column.name in numeric
+        if column.name in numeric and (column.role == "date" or _has_worded_ranks(column))
         else column
         for column in schema.features
     )
     return frame, replace(schema, columns=tuple(columns))
+
+
+def _has_worded_ranks(column: Column) -> bool:
+    return column.role == "ordinal" and pd.to_numeric(pd.Series(column.levels), errors="coerce").isna().any()
 
 
 def beside(cells: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:

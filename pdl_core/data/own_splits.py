@@ -34,10 +34,13 @@ def group_codes(columns: Sequence[pd.Series], options: ReadOptions) -> IntArray:
     return np.asarray(codes, dtype=np.int64)
 
 
-def one_spelling(column: pd.Series, options: ReadOptions) -> pd.Series:
+def one_spelling(column: pd.Series, options: ReadOptions, notices: list[str]) -> pd.Series:
     """A group column's labels, each in its most frequent spelling, so that a slip does not split a group."""
     texts = to_text(column, options)
-    return texts.replace(aliases(texts.value_counts().to_dict()))
+    if found := aliases(texts.value_counts().to_dict()):
+        pairs = listing((f"{text!r} is the group {group!r}" for text, group in found.items()), 3)
+        notices.append(f"In {column.name!r}, {pairs}.")
+    return texts.replace(found)
 
 
 def scaffolds(column: pd.Series, options: ReadOptions) -> pd.Series:

@@ -31,7 +31,10 @@ _TIME_NAME = re.compile(
 )
 _NUMBER_START = re.compile(r"[-+~$€£]?\d")
 _FEW_LEVELS = 5
-_OUTPUT = ("prediction", "lower", "upper", "p_better", "flag", "anchors")
+_OUTPUTS = (  # The first three of either show that pdlab wrote the table.
+    ("prediction", "lower", "upper", "p_better", "flag", "anchors"),
+    ("difference", "lower", "upper", "p_higher"),
+)
 MIN_ROWS = 10
 
 
@@ -63,7 +66,7 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
       a cell on average.
     - Whole numbers that are over 90% distinct and named like an id, or that count the rows from 0 or 1 without
       being named like a time. A table's only feature stays, as do the numbers of a named source.
-    - What pdlab's own commands added, where ``prediction``, ``lower`` and ``upper`` are all there.
+    - What pdlab's own commands added, where ``lower`` and ``upper`` stand with ``prediction`` or ``difference``.
     """
     frame = table.frame
     names = frame.columns.tolist()
@@ -75,8 +78,8 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
     notices = []
     if spec.target is None and not table.has_header:
         notices.append(f"No header and no --target: predicting the last column, {target!r}.")
-    has_output = not table.curated and set(_OUTPUT[:3]) <= set(names)
-    if output := [name for name in _OUTPUT if has_output and name in set(names) - keep - set(declared)]:
+    written = [] if table.curated else _written_by_pdlab(names)
+    if output := [name for name in written if name not in keep and name not in declared]:
         declared |= {name: Column(name, "left out", note="written by pdlab") for name in output}
         advice = settle(listed("keep", *output))
         notices.append(f"Left out {listing(map(repr, output), 6)}, which pdlab wrote; to use them, {advice}.")
@@ -107,6 +110,21 @@ def assign_roles(table: RawTable, spec: DataSpec, target: str | None) -> tuple[S
             "if they mean 0 or 'as above', fill them in."
         )
     return schema, notices
+
+
+def _written_by_pdlab(names: list[str]) -> list[str]:
+    """An earlier command's columns end in ``_input`` once a later one has added its own."""
+    present = set(names)
+    endings = [name.removeprefix("lower") for name in names if re.fullmatch("lower(_input_*)?", name)]
+    written = {
+        name
+        for output in _OUTPUTS
+        for ending in endings
+        if f"upper{ending}" in present and {output[0], output[0] + ending} & present
+        for stem in output
+        for name in (stem, stem + ending)
+    }
+    return [name for name in names if name in written]
 
 
 def _unless_id(column: Column, values: pd.Series, table: RawTable, notices: list[str]) -> Column:

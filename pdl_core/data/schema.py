@@ -84,10 +84,6 @@ class Schema:
         return next((column.name for column in self.columns if column.role == "target"), "")
 
     @property
-    def group(self) -> str | None:
-        return next((column.name for column in self.columns if column.role == "group"), None)
-
-    @property
     def requires(self) -> list[str]:
         """The optional libraries that read its columns, in the versions that it was fitted with."""
         return sorted({f"rdkit=={column.rdkit}" for column in self.features if column.rdkit})

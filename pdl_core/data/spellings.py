@@ -16,14 +16,15 @@ _ELEMENT = re.compile(
 )
 # Without I, U and nobelium, so that NI, CU and No are no second compound beside Ni, Cu and NO.
 _FORMULA = re.compile(rf"(?:(?!No)(?:{_ELEMENT.pattern})|[HCNOFS]|[0-9()+-])+")
+_CODE = re.compile(r"(?i)\W*(?:[^\W\d_]\W*){1,2}|(?:([a-z])\1)+")
 
 
 def aliases(counts: Mapping[str, int]) -> dict[str, str]:
     """Map each lesser spelling of a level to its most frequent one. ``counts`` holds each spelling's rows.
 
     Spellings are one level if they differ only in spaces, Unicode form or letter case. Case counts where both
-    spellings are real: two `different_symbols`, or two codes of at most two letters, neither a chemical
-    element, of which the rarer has at least 3 rows and a fifth as many as the other.
+    spellings are real: two `different_symbols`, or two codes, of which the rarer has at least 3 rows and a
+    fifth as many as the other. A code is one or two letters and no chemical element, or a genotype such as AaBb.
 
     Examples
     --------
@@ -69,7 +70,7 @@ def _are_both_real(one: str, other: str, counts: Mapping[str, int]) -> bool:
     if different_symbols(one, other):
         return True
     rarer, commoner = sorted([counts[one], counts[other]])
-    is_code = sum(map(str.isalpha, one)) <= 2 and not any(map(_ELEMENT.fullmatch, counts))
+    is_code = bool(_CODE.fullmatch(one)) and not any(map(_ELEMENT.fullmatch, counts))
     return is_code and rarer >= max(3, commoner / 5)
 
 

@@ -1,10 +1,14 @@
 """Bringing a saved model of an older format to the current one, a version at a time."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from pdl_core.data import Schema, TableEncoder
+from pdl_core.data.column import Column
+from pdl_core.data.kinds import KINDS
+from pdl_core.errors import InputError
 from pdl_core.saving.state import floats, nest, pack_json, part
 
 Manifest = dict[str, Any]
@@ -30,7 +34,8 @@ def _from_version_1(manifest: Manifest, arrays: Arrays) -> None:
     header = manifest["model"]
     encoder = TableEncoder.from_state(header["encoder"])
     if manifest["schema"] is not None:
-        encoder.adopt_source(Schema.from_dict(manifest["schema"]))
+        schema = _merged(encoder.schema_, Schema.from_dict(manifest["schema"]))
+        encoder = TableEncoder.from_state(encoder.get_state() | {"schema": schema.to_dict()})
     # Its training rows are the pair member's shuffled anchors.
     order, (centre, scale) = np.argsort(arrays["pdr/rows"]), floats(arrays, "target", 2)
     X, y = arrays["pdr/X"][order], centre + scale * arrays["pdr/y"][order]
@@ -48,6 +53,25 @@ def _from_version_1(manifest: Manifest, arrays: Arrays) -> None:
         "training": {"wild_cells": [], "complete": [False] * numbers.shape[1]},
     }
     manifest["model"] = {"target_limits": None, "noise_floor": None, "notices": []} | header
+
+
+def _merged(learned: Schema, source: Schema) -> Schema:
+    """``source``, with the levels and ranges that an encoder learned from its dataset's ``X``."""
+    known = {column.name: column for column in learned.features}
+    shapes = [
+        [(column.name, KINDS[column.role].one_hot) for column in one.features] for one in (learned, source)
+    ]
+    if shapes[0] != shapes[1]:
+        raise InputError("the schema's features are not those that the model was fitted on")
+
+    def merge(column: Column) -> Column:
+        if (own := known.get(column.name)) is None:
+            return column
+        return replace(
+            column, levels=own.levels or column.levels, span=own.span, exact=own.exact, rdkit=own.rdkit
+        )
+
+    return replace(source, columns=tuple(map(merge, source.columns)))
 
 
 def _from_version_2(manifest: Manifest, arrays: Arrays) -> None:

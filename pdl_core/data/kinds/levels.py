@@ -53,7 +53,7 @@ class Nominal(Kind):
 class Ordinal(Kind):
     def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
         levels = _whole(pd.Series(column.levels, dtype=str)).tolist()
-        if len({level.casefold() for level in levels}) < len(levels):
+        if len(set(levels)) < len(levels):
             raise InputError(f"the levels of the ordinal column {column.name!r} repeat")
         ranks = {level: float(rank) for rank, level in enumerate(levels)}
         codes, labels = _labels(cells, context)

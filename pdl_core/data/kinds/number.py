@@ -20,13 +20,24 @@ class Number(Kind):
         return values.dtype.kind in "biufm"
 
     def read(self, cells: pd.Series, column: Column, context: ReadContext) -> pd.Series:
-        values, unit = read_numbers(cells, context.options)
-        unit = unit or context.units.get(cells.name, "")
+        values, in_cells = read_numbers(cells, context.options)
+        unit = in_cells or context.units.get(cells.name, "")
         if column.unit is None or unit == column.unit or not values.any():
             return values
         if {unit, column.unit} == {"", units.PERCENT}:
             return _on_percent_scale(values, column, context)
+        if unit and not in_cells and _is_like_bare_training_numbers(values, column):
+            context.notices.append(
+                f"{column.name!r} had no unit in training, and is taken to have been in {unit!r}."
+            )
+            return values
         return _in_unit(values, unit, column, context) if unit else values
+
+
+def _is_like_bare_training_numbers(values: pd.Series, column: Column) -> bool:
+    """A table that `read_table` read loses its units in a merge or the like, while its other rows keep theirs."""
+    low, high = column.span or (np.nan, np.nan)
+    return not (column.unit or units.in_name(column.name)) and bool(low <= values.median() <= high)
 
 
 def _in_unit(values: pd.Series, unit: str, column: Column, context: ReadContext) -> pd.Series:

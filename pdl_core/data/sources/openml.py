@@ -14,7 +14,7 @@ from pdl_core.data.sources import pmlb
 from pdl_core.data.sources.catalog import CatalogEntry, catalog
 from pdl_core.data.sources.local import typed_for
 from pdl_core.data.sources.network import DownloadError, cache_folders, cached, host, with_retries
-from pdl_core.data.sources.openml_client import ask
+from pdl_core.data.sources.openml_client import ask, configured_server
 from pdl_core.data.spec import DataSpec, ReadOptions
 from pdl_core.errors import InputError
 from pdl_core.files import atomic_path
@@ -160,8 +160,8 @@ def _cached_as_parquet(path: Path, spec: DataSpec) -> _Reply | None:
 
 
 def _server(spec: DataSpec) -> str | None:
-    """None leaves the choice to the client's own configuration."""
-    return spec.server or os.environ.get("PDLAB_OPENML_SERVER") or None
+    """None is OpenML itself."""
+    return spec.server or os.environ.get("PDLAB_OPENML_SERVER") or configured_server()
 
 
 def _request(server: str | None, scratch: str, **request: Any) -> dict[str, Any]:

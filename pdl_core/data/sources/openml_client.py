@@ -6,6 +6,7 @@ one JSON request a line, serves every request of its parent, and ends when its i
 """
 
 import atexit
+import configparser
 import hashlib
 import json
 import os
@@ -78,6 +79,20 @@ def _stop() -> None:
         with suppress(OSError), _child:
             _child.kill()
         _child = None
+
+
+def configured_server() -> str | None:
+    """The server in the client's configuration file, unless it is OpenML's own. Importing the client is slow."""
+    folder = (
+        Path(os.environ.get("XDG_CONFIG_HOME", "~/.config"), "openml")
+        if sys.platform == "linux"
+        else Path("~/.openml")
+    )
+    settings = configparser.RawConfigParser()
+    with suppress(OSError, UnicodeError, configparser.Error):
+        settings.read_string("[DEFAULT]\n" + (folder.expanduser() / "config").read_text())
+    server = settings.defaults().get("server")
+    return server if server and not may_get_key(server, "https://openml.org") else None
 
 
 def may_get_key(url: str, server: str) -> bool:

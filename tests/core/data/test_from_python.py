@@ -103,3 +103,60 @@ def test_an_estimator_of_numbers_names_a_column_of_text_and_the_way_on(cells):
         InputError, match=r"Ridge takes only numbers, and column 'c' holds.*ConformalRegressor"
     ):
         validate_numbers(Ridge(), X[["dose"]].assign(c=cells), dtype=np.float64)
+
+
+def test_rows_that_kept_their_header_unit_go_to_a_model_whose_table_lost_it(tmp_path):
+    (tmp_path / "t.csv").write_text("mass,size\nkg,m\n" + "".join(f"{k + 0.5},{k % 4}\n" for k in range(20)))
+    table = read_table(tmp_path / "t.csv")
+    bare = pd.DataFrame(table.to_numpy(), columns=list(table))
+    encoder = TableEncoder().fit(bare)
+    with pytest.warns(InputNotice, match="'mass' had no unit in training"):
+        assert_array_equal(encoder.transform(table), encoder.transform(bare))
+    with pytest.raises(InputError, match="without a unit"):
+        TableEncoder().fit(bare / 1000).transform(table)
+
+
+def test_an_array_holds_an_ordinal_columns_levels_if_they_are_numbers():
+    table = pd.DataFrame({"rpm": pd.Categorical([200, 50, 800] * 4, [50, 200, 800], ordered=True)})
+    encoder = TableEncoder().fit(table)
+    assert_array_equal(encoder.transform(table.to_numpy(float)), encoder.transform(table))
+
+
+def test_ordinal_levels_may_differ_in_case_alone():
+    table = pd.DataFrame({"gene": pd.Categorical(["aa", "Aa", "AA"] * 4, ["aa", "Aa", "AA"], ordered=True)})
+    assert TableEncoder().fit_transform(table)[:3, 0] == pytest.approx(np.array([-1, 0, 1]) * 1.5**0.5)
+
+
+def test_genotypes_stay_apart_and_numbered_names_do_not():
+    assert aliases({"AABB": 9, "AaBb": 12, "aabb": 8}) == {}
+    assert aliases({"P1": 9, "p1": 8}) == {"p1": "P1"}
+
+
+def test_a_group_in_two_spellings_is_one_group_and_says_so(tmp_path):
+    table = pd.DataFrame({"who": ["P1", "p1", "P2", "P3"] * 6, "x": X["dose"], "target": np.arange(24) % 7})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    dataset = load(DataSpec(str(tmp_path / "t.csv"), group="who"), tmp_path)
+    assert len(set(dataset.groups)) == 3 and "In 'who', 'p1' is the group 'P1'." in dataset.notices
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        "difference lower upper p_higher",
+        "prediction_input lower_input upper_input prediction lower upper p_better",
+        "prediction lower_input upper_input difference lower upper p_higher",
+    ],
+)
+def test_whatever_pdlab_wrote_is_no_feature(added):
+    table = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(20, len(added.split()))), columns=added.split()
+    )
+    assert list(TableEncoder().fit(table.assign(dose=X["dose"])).get_feature_names_out()) == ["dose"]
+
+
+def test_the_first_column_of_a_file_without_a_header_is_not_taken_for_an_index(tmp_path):
+    (tmp_path / "t.csv").write_text("".join(f"{k * k + 7},{k % 4}.5\n" for k in range(20)))
+    assert list(TableEncoder().fit(read_table(tmp_path / "t.csv")).get_feature_names_out()) == [
+        "column_1",
+        "column_2",
+    ]

@@ -212,6 +212,18 @@ def test_the_api_key_goes_only_to_the_server_that_it_was_configured_with(server,
     assert other.queries == [""] * 3 and server.queries == ["api_key=FAKE"] * 3
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the client reads the user's own configuration")
+def test_a_server_in_the_clients_configuration_has_a_cache_of_its_own(server, tmp_path, monkeypatch):
+    (config := tmp_path / "openml" / "config").parent.mkdir()
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.delenv("PDLAB_OPENML_SERVER")
+    config.write_text(f"server = {server.api}\n")
+    assert load(SPEC, tmp_path / "cache").y[0] == 250
+    assert not (tmp_path / "cache" / "openml").exists()
+    config.write_text("server = https://www.openml.org/api/v1/xml\n")
+    assert openml_client.configured_server() is None
+
+
 @pytest.mark.parametrize(
     ("url", "allowed"),
     [
