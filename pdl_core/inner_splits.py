@@ -55,7 +55,12 @@ def split_arguments(estimator: Any, groups: Any, times: Any, rows: Any = slice(N
 
 def number_groups(groups: Any) -> IntArray | None:
     """Labels as numbers from 0."""
-    return None if groups is None else np.unique(np.ravel(groups), return_inverse=True)[1]
+    if groups is None:
+        return None
+    numbers = pd.factorize(np.ravel(groups), sort=True)[0]
+    if (numbers < 0).any():
+        raise InputError(f"the group at position {numbers.argmin()} is missing; every row needs one")
+    return numbers
 
 
 def rank_times(times: Any) -> IntArray | None:

@@ -7,7 +7,7 @@ A heavy tail thus earns a wide allowance, and a light one does not.
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +51,15 @@ class Outlier(NamedTuple):
         return f"{name} is {self.value:.7g} where {others}"
 
 
+class DateOutlier(Outlier):
+    """The same in a column of dates, whose numbers are days since 1970."""
+
+    @property
+    def reason(self) -> str:
+        value, low, high = np.floor([self.value, self.low, self.high]).astype(int).astype("datetime64[D]")
+        return f"{self.column!r} is {value} where the others lie between {low} and {high}"
+
+
 class Screening(NamedTuple):
     """Training rows, with their codes and wild cells dealt with."""
 
@@ -66,6 +75,7 @@ def screen_cells(
     names: Mapping[int, str],
     drop_wild: bool | str,
     name_row: Callable[[int], str] = "position {}".format,
+    dates: Collection[str] = (),
 ) -> Screening:
     """Examine ``y`` (n,) and the columns of ``X`` (n, d) that have ``names``, and warn of what is found."""
     if not (isinstance(drop_wild, bool | np.bool_) or drop_wild == "auto"):
@@ -75,6 +85,7 @@ def screen_cells(
     codes = {j: code for j in names if (code := find_code(X[:, j])) is not None}
     X, coded = without_codes(X, codes), y == (code := find_code(y))
     cells = find_wild_cells(X[:, list(names)], np.where(coded, np.nan, y), list(names.values()))
+    cells = [DateOutlier(*cell) if cell.column in dates else cell for cell in cells]
     places = {name: j for j, name in names.items()}
     for row, column, value, low, high in cells:
         if column is not None:

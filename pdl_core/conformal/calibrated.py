@@ -18,7 +18,7 @@ from pdl_core.conformal.flags import Flagger
 from pdl_core.conformal.limits import limits_as_json, read_limits
 from pdl_core.conformal.point_model import FitData, ModelOutput, PointModel, Progress, Validation
 from pdl_core.conformal.scores import HeldOutScores
-from pdl_core.conformal.training import Layout, TrainingRows, lay_out, layout_of, sources
+from pdl_core.conformal.training import Layout, TrainingRows, lay_out, layout_of, sources, typed_columns
 from pdl_core.conformal.training_range import TrainingRange
 from pdl_core.conformal.unseen import LEAST_WIDENING, UnseenValues
 from pdl_core.data import TableEncoder
@@ -72,9 +72,21 @@ class CalibratedModel:
             raise InputError("this model was saved without its training rows; fit it again")
         return self.rows
 
-    def parse(self, X: Any) -> Parsed:
+    @cached_property
+    def given_table(self) -> FloatArray:
+        """The training table with its wild cells as they were given, to tell whether a row is one of its rows."""
+        table, places = (
+            self.training.table.copy(),
+            {name: j for j, name in typed_columns(self.encoder).items()},
+        )
+        for row, column, value, *_ in self.training.wild_cells:
+            if column is not None:
+                table[row, places[column]] = self.encoder.standardise(np.array([value]))[places[column]]
+        return table
+
+    def parse(self, X: Any, *, quiet: bool = False) -> Parsed:
         """New rows as the encoder reads them, with a gap for each of the training rows' codes."""
-        rows = self.encoder.parse(X)
+        rows = self.encoder.parse(X, quiet=quiet)
         return rows._replace(numbers=without_codes(rows.numbers, self.rows.codes)) if self.rows else rows
 
     def predict(

@@ -58,9 +58,9 @@ class Fitting(NamedTuple):
         fitted = CalibratedModel.fit(encoder, model, [(data, validation), *others])
         if len(wild := np.setdiff1d(kept, trusted)):
             expected, fit_y = target.clip(fitted.predict(training.table[wild]).prediction), training.y.copy()
-            fit_y[wild] = target.clip(
-                bound_targets(fit_y[wild], expected, fitted.held_out.scores["mae"].iloc[0])
-            )
+            # Of the first repeat alone, so that asking for more repeats does not change the model.
+            error = float(np.nanmean(np.abs(fitted.held_out.predictions - training.y)))
+            fit_y[wild] = target.clip(bound_targets(fit_y[wild], expected, error))
             training = replace(training, fit_y=fit_y)
             model = validation.finish(replace(data, training=training, splitting=by.take(kept), splits=[]))
         splits: list[InnerSplit] = [

@@ -11,6 +11,7 @@ from pdl_core.inner_splits import InnerSplit, inner_splits
 
 MIN_ROWS = 4
 ENOUGH_HELD_OUT = 1500
+_ENOUGH_GROUPS = 30  # A group's rows share their error, so many rows of a few groups say little.
 _GAP = 0.5  # of a stretch of time. A model is used for longer than one stretch lasts.
 
 
@@ -44,12 +45,12 @@ class Splitting:
         return list(inner_splits(len(rows), by.seed, groups=by.groups, times=by.times))
 
     def folds(self, n_rows: int) -> list[InnerSplit]:
-        """Five folds, or as many as hold out 1,500 rows. Of each stretch of time, at most 500 are held out."""
+        """Five folds, or as many as hold out 1,500 rows and 30 groups. A stretch of time gives at most 500 rows."""
         splits = list(inner_splits(n_rows, self.seed, groups=self.groups, times=self.times, gap=_GAP))
         if self.times is None:
-            splits = splits[
-                : 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ENOUGH_HELD_OUT)
-            ]
+            units = np.arange(n_rows) if self.groups is None else self.groups
+            sizes = np.cumsum([(len(held), len(np.unique(units[held]))) for _, held in splits], axis=0)
+            splits = splits[: 1 + np.count_nonzero((sizes < (ENOUGH_HELD_OUT, _ENOUGH_GROUPS)).any(axis=1))]
         else:
             rng = np.random.default_rng(self.seed)
             splits = [

@@ -106,15 +106,20 @@ class ConformalRegressor(TableRegressor):
             raise unknown_name("target_scaling", self.target_scaling, _SCALINGS)
         outputs: list[ModelOutput] = []
         for train, rows in data.splits:
-            model = self._fit_estimator(data, train)
+            model = self._fit_estimator(data, train)[0]
             if data.to_be_saved and not outputs:
                 model.get_state()
             outputs.append(model.predict(data.X[rows], data.target))
         held = ModelOutput.join(outputs)
         levels = data.levels(held.prediction) if self.snap else None
-        return Validation(held, levels, lambda whole: self._fit_estimator(whole, np.arange(len(whole.y))))
+        return Validation(held, levels, self._finish)
 
-    def _fit_estimator(self, data: FitData, rows: IntArray) -> WrappedModel:
+    def _finish(self, data: FitData) -> WrappedModel:
+        model, self.best_params_ = self._fit_estimator(data, np.arange(len(data.y)))
+        return model
+
+    def _fit_estimator(self, data: FitData, rows: IntArray) -> tuple[WrappedModel, dict[str, Any]]:
+        """The fitted model, and what the search chose for it."""
         X, y = data.layout.features(data.X[rows]), data.raw_y[rows]
         by = data.splitting.within(rows)
         centre = float(y.mean()) if self.target_scaling == "standard" else 0.0
@@ -127,14 +132,14 @@ class ConformalRegressor(TableRegressor):
                 estimator.set_params(drop_wild=False)
         try:
             search = self.search
-            self.best_params_ = search.tune(estimator, X, y, by.seed, by.groups, by.times) if search else {}
+            chosen = search.tune(estimator, X, y, by.seed, by.groups, by.times) if search else {}
             estimator.fit(X, y, **split_arguments(estimator, by.groups, by.times))
         except InputError:
             raise
         except (TypeError, ValueError) as error:
             raise InputError(f"{type(estimator).__name__} cannot be fitted: {error_line(error)}") from error
         data.step()
-        return WrappedModel(estimator, centre, scale, data.layout)
+        return WrappedModel(estimator, centre, scale, data.layout), chosen
 
     def _screen_effects(self) -> tuple[FloatArray, IntArray]:
         slopes = self.fitted_.training_range.slopes

@@ -86,8 +86,9 @@ class TrainingRows:
         pending: Any,
     ) -> Self:
         """Encode parsed ``rows``. Codes and wild rows do not count in the encoder's means and scales."""
+        dates = [column.name for column in encoder.schema_.features if column.role == "date"]
         numbers, cells, codes, kept = screen_cells(
-            rows.numbers, y, typed_columns(encoder), drop_wild, names.__getitem__
+            rows.numbers, y, typed_columns(encoder), drop_wild, names.__getitem__, dates
         )
         if cells or codes:
             encoder.fit_statistics(numbers[kept_rows(cells, len(y))])

@@ -25,7 +25,7 @@ class UnseenCells(NamedTuple):
 class _Category(NamedTuple):
     name: str
     columns: IntArray  # its one-hots, or its code alone
-    coded: bool
+    codes: IntArray | None  # those that training saw, if it has a code
     effect: float
 
 
@@ -60,7 +60,7 @@ class UnseenValues:
             # Held-out rows then had new levels too, and the intervals already allow for their effect.
             foretold = n_rare > max(1, RARE * len(y))
             effect = 0.0 if foretold else shrunken_means(codes, y, codes.max() + 1)[codes].std()
-            categories.append(_Category(name, columns, coded, effect))
+            categories.append(_Category(name, columns, np.unique(codes) if coded else None, effect))
         return cls({j: (names[j], slopes[j]) for j in complete.tolist()}, categories)
 
     def find(self, parsed: Parsed, X: FloatArray) -> Iterator[UnseenCells]:
@@ -71,8 +71,9 @@ class UnseenValues:
                 name, effect = self.numbers[j]
                 rows = np.flatnonzero(np.isnan(numbers[:, j]))
                 yield UnseenCells(rows, f"{name} is missing, and never was in training", effect)
-        for (name, columns, coded, effect), levels in zip(self.categories, parsed.levels.T, strict=False):
-            new, empty = X[:, columns[0]] < 0 if coded else ~X[:, columns].any(axis=1), levels == EMPTY
+        for (name, columns, codes, effect), levels in zip(self.categories, parsed.levels.T, strict=False):
+            new = ~(X[:, columns].any(axis=1) if codes is None else np.isin(X[:, columns[0]], codes))
+            empty = levels == EMPTY
             yield UnseenCells(
                 np.flatnonzero(new & empty), f"{name} is empty, and never was in training", effect
             )

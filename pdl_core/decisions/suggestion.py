@@ -133,7 +133,7 @@ def _choose(fitted: CalibratedModel, rows: Parsed, request: BatchRequest) -> pd.
     evened = _evened(fitted, table)
     # Two levels that training never saw are encoded alike, yet they are two experiments.
     repeats = pd.DataFrame(table).duplicated().to_numpy() & (rows.levels >= 0).all(axis=1)
-    new = np.flatnonzero(~repeats & ~_is_among(evened, _evened(fitted, fitted.training.table)))
+    new = np.flatnonzero(~repeats & ~_is_among(evened, _evened(fitted, fitted.given_table)))
     score = _acquisition(fitted, request.maximize)
     chosen = new[_batch(fitted, evened[new], lambda at: score(table[new[at]]), request.n, _GIVEN_APART)]
     return _predictions(fitted, rows, chosen, request)
@@ -160,7 +160,7 @@ def _search(
         if rounds_left:
             parents = spread_out(scores, evened / _ranges(evened), _SEARCH_PARENTS, _SEARCHED_APART / 2)
             values = pd.concat([values, space.vary(values.iloc[rng.choice(parents, _SEARCH_ROWS // 2)], rng)])
-    new = np.flatnonzero(~_is_among(evened, _evened(fitted, fitted.training.table)))
+    new = np.flatnonzero(~_is_among(evened, _evened(fitted, fitted.given_table)))
     chosen = new[_batch(fitted, evened[new], lambda at: scores[new[at]], request.n, _SEARCHED_APART)]
     added = _predictions(fitted, rows, chosen, request)
     return values.loc[added.index], added
@@ -191,8 +191,8 @@ def is_trained_on(fitted: CalibratedModel, X: pd.DataFrame, y: FloatArray) -> np
     if (training := fitted.rows) is None:
         return np.zeros(len(y), dtype=bool)
     if (found := np.isin(y, training.y)).any():
-        table = lay_out(fitted.encoder, fitted.encoder.parse(X[found], quiet=True))
-        found[found] = _is_among(np.c_[table, y[found]], np.c_[training.table, training.y])
+        table = lay_out(fitted.encoder, fitted.parse(X[found], quiet=True))
+        found[found] = _is_among(np.c_[table, y[found]], np.c_[fitted.given_table, training.y])
     return found
 
 

@@ -12,7 +12,15 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.model_selection import KFold, cross_val_predict
 
 from pdl_conf.schema import Config
-from pdl_core import AutoDifferenceRegressor, InputError, load_model, read_table, save_model
+from pdl_core import (
+    AutoDifferenceRegressor,
+    ConformalRegressor,
+    InputError,
+    PairwiseDifferenceRegressor,
+    load_model,
+    read_table,
+    save_model,
+)
 from pdl_flows.cli import fit_summary, fitting, progress
 from pdl_flows.cli.decide import compare, suggest
 from pdl_flows.cli.model import fit, predict
@@ -366,3 +374,17 @@ def test_an_experiments_model_keeps_its_loss_seed_and_tuning(metric, loss):
     assert (auto.loss, auto.random_state, auto.replicates) == (loss, 7, "apart")
     assert (tuned.random_state, tuned.replicates) == (7, "apart") and tuned.search
     assert named_arm("Auto", None).regressor(None, 1).loss == "auto"
+
+
+def test_a_code_for_a_missing_result_is_not_scored(folder, capsys):
+    predicted(folder, "area,town,sold,price\n" + "50,Bath,2024-03-01,-999\n" * 2 + "60,Bath,2024-03-01,280\n")
+    printed = "".join(capsys.readouterr())
+    assert "-999 in price is read as a code" in printed and "On 1 new row" in printed
+
+
+def test_explain_names_eight_anchors_of_a_model_that_uses_every_row(folder):
+    table = read_table(folder / "houses.csv")
+    model = ConformalRegressor(PairwiseDifferenceRegressor(ExtraTreesRegressor(3)), 0)
+    save_model(model.fit(table[["area"]], table["price"]), folder / "pairs.pdl")
+    header, row = predicted(folder, "area,note\n50,a\n", "pairs.pdl", explain=True)
+    assert len(row[header.index("anchors")].split("; ")) == 8

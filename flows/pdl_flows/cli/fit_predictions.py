@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pdl_core.arrays import FloatArray
 from pdl_core.conformal import TableRegressor
 from pdl_core.conformal.point_model import Progress
 from pdl_core.data.rows import NewRows
 from pdl_core.decisions.digits import to_error
 from pdl_core.decisions.suggestion import is_trained_on
 from pdl_core.errors import InputError
+from pdl_core.outliers import find_code
 from pdl_core.phrases import count
 from pdl_flows.terminal import say
+
+_MOST_ANCHORS = 8  # Every model lists its nearest or weightiest first.
 
 
 def predicted_columns(
@@ -27,7 +31,7 @@ def predicted_columns(
     if added["prediction"].notna().all() and not flags:
         added = added.drop(columns="flag", errors="ignore")
     if explain:
-        anchors = model.explain(X)
+        anchors = model.explain(X).groupby("query").head(_MOST_ANCHORS)
         names = anchors["row"] + ": " + anchors["target"].map("{:.10g}".format)
         added["anchors"] = names.groupby(X.index[anchors["query"]]).agg("; ".join)
     return added
@@ -41,6 +45,9 @@ def print_predictions(model: Any, rows: NewRows, added: pd.DataFrame, coverage: 
     if rows.y is None:
         return
     known, target = np.flatnonzero(predicted & ~np.isnan(rows.y)), model.schema_.target
+    if (code := _target_code(model, rows.y)) is not None and (coded := rows.y[known] == code).any():
+        say(f"{code:g} in {target} is read as a code for a missing value ({count(coded.sum(), 'row')}).")
+        known = known[~coded]
     trained = is_trained_on(model.fitted_, model.schema_.show(rows.X.iloc[known]), rows.y[known])
     if trained.any():
         say(f"The model was trained on {trained.sum():,} of these rows, so they are not scored.")
@@ -52,3 +59,9 @@ def print_predictions(model: Any, rows: NewRows, added: pd.DataFrame, coverage: 
             f"On {count(len(y), 'new row')} with a known {target}, it missed by {to_error(mae, mae / 5)} on average "
             f"({to_error(expected, expected / 5)} was expected), and the intervals held {held:.0%} of them."
         )
+
+
+def _target_code(model: Any, y: FloatArray) -> float | None:
+    """What `fit` would have taken for a missing result, had it been given these rows too."""
+    training = model.fitted_.rows
+    return find_code(np.r_[training.y, y]) if training and model.drop_wild else None

@@ -161,19 +161,21 @@ def predict(
     workers: WorkersOption = None,
 ) -> None:
     """Write a table's own columns, then prediction, lower and upper. If it has the target, print the error."""
-    from pdl_core.auto import AutoDifferenceRegressor
-    from pdl_core.conformal import for_tables
+    from pdl_core.conformal import ConformalRegressor, for_tables
     from pdl_core.conformal.calibration import check_coverage
     from pdl_core.data.inputs import beside
     from pdl_core.saving import load_model
+    from pdl_core.saving.models import is_ours
     from pdl_flows.cli.fit_predictions import predicted_columns, print_predictions
 
     check_coverage(coverage)
     check_csv_output(out, file, str(model))
     with warnings_as_notices(), working("Reading") as work:
-        loaded = for_tables(load_model(model, trust=trust or ()))
-        if isinstance(loaded, AutoDifferenceRegressor):
-            loaded.set_params(n_jobs=workers or -1)
+        saved = load_model(model, trust=trust or ())
+        estimator = saved.estimator_ if isinstance(saved, ConformalRegressor) else saved
+        if is_ours(estimator) and "n_jobs" in estimator.get_params(deep=False):
+            estimator.set_params(n_jobs=workers or -1)
+        loaded = for_tables(saved)
         rows = loaded.schema_.read_rows(file)
         work.begin("Predicting")
         added = predicted_columns(loaded, rows, coverage, flags, explain, work)

@@ -13,6 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from pdl_core import AutoDifferenceRegressor as Auto
 from pdl_core import ConformalRegressor, DNNRegressor, InputError, PairwiseDifferenceRegressor
 from pdl_core.conformal.replicates import find_replicates
+from pdl_core.evaluation.search import ParameterSearch
 from pdl_core.outliers import WildCellWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -208,3 +209,51 @@ def test_pending_rows_are_saved_and_repeats_are_found_in_a_raw_table():
     model = reloaded(wrapped().fit(X, y, pending=NEW[:2]))
     np.testing.assert_allclose(model.fitted_.training.pending, model.encoder_.transform(NEW[:2]))
     assert find_replicates(pd.concat([X, X])).groups.tolist() == [*range(30)] * 2
+
+
+def test_repeated_folds_change_neither_the_model_nor_the_reported_choice():
+    X, y = line(30)
+    y = y.where(y.index != 4, 900.0)
+    search = ParameterSearch({"n_neighbors": [1, 2, 3, 4, 5, 6, 7]})
+    for rows in (slice(None), slice(5, None)):  # with the wild row and without it
+        once, often = (
+            wrapped(KNeighborsRegressor(), search=search).fit(X[rows], y[rows], repeat_folds=repeat)
+            for repeat in (False, True)
+        )
+        assert often.best_params_ == {"n_neighbors": often.estimator_.n_neighbors}
+        assert np.array_equal(once.predict(X), often.predict(X))
+
+
+def test_a_few_large_groups_are_all_held_out():
+    X, y = line(8000)
+    assert len(wrapped().fit(X, y, groups=np.arange(8000) % 5).cv_splits_) == 5
+    assert len(wrapped().fit(X, y, groups=np.arange(8000) % 500).cv_splits_) == 1
+
+
+def test_a_missing_group_is_refused():
+    with pytest.raises(InputError, match="position 2 is missing"):
+        wrapped().fit(*line(20), groups=["a", "b", None, "c"] * 5)
+
+
+def test_a_finished_row_with_a_wild_cell_is_not_suggested_again():
+    X, y = line(40)
+    X.loc[7, "a"] = 500.0
+    model = wrapped().fit(X, y)
+    assert [cell.row for cell in model.outliers_] == [7]
+    assert list(model.suggest(pd.concat([X, NEW.iloc[[100]]]), n=3, maximize=True).index) == [100]
+
+
+def test_an_empty_cell_is_flagged_in_a_column_of_many_levels():
+    X, y = line(400)
+    model = wrapped().fit(X.assign(site=[f"site {k % 40}" for k in range(400)]), y)
+    flags = model.predict_table(X[:2].assign(site=["site 39", None]), flags=True)["flag"]
+    assert ["site is empty" in flag for flag in flags] == [False, True]
+
+
+def test_a_wild_date_is_shown_as_a_date():
+    X, y = line(30)
+    days = pd.date_range("2024-03-01", periods=29).append(pd.to_datetime(["1924-03-07"]))
+    with pytest.warns(
+        WildCellWarning, match="1924-03-07 where the others lie between 2024-03-01 and 2024-03-29"
+    ):
+        wrapped().fit(X.assign(day=days), y)
