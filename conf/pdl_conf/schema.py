@@ -1,7 +1,6 @@
 """The keys of a config file, their types and their defaults."""
 
 import math
-import re
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ from pydantic import (
 
 from pdl_conf.weightings import check_weightings, methods_by_name, own_functions, own_methods
 from pdl_core.data import DataSpec
+from pdl_core.durations import seconds_in
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.evaluation.methods import Method, default_methods, unknown_method
 from pdl_core.evaluation.models import Model
@@ -31,7 +31,6 @@ from pdl_core.user_code.snapshot import UserCode
 Share = Annotated[float, Field(gt=0, lt=1)]
 Count = Annotated[int, Field(ge=1, strict=True)]
 MAX_FOLDS, MAX_REPEATS, MAX_SPLITS, MAX_TRIALS = 10_000, 1_000, 100_000, 10_000
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def check_name(name: str) -> str:
@@ -59,11 +58,7 @@ def _listed(value: Any) -> Any:
 
 
 def _seconds(duration: Any) -> Any:
-    if not isinstance(duration, str):
-        return duration
-    if not (written := re.fullmatch(r"(\d+\.?\d*) ?([smhd]?)", duration.strip())):
-        raise ValueError(f"{duration!r} is not a duration such as 90s, 30m or 2h")
-    return float(written[1]) * _SECONDS[written[2]]
+    return seconds_in(duration) if isinstance(duration, str) else duration
 
 
 class Section(BaseModel):

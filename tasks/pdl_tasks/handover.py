@@ -13,6 +13,7 @@ from pdl_tasks.history.state import read_state
 from pdl_tasks.home import Home
 from pdl_tasks.store import Experiment, Manifest
 from pdl_tasks.store.folds import merge_file
+from pdl_tasks.versions import changed_libraries
 
 
 def export_experiment(experiment: Experiment, out: Path) -> None:
@@ -113,6 +114,8 @@ def _united(ours: Manifest, theirs: Manifest) -> Manifest:
             if methods.get((unit.model, name), spec.key) != spec.key:
                 raise refuse(f"the settings of {name}")
             same.methods.setdefault(name, spec)
+            if changed := changed_libraries(unit.versions_of(name), same.versions_of(name)):
+                raise refuse(f"the version of {changed[0]}")
     for unit in [*ours.units, *theirs.units]:
         if united.datasets[unit.dataset].fingerprint is None:  # neither could load it
             units.setdefault((unit.dataset, unit.model), unit)

@@ -15,7 +15,7 @@ from pdl_core.errors import InputError, unknown_name
 from pdl_core.phrases import count, listing
 from pdl_core.stats import AnalysisSettings
 from pdl_tasks.analysis import BestArm, analyse, best_on_dataset, read_scores
-from pdl_tasks.analysis.grid import KEY
+from pdl_tasks.analysis.grid import ARM, KEY
 from pdl_tasks.analysis.published import beside
 from pdl_tasks.digest import digest
 from pdl_tasks.history import read_history
@@ -130,6 +130,7 @@ def report_experiment(
             out or experiment.report,
             experiment.name,
             published,
+            _arms(manifest),
             methods=manifest.methods(),
             validation=manifest.protocol.get("validation"),
             previous=None if published else experiment.previous_results(),
@@ -163,13 +164,14 @@ def report_together(
             )
     ambiguous = _ambiguous_models(manifests)
 
-    results, datasets = [], []
+    results, datasets, planned = [], [], set[tuple[str, str]]()
     weights: dict[tuple[str, str], FloatArray] = {}
-    for experiment in experiments:
+    for experiment, manifest in zip(experiments, manifests, strict=True):
         tables = experiment.export()
         titles = {model: f"{model} ({experiment.name})" for model in ambiguous}
         results.append(tables.results.replace({"model": titles}))
         datasets.append(tables.datasets)
+        planned |= {(titles.get(model, model), method) for model, method in _arms(manifest)}
         weights |= {(titles.get(model, model), method): w for (model, method), w in tables.weights.items()}
     missing = sum(m.n_rows - len(part) for m, part in zip(manifests, results, strict=True))
     merged = _best_of(results, KEY)
@@ -177,7 +179,9 @@ def report_together(
     title = " + ".join(experiment.name for experiment in experiments)
     methods = {name: method for manifest in manifests for name, method in manifest.methods().items()}
     settings, validation = settings_of(manifests[0], overrides), manifests[0].protocol.get("validation")
-    return _report_tables(together, settings, out, title, published, methods=methods, validation=validation)
+    return _report_tables(
+        together, settings, out, title, published, planned, methods=methods, validation=validation
+    )
 
 
 def best_arm(
@@ -202,6 +206,10 @@ def best_arm(
     return best_on_dataset(rows, dataset, settings_of(manifest, {}), tables.datasets, planned)
 
 
+def _arms(manifest: Manifest) -> set[tuple[str, str]]:
+    return {(unit.model, method) for unit in manifest.units for method in unit.methods}
+
+
 def _ambiguous_models(manifests: list[Manifest]) -> set[str]:
     """The titles that stand for different things in these experiments."""
     meanings: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -221,11 +229,18 @@ def _best_of(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
 
 
 def _report_tables(
-    tables: Tables, settings: AnalysisSettings, out: Path, title: str, published: Path | None, **context: Any
+    tables: Tables,
+    settings: AnalysisSettings,
+    out: Path,
+    title: str,
+    published: Path | None,
+    planned: set[tuple[str, str]],
+    **context: Any,
 ) -> Outcome:
     results = tables.results
     if published:
         results = beside(results, read_scores(published, settings), settings.metric, published.stem)
+    settings.check_arms(sorted(planned.union(results[ARM].drop_duplicates().itertuples(index=False))))
     outcome = report_scores(
         results,
         settings,
@@ -236,4 +251,4 @@ def _report_tables(
         expected_rows=tables.expected_rows + len(results) - len(tables.results),
         **context,
     )
-    return replace(outcome, failures=count_failures(tables.results))
+    return replace(outcome, failures=count_failures(tables.every_row))

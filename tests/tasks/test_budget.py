@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pdl_core.errors import InputError
 from pdl_tasks import budget
+from pdl_tasks.reporting import report_experiment
 
 GRID = {
     "data": [{"source": "friedman1", "name": name, "rows": rows} for name, rows in (("a", 60), ("b", 20))],
@@ -46,3 +48,15 @@ def test_runs_cut_anywhere_report_whole_repeats_and_add_up_to_the_full_run(lab, 
 def test_folds_leave_time_for_the_report_but_always_get_some(monkeypatch, seconds, spent, for_folds):
     monkeypatch.setattr(budget.time, "monotonic", lambda: spent)
     assert budget.Budget(seconds, started=0).seconds_for_folds(10_000) == for_folds
+
+
+def test_a_failure_counts_before_its_repeat_is_whole(lab):
+    lab.run(n_jobs=1, **GRID | {"models": [{"name": "KNN", "params": {"n_neighbors": 15}}], "budget": "1h"})
+    assert lab.experiment().export().results.empty
+    assert report_experiment(lab.experiment(), {}).failures.total() == 1
+
+
+def test_a_misspelt_arm_is_refused_in_an_unfinished_run(lab):
+    lab.run(n_jobs=4, **GRID, budget="1h")
+    with pytest.raises(InputError, match="Rigde"):
+        report_experiment(lab.experiment(), {"against": "Rigde"})

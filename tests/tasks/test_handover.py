@@ -105,3 +105,13 @@ def test_the_commands_keep_mlflow_in_step(lab, capsys):
         experiments.remove("lap", home.address)
     experiments.remove("lab", home.address)
     assert list(client.search_runs(ids)) == list(home.experiments.iterdir()) == []
+
+
+def test_a_share_from_another_version_of_a_library_is_refused(lab):
+    other = share(lab, "other", methods=["pdr-L2"])
+    share(lab, "here", methods=["plain"])
+    manifest = lab.experiment().manifest()
+    manifest.units[0].versions["scikit-learn"] = "0.1"
+    lab.experiment().write_plan(manifest)
+    with pytest.raises(InputError, match="the version of scikit-learn"):
+        import_experiment(other, lab.home)

@@ -249,3 +249,38 @@ def test_an_unusable_address_is_named_by_its_place_alone(monkeypatch):
     unknown, unset = check_addresses(["json://127.0.0.1:1/", "nosuch://hush-hush", "json://${UNSET}/"])
     assert unknown.startswith("alerts.notify[1] is not an address") and "hush" not in unknown
     assert unset.startswith("alerts.notify[2] uses ${UNSET}, which is not set")
+
+
+def cut_short(nights, *tables):
+    nights.experiment.begin_run(nights.manifest)
+    record_run(nights.experiment, pd.concat(tables), 0.1, out_of_budget=True)
+    return read_history(nights.experiment)
+
+
+def test_a_regression_stays_open_while_a_budgeted_run_has_not_reached_it(nights):
+    nights.run(GOOD, rows(GOOD, "pdr-L2"))
+    found = nights.run(2 * GOOD, rows(GOOD, "pdr-L2")).regressions
+    assert len(found) == 1 and cut_short(nights, rows(0.99 * GOOD, "pdr-L2")).regressions == found
+    assert cut_short(nights, rows(GOOD), rows(0.99 * GOOD, "pdr-L2")).regressions == []
+
+
+def test_budgeted_runs_that_add_up_are_one_run_and_one_baseline(nights):
+    whole = np.r_[GOOD, 3 * GOOD]
+    cut_short(nights, rows(GOOD))
+    assert cut_short(nights, rows(GOOD), rows(GOOD, "pdr-L2")).n_runs == 1
+    history = nights.run(whole, rows(whole, "pdr-L2"), same_data=True)
+    assert (history.n_runs, history.regressions, list(history.arms["score"])) == (
+        1,
+        [],
+        pytest.approx([2, 2]),
+    )
+    assert cut_short(nights, rows(1.01 * GOOD)).n_runs == 2
+    assert cut_short(nights, rows(1.02 * GOOD)).n_runs == 3
+
+
+def test_an_address_that_only_the_monitor_knows_hears_of_each_outage(nights):
+    with Webhook() as server:
+        for _ in range(2):
+            alert_stopped(nights.experiment, [server.address], "it was killed")
+            nights.run(GOOD)
+        assert len(server.messages) == 2

@@ -64,7 +64,8 @@ def report(
 
     names = list(dict.fromkeys(names or []))
     if compare:  # in --compare A B, the parser takes B for an experiment
-        arms = [name for name in names[0 if table else 1 :] if not _is_experiment(name, home)]
+        arms = [name for name in names if not _is_experiment(name, home)]
+        arms = arms[1:] if arms == names and not table else arms  # one must be meant as the experiment
         compare, names = [*compare, *arms], [name for name in names if name not in arms]
     if not names and table is None:
         raise InputError("give an experiment's name, or --table SCORES.csv --out DIR")

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import re
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from pdl_core.durations import seconds_in
 from pdl_core.errors import InputError
 from pdl_flows.cli.options import RunArguments, with_run_arguments
 from pdl_flows.services.alerting import alerting_failure, held_if_free
@@ -23,8 +23,6 @@ from pdl_tasks.redaction import public_source
 if TYPE_CHECKING:
     from pdl_flows.services.servers import Server
     from pdl_tasks.store import Experiment
-
-UNIT_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @with_run_arguments
@@ -87,10 +85,13 @@ def _watch(runner: GuardedProcess, server: "Server | None", experiment: "Experim
 
 
 def _seconds(interval: str) -> float:
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)", interval.strip())
-    if not match or not float(match[1]):
-        raise InputError(f"--interval {interval!r} is not a time such as 90, 30m, 6h or 1d")
-    return float(match[1]) * UNIT_SECONDS[match[2]]
+    try:
+        seconds = seconds_in(interval)
+    except InputError as error:
+        raise InputError(f"--interval {error}") from None
+    if not seconds:
+        raise InputError("--interval must be longer than 0")
+    return seconds
 
 
 def _check_cron(cron: str | None, timezone: str | None) -> None:

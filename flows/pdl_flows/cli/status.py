@@ -49,7 +49,7 @@ def status(
     troubles = _troubles(experiment, is_running, alert=check)
     has_failed = False
     if (experiment.folder / "plan.json").exists() or not (troubles or is_running or _is_awaited(experiment)):
-        has_failed = _print_results(experiment, is_running)
+        has_failed = _print_results(experiment, is_running, _ended_well(experiment))
     else:
         say(f"{name}: no results yet")
     for line in troubles:
@@ -108,7 +108,14 @@ def _troubles(experiment: "Experiment", is_running: bool, alert: bool) -> list[s
     return list(filter(None, lines))
 
 
-def _print_results(experiment: "Experiment", is_running: bool) -> bool:
+def _ended_well(experiment: "Experiment") -> bool:
+    from pdl_tasks.history.last_run import read_last_run
+    from pdl_tasks.history.state import read_state
+
+    return not (read_last_run(experiment).killed() or read_state(experiment).error)
+
+
+def _print_results(experiment: "Experiment", is_running: bool, ended_well: bool) -> bool:
     """Returns whether any are failed, missing or worse than their baseline."""
     from pdl_tasks.history import read_history
     from pdl_tasks.history.state import read_state
@@ -117,7 +124,7 @@ def _print_results(experiment: "Experiment", is_running: bool) -> bool:
 
     manifest = experiment.manifest()
     tables = collect(manifest, experiment.folds)
-    results = tables.results
+    results = tables.every_row
     counts = results.groupby(["model", "status"]).size()
     table = new_table(["Model"], ["Planned", "Ok", "Failed", "Skipped", "To run"])
     for model in sorted({entry.model for entry in manifest.units}):
@@ -128,7 +135,7 @@ def _print_results(experiment: "Experiment", is_running: bool) -> bool:
     states = {
         "running": is_running,
         "finished": len(results) == manifest.n_rows,
-        "stopped at its budget": tables.out_of_budget,
+        "stopped at its budget": tables.out_of_budget and ended_well,
     }
     state = next(filter(states.get, states), "stopped before its end")
     n_ok = int((results["status"] == "ok").sum())

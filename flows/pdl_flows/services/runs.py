@@ -155,12 +155,12 @@ def dispatching(
 def finishing(config: Config, experiment: Experiment, plan: Plan, mirror: Mirror) -> Iterator[Tables]:
     """Export the store and add the run to the history. After the report, alert about regressions and failures."""
     tables = experiment.export()
-    record_run(experiment, tables.results, config.alerts.worse_by)
+    record_run(experiment, tables.results, config.alerts.worse_by, tables.out_of_budget)
     # Only now, so that MLflow's logging runs beside the report and does not slow the export.
     mirror.add(folds.dataset_model for folds in plan.pending if folds.rescoring and not folds.jobs)
     yield tables
     experiment.end_run()
-    problems = problems_of(read_history(experiment), tables.results)
+    problems = problems_of(read_history(experiment), tables.every_row)
     experiment.send()  # the alert names the report, and must not come from a run that has lost its lease
     for line in alert(experiment, all_addresses(config.alerts.notify), problems):
         log.warning(line)

@@ -35,7 +35,8 @@ def rank_weightings(grid: Grid) -> Weightings | None:
     """Rank the weightings of the model that has the most, on scores averaged over all models that have them."""
     by_model: dict[str, list[str]] = {}
     for arm in grid.arms_in(*WEIGHTED_ROLES):
-        by_model.setdefault(arm.model, []).append(arm.method)
+        if arm not in grid.published:
+            by_model.setdefault(arm.model, []).append(arm.method)
     if len(methods := max(by_model.values(), key=len, default=[])) < 2:
         return None
     models = [model for model, its_methods in by_model.items() if set(methods) <= set(its_methods)]

@@ -5,7 +5,8 @@ import warnings
 import pandas as pd
 
 from pdl_core.data.spec import name_key
-from pdl_core.errors import InputError
+from pdl_core.errors import InputError, unknown_name
+from pdl_core.evaluation.results import SCORES
 from pdl_core.phrases import count, listing
 from pdl_tasks.analysis.grid import ARM, KEY, SPLIT
 
@@ -20,13 +21,15 @@ def beside(results: pd.DataFrame, table: pd.DataFrame, metric: str, source: str)
     Raises
     ------
     InputError
-        If no dataset's name is in both, whatever its letter case.
+        If no dataset's name is in both, whatever its letter case, or the run does not have the metric.
 
     Warns
     -----
     UserWarning
         With the table's datasets that the run lacks.
     """
+    if metric not in results:
+        raise unknown_name("metric of the experiment", metric, [name for name in SCORES if name in results])
     ours = list(results["dataset"].unique())
     matched = table["dataset"].map(name_key).map({name_key(name): name for name in ours})
     strangers = table.loc[matched.isna(), "dataset"].unique()

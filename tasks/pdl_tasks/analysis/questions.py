@@ -1,7 +1,6 @@
 """The pairs of arms that a report is asked about: those declared, or else those that the methods imply."""
 
 from collections.abc import Sequence
-from itertools import product
 
 from pdl_core.evaluation.methods import method_table
 from pdl_core.stats.settings import arms_named
@@ -28,13 +27,20 @@ def find_questions(grid: Grid) -> list[Pair]:
     def by_method(arms: list[Arm]) -> list[list[Arm]]:
         return [arms_named(method, arms) for method in dict.fromkeys(arm.method for arm in arms)]
 
-    built_in, each_arm = method_table(), [[arm] for arm in grid.arms]
+    def others(declared: list[Arm]) -> list[list[Arm]]:
+        """Every arm. Where a method is declared, the other methods of its models are each taken together."""
+        models = {arm.model for arm in declared if arm.method in (*settings.compare, settings.against)}
+        together = [arm for arm in own if arm.model in models]
+        sides = (arms_named(arm.method, together) if arm in together else [arm] for arm in grid.arms)
+        return list(map(list, dict.fromkeys(map(tuple, sides))))
+
+    built_in = method_table()
     challengers = [[named(name) for name in settings.compare]]
     if not settings.compare:
         is_users = {name: method.own for name, method in grid.methods.items()}
         users = [arm for arm in own if arm.method not in built_in or is_users.get(arm.method)]
         challengers = [by_method(users), by_method(with_role(*WEIGHTED_ROLES, Role.WEIGHTED_LOCAL))]
-        challengers += [each_arm] if settings.against else []
+        challengers += [others(named(settings.against))] if settings.against else []
 
     def references(arms: list[Arm]) -> list[list[Arm]]:
         if settings.against:
@@ -45,7 +51,7 @@ def find_questions(grid: Grid) -> list[Pair]:
 
     attempts = [[(a, b) for a in sides for b in references(a)] for sides in challengers]
     if settings.compare and not settings.against:
-        attempts.append(list(product(challengers[0], each_arm)))
+        attempts.append([(a, b) for a in challengers[0] for b in others(a)])
     for attempt in attempts:
         pairs: dict[frozenset[Arm], Pair] = {}
         for a, b in attempt:

@@ -47,7 +47,12 @@ def problems_of(history: History, results: pd.DataFrame) -> Problems:
 
 def alert(experiment: Experiment, addresses: Sequence[str], problems: Problems) -> list[str]:
     """Tell each address what it does not know yet. Returns a line for each delivery that failed."""
-    return _tell_all(experiment, addresses, problems, complete=True) if addresses else []
+    if addresses:
+        return _tell_all(experiment, addresses, problems, complete=True)
+    with changing_state(experiment) as state:  # `pdlab status --check` may have addresses of its own.
+        for recipient in state.recipients.values():
+            recipient.told = [key for key in recipient.told if key in problems]
+    return []
 
 
 def alert_stopped(experiment: Experiment, addresses: Sequence[str], reason: str) -> list[str]:

@@ -62,20 +62,25 @@ class History:
 
 def read_history(experiment: Experiment) -> History:
     """Writes nothing."""
-    settings = TypeAdapter(AnalysisSettings).validate_python(experiment.manifest().analysis)
+    manifest = experiment.manifest()
+    settings = TypeAdapter(AnalysisSettings).validate_python(manifest.analysis)
     state, metric = read_state(experiment), settings.metric
     summaries, damaged = _summaries(experiment, metric)
     if not summaries:
         return History(experiment.name, metric, pd.DataFrame(columns=_SCORES), [], 0, state.error, damaged)
     cells = pd.concat([s.cells.assign(run=s.number, finished=s.finished) for s in summaries])
     cells = cells.assign(score=cells.get(metric, float("nan")), fold_scores=cells.get(f"fold_{metric}"))
-    regressions = find_regressions(cells, settings, state.accepted, state.worse_by)
+    units = manifest.units if state.partial else []
+    awaited = {(unit.dataset, unit.model, method) for unit in units for method in unit.methods}
+    regressions = find_regressions(cells, settings, state.accepted, state.worse_by, awaited)
     scores = cells[_SCORES].reset_index(drop=True)
     return History(experiment.name, metric, scores, regressions, state.accepted, state.error, damaged)
 
 
-def record_run(experiment: Experiment, results: pd.DataFrame, worse_by: float) -> None:
-    """Add a finished run, unless its scores are those of the run before."""
+def record_run(
+    experiment: Experiment, results: pd.DataFrame, worse_by: float, out_of_budget: bool = False
+) -> None:
+    """Add a finished run, unless its scores are those of the run before. Budgeted runs that add up count as one."""
     manifest = experiment.manifest()
     metric = manifest.analysis["metric"]
     with changing_state(experiment) as state:
@@ -86,7 +91,11 @@ def record_run(experiment: Experiment, results: pd.DataFrame, worse_by: float) -
         summary = summarise(results, manifest, metric, last + 1, datetime.now(UTC))
         before = _read_or_none(experiment, last, metric) if last else None
         if before is None or before.digest != summary.digest:
-            write_summary(summary, experiment.history)
+            # Adding to an accepted run would accept scores that nobody has seen.
+            adds_up = before and state.partial == last != state.accepted and summary.continues(before, metric)
+            last += not adds_up
+            write_summary(replace(summary, number=last), experiment.history)
+        state.partial = last if out_of_budget else 0
 
 
 def adopt_earlier_runs(experiment: Experiment) -> None:

@@ -1,13 +1,14 @@
 """Which scores are worse than their baseline, by enough and beyond the folds' noise."""
 
 import math
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from pdl_tasks.history.summaries import CELL
+from pdl_tasks.history.summaries import CELL, Cell
 
 if TYPE_CHECKING:
     from pdl_core.stats import AnalysisSettings
@@ -50,16 +51,24 @@ class Regression:
 
 
 def find_regressions(
-    cells: pd.DataFrame, settings: "AnalysisSettings", accepted: int, worse_by: float
+    cells: pd.DataFrame,
+    settings: "AnalysisSettings",
+    accepted: int,
+    worse_by: float,
+    awaited: Set[Cell] = frozenset(),
 ) -> list[Regression]:
     """Compare the latest score of each cell of the last run with its baseline; the worst first.
+
+    The ``awaited`` cells count too: a run that stopped at its budget has not mended what it did not reach.
 
     ``cells`` has the summaries' rows in order of ``run``, with ``score`` and ``fold_scores``. A baseline is
     the last score up to the run ``accepted``, or else the first one after it, for the same target column.
     A regression is worse by ``worse_by``, with a p-value below ``settings.alpha`` after Holm's adjustment over
     all the run's scores, so that ``alpha`` bounds the chance of any false alarm in a run.
     """
-    current = cells.loc[cells["run"] == cells["run"].max(), [*CELL, "target"]]
+    latest = cells.drop_duplicates(CELL, keep="last")
+    is_awaited = [cell in awaited for cell in latest[CELL].itertuples(index=False, name=None)]
+    current = latest.loc[(latest["run"] == cells["run"].max()) | np.array(is_awaited), [*CELL, "target"]]
     scored = cells[cells["score"].notna()].merge(current, on=CELL, suffixes=("", "_now"))
     unknown = (scored[["target", "target_now"]] == "").any(axis=1)
     scored = scored[unknown | (scored["target"] == scored["target_now"])].sort_values("run", kind="stable")

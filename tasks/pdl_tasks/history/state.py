@@ -34,6 +34,8 @@ class State(BaseModel):
     format_version: int = FORMAT_VERSION
     accepted: int = 0
     """The run whose scores are the baseline. With 0, each arm's first score is."""
+    partial: int = 0
+    """The last run, if it stopped at its budget. A run that only adds to its scores takes its place."""
     worse_by: float = 0.1
     """As the latest run's config had it."""
     error: str | None = None

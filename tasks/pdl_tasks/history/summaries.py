@@ -23,6 +23,7 @@ from pdl_tasks.history.state import FORMAT_VERSION, check_format
 from pdl_tasks.store import Manifest
 
 CELL = ["dataset", "model", "method"]
+Cell = tuple[str, str, str]
 KEPT = ("mae", "nmae", "mse", "r2")
 """And the config's metric."""
 _METADATA = b"pdlab_history"
@@ -34,6 +35,18 @@ class Summary:
     finished: datetime
     digest: str
     cells: pd.DataFrame
+
+    def continues(self, earlier: "Summary", metric: str) -> bool:
+        """Whether it has every score of ``earlier``, and at most adds cells and repeats."""
+        if (column := f"fold_{metric}") not in earlier.cells:
+            return False
+        own = self.cells.set_index(CELL)[column].to_dict()
+        for cell, scores in earlier.cells.set_index(CELL)[column].items():
+            if cell not in own or (scores is None) != (own[cell] is None):
+                return False
+            if scores is not None and not np.array_equal(scores, own[cell][: len(scores)], equal_nan=True):
+                return False
+        return True
 
 
 def summarise(

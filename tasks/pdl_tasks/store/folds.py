@@ -9,7 +9,6 @@ import json
 import logging
 import threading
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,11 +18,12 @@ from pdl_core.arrays import FloatArray
 from pdl_core.errors import InputError
 from pdl_core.evaluation.results import FoldResult, MethodResult
 from pdl_core.files import atomic_path
+from pdl_tasks import archive
 from pdl_tasks.store.manifest import FORMAT_VERSION, DatasetModel, check_format
 from pdl_tasks.versions import changed_libraries
 
 logger = logging.getLogger(__name__)
-DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError)
+DAMAGE = (OSError, *archive.DAMAGE)
 REMEMBERED_BYTES = 30e6
 """Of fold files. A run reads each for the plan, the tables and MLflow."""
 _merging = threading.Lock()

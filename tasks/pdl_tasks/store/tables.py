@@ -36,6 +36,13 @@ class Tables:
     expected_rows: int
     out_of_budget: bool = False
     """Whether the run had a budget, and rows are missing."""
+    stored: pd.DataFrame | None = None
+    """Under a budget: the results, with those of repeats that are not whole yet."""
+
+    @property
+    def every_row(self) -> pd.DataFrame:
+        """What to count progress and failures in."""
+        return self.results if self.stored is None else self.stored
 
 
 def collect(manifest: Manifest, folds: FoldStore) -> Tables:
@@ -58,9 +65,8 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
                     first_weights.append((entry, name, result.arrays["weights"]))
         rows.sort(key=lambda row: row["method"])
         parts.append(pa.Table.from_pylist(rows, schema=RESULT_SCHEMA))
-    results = pa.concat_tables(parts).combine_chunks().to_pandas()
-    if manifest.budget is not None:
-        results = _whole_repeats(results, manifest)
+    stored = pa.concat_tables(parts).combine_chunks().to_pandas()
+    results = stored if manifest.budget is None else _whole_repeats(stored, manifest)
     covered, weights = set(results["dataset"].unique()), defaultdict(list)
     for entry, name, values in first_weights:
         if entry.dataset in covered:
@@ -78,6 +84,7 @@ def collect(manifest: Manifest, folds: FoldStore) -> Tables:
         {arm: np.concatenate(samples) for arm, samples in weights.items()},
         manifest.n_rows,
         out_of_budget=manifest.budget is not None and len(results) < manifest.n_rows,
+        stored=None if manifest.budget is None else stored,
     )
 
 

@@ -29,7 +29,7 @@ SUMMARY_METRICS = {
     "change_p": "p_value",
     "change_p_holm": "p_holm",
 }
-"""From the columns of ``summary.csv`` to MLflow's metrics."""
+"""From the columns of ``ranks.csv`` to MLflow's metrics."""
 
 
 def log_summary(experiment: Experiment, outcome: Outcome, prefect_run: str | None) -> None:

@@ -84,7 +84,7 @@ def test_what_a_method_does_comes_from_the_plan_and_never_from_its_name():
         ({"compare": "B plain", "against": "pdr"}, ["B plain B pdr"]),
         ({"compare": "mine:Model", "against": "A pdr"}, ["mine:Model plain A pdr"]),
         ({"compare": "mine:Model", "against": "B"}, ["mine:Model plain B plain"]),
-        ({"against": "plain"}, ["A pdr A plain", "B pdr B plain"]),
+        ({"against": "plain"}, ["all models pdr all models plain"]),
         ({"compare": "mine:Model"}, ["mine:Model plain A pdr", "mine:Model plain B pdr"]),
     ],
 )
@@ -255,3 +255,23 @@ def test_equal_arms_are_called_better_or_worse_in_at_most_5_percent_of_reports(a
 def test_a_change_of_twice_the_margin_is_called_equivalent_in_at_most_5_percent_of_reports():
     reports = simulate(60, n=15, noise=0.012, pdr=0, pdr_L1=0.02, pdr_L2=-0.02)
     assert sum("equivalent" in answers for answers in reports) <= 3
+
+
+@pytest.mark.parametrize("question", [{"against": "plain-full"}, {"compare": ["plain-full"]}])
+def test_one_declared_method_is_one_question_over_all_models(question):
+    rows = [means(seed=k, plain_full=0, pdr_local=-0.1).assign(model=name) for k, name in enumerate("ABC")]
+    half = analyse(pd.concat(rows), AnalysisSettings(**question)).answers
+    sides = {"compare": ["pdr-local"], "against": "pdr-local"} | question
+    pd.testing.assert_frame_equal(half, analyse(pd.concat(rows), AnalysisSettings(**sides)).answers)
+    assert len(half) == 1
+
+
+def test_published_scores_do_not_enter_the_ranking_of_the_weightings():
+    ours = pd.concat([means(pdr=0, pdr_L2=-0.1, pdr_KLD=-0.05).assign(fold=fold) for fold in (0, 1)])
+    theirs = means(pdr=0, pdr_L2=0.5, pdr_KLD=-0.5).assign(model="B")
+    assert analyse(beside(ours.assign(status="ok"), theirs, "mae", "paper")).weightings.models == ["A"]
+
+
+def test_a_metric_that_only_the_published_table_has_is_refused():
+    with pytest.raises(InputError, match="rmse"):
+        beside(means(pdr=0), means(pdr=0).rename(columns={"mae": "rmse"}), "rmse", "paper")
