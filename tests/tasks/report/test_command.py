@@ -16,3 +16,11 @@ def test_a_declared_question_sets_published_scores_beside_a_run_and_ends_the_out
     assert answers["model_a"].tolist() == ["Older", "Theirs"]
     assert answers["change_pct"][0].round(6) == (100 * (70.5 / results["mae"].mean() - 1)).round(6)
     assert done.stdout.split("\n\n")[-1].startswith("Whether Older differs from")
+
+
+def test_the_experiment_may_follow_several_arms(lab):
+    lab.run(methods=["plain", "pdr", "pdr-L2"])
+    question = ["--compare", "pdr", "pdr-L2", "--against", "plain"]
+    places = ["--home", str(lab.home.root), "--out", str(out := lab.folder / "out")]
+    CliRunner().invoke(app, ["report", *question, "lab", *places], catch_exceptions=False)
+    assert set(pd.read_csv(out / "answers.csv")["method_a"]) == {"pdr", "pdr-L2"}
