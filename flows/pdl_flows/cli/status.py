@@ -46,10 +46,11 @@ def status(
     if accept:
         _accept(experiment)
     is_running = experiment.is_running()
-    troubles = _troubles(experiment, is_running, alert=check)
+    run_stopped, schedule_stopped = _troubles(experiment, is_running, alert=check)
+    troubles = list(filter(None, [run_stopped, schedule_stopped]))
     has_failed = False
     if (experiment.folder / "plan.json").exists() or not (troubles or is_running or _is_awaited(experiment)):
-        has_failed = _print_results(experiment, is_running, _ended_well(experiment))
+        has_failed = _print_results(experiment, is_running, ended_well=not run_stopped)
     else:
         say(f"{name}: no results yet")
     for line in troubles:
@@ -85,7 +86,7 @@ def _is_awaited(experiment: "Experiment") -> bool:
     return read_last_run(experiment).schedule is not None
 
 
-def _troubles(experiment: "Experiment", is_running: bool, alert: bool) -> list[str]:
+def _troubles(experiment: "Experiment", is_running: bool, alert: bool) -> tuple[str | None, str | None]:
     """A sentence each for a run that stopped or was killed, and for a schedule that has stopped."""
     from pdl_tasks.history.alerts import alert_failure
     from pdl_tasks.history.last_run import read_last_run
@@ -104,15 +105,7 @@ def _troubles(experiment: "Experiment", is_running: bool, alert: bool) -> list[s
                 for line in alert_failure(experiment, addresses, text):
                     notice(line)
     error = killed or read_state(experiment).error
-    lines = [error and f"The last run stopped: {error}", overdue and f"The schedule has stopped: {overdue}"]
-    return list(filter(None, lines))
-
-
-def _ended_well(experiment: "Experiment") -> bool:
-    from pdl_tasks.history.last_run import read_last_run
-    from pdl_tasks.history.state import read_state
-
-    return not (read_last_run(experiment).killed() or read_state(experiment).error)
+    return error and f"The last run stopped: {error}", overdue and f"The schedule has stopped: {overdue}"
 
 
 def _print_results(experiment: "Experiment", is_running: bool, ended_well: bool) -> bool:

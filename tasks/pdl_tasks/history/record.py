@@ -93,7 +93,7 @@ def record_run(
         if before is None or before.digest != summary.digest:
             # Adding to an accepted run would accept scores that nobody has seen.
             adds_up = before and state.partial == last != state.accepted and summary.continues(before, metric)
-            last += not adds_up
+            last = last if adds_up else summary.number
             write_summary(replace(summary, number=last), experiment.history)
         state.partial = last if out_of_budget else 0
 
