@@ -27,12 +27,12 @@ _BINNING_PAIRS = 200_000  # scikit-learn places its bins on a sample of this siz
 _FEW_PAIRS = 10_000
 
 
-def _edges(values: FloatArray, ranks: FloatArray) -> FloatArray:
-    """Midpoints between a column's sorted values or, where it has too many, its quantiles at ``ranks``."""
+def _edges(values: FloatArray, ranks: IntArray) -> FloatArray:
+    """Midpoints between a column's sorted values or, where it has too many, between those at two ``ranks``."""
     rises = values[1:] != values[:-1]
-    if np.count_nonzero(rises) <= len(ranks):
+    if np.count_nonzero(rises) <= ranks.shape[1]:
         return np.unique((values[:-1][rises] + values[1:][rises]) / 2)
-    below, above = values[np.floor(ranks).astype(int)], values[np.ceil(ranks).astype(int)]
+    below, above = values[ranks]
     return np.unique(above - (above - below) / 2)
 
 
@@ -92,27 +92,26 @@ class HistogramGrower:
         )
 
     def _bin(self, X: FloatArray, max_bins: int, rng: np.random.Generator) -> None:
-        n_rows, n = len(X), len(self.terms)
+        n, width, n_pairs = len(self.terms), self.edges.shape[1], len(self.i)
         seen = rng.integers(n, size=_BINNING_PAIRS) if n > _BINNING_PAIRS else slice(n)
-        i, j = self.i[seen], self.j[seen]
         percentiles = np.linspace(0, 100, max_bins + 1)[1:-1]
-        ranks = np.percentile(np.arange(len(i)), percentiles, method="averaged_inverted_cdf")
-        repeats = np.bincount(i, minlength=n_rows), np.bincount(j, minlength=n_rows)
-        all_i, all_j = self.i.astype(np.intp), self.j.astype(np.intp)
+        places = np.percentile(np.arange(min(n, _BINNING_PAIRS)), percentiles, method="averaged_inverted_cdf")
+        ranks = np.array([np.floor(places), np.ceil(places)], np.intp)
+        sides = i, j = self.i.astype(np.intp), self.j.astype(np.intp)
+        repeats = [np.bincount(rows[seen], minlength=len(X)) for rows in sides]
+        row_bins, slot_bins = self.row_bins.reshape(2, -1, width), self.slot_bins.reshape(3, width, -1)
         for feature, x in enumerate(np.ascontiguousarray(X.T)):
-            difference, order = x.take(all_i) - x.take(all_j), x.argsort()
-            columns = (
-                (x[order].repeat(repeats[0][order]), x, self.row_bins[:n_rows]),
-                (x[order].repeat(repeats[1][order]), x, self.row_bins[n_rows:]),
-                (np.sort(difference[seen]), difference, self.pair_bins),
-            )
-            for block, (sample, values, bins) in enumerate(columns):
-                edges, column = _edges(sample, ranks), np.empty(len(values), np.uint8)
+            for block, counts in enumerate(repeats):
+                order = np.flatnonzero(counts)[x[counts > 0].argsort()]
+                edges = _edges(x[order], counts[order].cumsum().searchsorted(ranks, "right"))
                 self.edges[block, feature, : len(edges)] = edges
-                histogram_split.assign_bins(values, self.edges[block, feature], column)
-                bins[:, feature] = column
-                of_pairs = column if block == 2 else column.take((all_i, all_j)[block])
-                self.slot_bins[block * bins.shape[1] + feature, : len(of_pairs)] = of_pairs
+                row_bins[block, :, feature] = bins = edges.searchsorted(x).astype(np.uint8)
+                slot_bins[block, feature, :n_pairs] = bins.take(sides[block])
+            difference = x.take(i) - x.take(j)
+            edges = _edges(np.sort(difference[seen]), ranks)
+            self.edges[2, feature, : len(edges)] = edges
+            histogram_split.assign_bins(difference, self.edges[2, feature], slot_bins[2, feature])
+        self.pair_bins[:] = slot_bins[2, :, :n_pairs].T
 
     def grow(self) -> Tree:
         tables, thresholds = empty_tables(self.rules.max_leaves), np.empty(self.rules.max_leaves)

@@ -177,16 +177,16 @@ def _build(histogram: Pointer, data: _Data, members: Pointer, n: int, sums: Poin
 
 @inline
 def _scores(shifted: Vector, n: int, total: float, rules: HistogramRules) -> Vector:
-    """Of four splits whose left terms sum to ``shifted`` less ``_SIGN``; -1 where a side is too small."""
+    """Of four splits whose left terms sum to ``shifted`` less ``_SIGN``; 0 where a side is too small.
+
+    With sums s and t, and counts plus l2 a and b: s²/a + t²/b = ((s + t)² + score) / (a + b).
+    """
     bits, l2 = rules.count_bits, rules.l2
-    left, left_total = (
-        small_to_float64(shifted & (1 << bits) - 1, 0),
-        small_to_float64(shifted >> bits, 1 << 63 - bits),
-    )
-    right, right_total = small_to_float64(shifted & 0, -n) - left, left_total - total
-    a, b = left + l2, right + l2
-    score = (left_total * left_total * b + right_total * right_total * a) / (a * b)
-    return where(minimum(left, right) >= rules.min_leaf, score, -1.0)
+    s = small_to_float64(shifted >> bits, 1 << 63 - bits)
+    a = small_to_float64(shifted & (1 << bits) - 1, 0) + l2
+    b = small_to_float64(shifted & 0, -n) + 2 * l2 - a
+    gap = s * b + (s - total) * a
+    return where(minimum(a, b) > rules.min_leaf - 0.5 + l2, gap * gap / (a * b), 0.0)
 
 
 @inline
@@ -198,18 +198,20 @@ def _find_split(
         return
     nothing = load4(histogram, 0) & 0 | _SIGN
     for group in range(3 * data.n_groups):
-        left, best = nothing, small_to_float64(nothing & 0, 1)
+        left, best = nothing, small_to_float64(nothing & 0, 0)
         for k in range(starts[group] // GROUP, starts[group + 1] // GROUP - 1):
             left = left + load4(histogram, GROUP * k)
             best = maximum(_scores(left, n, total, rules), best)
         store(scores, GROUP * group, best)
     slots, n_columns, state = draws
-    winner, top = 0, -1.0
+    winner, top = 0, 0.0
     for drawn in range(rules.max_columns):
         slot = slots[drawn] if rules.max_columns == n_columns else draw_slot(slots, drawn, n_columns, state)
         if scores[slot] > top:
             winner, top = slot, scores[slot]
-    node["gain"], node["slot"] = top - (total * total / (n + rules.l2) if node["depth"] else 0.0), winner
+    both, unsplit = n + 2 * rules.l2, total * total / (n + rules.l2) if node["depth"] else 0.0
+    node["gain"] = total * total / both - unsplit + top / both if top else 0.0
+    node["slot"] = winner
     if node["gain"] <= 0:
         return
     start, lane, left = starts[winner // GROUP], winner % GROUP, nothing
