@@ -12,7 +12,7 @@ import pandas as pd
 from pdl_core import read_table
 
 SHAPES = [(760, 102), (24, 1_729), (100_000, 10), (300, 10)]
-REPEATS = 5
+REPEATS = 15
 
 
 def main() -> None:

@@ -81,12 +81,14 @@ def read_table(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     spec = file_spec(path, options)
     with in_file(spec.source):
         table = read_typed(spec.source, spec)
-        dropped = [find_column(name, table.frame) for name in spec.drop]
+        dropped = {find_column(name, table.frame) for name in spec.drop}
         for name in (find_column(name, table.frame) for name in spec.nominal):  # A model goes by the dtype.
             table.frame[name] = to_text(table.frame[name], table.options).astype("category")
     for notice in table.notices:
         warnings.warn(f"{spec.source}: {notice}", stacklevel=2)
-    return table.frame.drop(columns=dropped).reset_index(drop=True)
+    for name in dropped:
+        del table.frame[name]
+    return table.frame.reset_index(drop=True)
 
 
 def read_typed(path: str | PathLike[str], options: ReadOptions) -> RawTable:

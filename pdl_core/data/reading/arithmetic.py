@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pdl_core.arrays import FloatArray
+from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.reading.body import Mask
 
 MIXABLE = ("sum", "mean", "count")
@@ -40,12 +40,13 @@ class Block:
 
     def __init__(self, values: FloatArray, steps: FloatArray) -> None:
         self.values = values
-        self.n = (~np.isnan(values)).sum(axis=0)
+        filled = ~np.isnan(values)
+        self.n = filled.sum(axis=0)
         self.step = np.fmin.reduce(steps)
-        self._sorted = np.sort(values, axis=0)
-        self.low, self.middle, self.high = map(self._quantile, (0, 0.5, 1))
+        self.quartiles = _quartiles(values, self.n)
+        self.low, _, self.middle, _, self.high = self.quartiles
         with np.errstate(all="ignore"):
-            self.statistics = self._statistics()
+            self.statistics = self._statistics(filled)
 
     def match(self, row: FloatArray, steps: FloatArray, table: FloatArray) -> Match:
         """The statistic that best explains ``row``. ``table`` holds the ordinary rows near it."""
@@ -80,13 +81,13 @@ class Block:
                 best = best._replace(statistic=name.rstrip(" %"), evidence=float(total))
         return best
 
-    def _statistics(self) -> dict[str, tuple[FloatArray, FloatArray]]:
+    def _statistics(self, filled: Mask) -> dict[str, tuple[FloatArray, FloatArray]]:
         """Each statistic, and how far off rounded cells can make it. A closing blank or % marks a variant."""
-        n, total = self.n, np.nansum(self.values, axis=0)
+        n, total = self.n, self.values.sum(axis=0, where=filled)
         mean = total / n
-        squares = np.nansum((self.values - mean) ** 2, axis=0)
+        squares = ((self.values - mean) ** 2).sum(axis=0, where=filled)
         deviation, slack = np.sqrt(squares / (n - 1)), self.step / np.sqrt(n)
-        geometric = np.where(self.low > 0, np.exp(np.nansum(np.log(self.values), axis=0) / n), np.nan)
+        geometric = np.where(self.low > 0, np.exp(np.log(self.values).sum(axis=0, where=filled) / n), np.nan)
         return {
             "sum": (total, slack * n),
             "mean": (mean, slack),
@@ -100,8 +101,8 @@ class Block:
             "relative deviation": (deviation / mean, slack / np.abs(mean)),
             "relative deviation %": (100 * deviation / mean, 100 * slack / np.abs(mean)),
             "median": (self.middle, self.step / 2),
-            "lower quartile": (self._quantile(0.25), self.step / 2),
-            "upper quartile": (self._quantile(0.75), self.step / 2),
+            "lower quartile": (self.quartiles[1], self.step / 2),
+            "upper quartile": (self.quartiles[3], self.step / 2),
             "minimum": (self.low, 0 * slack),
             "maximum": (self.high, 0 * slack),
             "range": (self.high - self.low, self.step),
@@ -142,12 +143,14 @@ class Block:
         doubling = _same(last, 2 * second, _NEAR) & _same(row, 2 * last, _NEAR)
         return centre | even | doubling
 
-    def _quantile(self, share: float) -> FloatArray:
-        place = share * np.maximum(self.n - 1, 0)
-        below, above = (
-            self._sorted[near(place).astype(int), range(len(place))] for near in (np.floor, np.ceil)
-        )
-        return np.asarray(below + (above - below) * (place % 1))
+
+def _quartiles(values: FloatArray, n: IntArray) -> FloatArray:
+    """Each column's minimum, three quartiles and maximum. `numpy.nanquantile` is slow, and warns of empty ones."""
+    places = np.arange(5)[:, None] / 4 * np.maximum(n - 1, 0)
+    below, above = np.sort(values, axis=0)[
+        np.array([np.floor(places), np.ceil(places)], int), np.arange(len(n))
+    ]
+    return np.asarray(below + (above - below) * (places % 1))
 
 
 def may_match(values: FloatArray, steps: FloatArray, row: FloatArray, row_steps: FloatArray) -> bool:
@@ -157,10 +160,10 @@ def may_match(values: FloatArray, steps: FloatArray, row: FloatArray, row_steps:
     """
     if _far_outside(row, np.fmin.reduce(values), np.fmax.reduce(values)).any():
         return True
-    j = np.argmax(np.nan_to_num(np.abs(row) / row_steps, nan=-1))
-    block = Block(values[:, [j]], steps[:, [j]])
+    j = np.argmax(np.fmax(np.abs(row) / row_steps, -1))
+    block = Block(values[:, j, None], steps[:, j, None])
     value, slack = np.array(list(block.statistics.values()))[..., 0].T
-    tolerance = row_steps[j] / 2 + 1e-9 * np.abs(value) + np.nan_to_num(slack)
+    tolerance = row_steps[j] / 2 + 1e-9 * np.abs(value) + np.fmax(slack, 0)
     return bool(not block.n[0] or (np.abs(row[j] - value) <= tolerance).any())
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import multimode
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from pdl_core.csv_text import unguarded
@@ -73,7 +73,7 @@ class TopRows:
         self.words[:n_mixed] = [[cell.lower() not in blanks for cell in row] for row in mixed]
         self.words &= ~self.values
         lower = slice(len(rows) // 2, None)  # below any titles
-        self.width = int(pd.Series(self.widths[lower]).mode().max())
+        self.width = max(multimode(self.widths[lower]))
         self.used = np.asarray(self.filled[lower].any(axis=0))
         self.numeric = self.values[lower].sum(axis=0) >= np.maximum(1, self.words[lower].sum(axis=0))
         self.misplaced = self.words & self.numeric
