@@ -17,7 +17,7 @@ from pdl_core.trees.kernels.jit import kernel
 
 _BLOCK_ROWS = 64
 _HALVINGS = 6
-_SERIES = tuple(1 / factorial(k) for k in reversed(range(14)))  # of the exponential
+_SERIES = tuple(1 / factorial(k) for k in reversed(range(10)))  # of exp; they give the kernel to 1e-13
 _FARTHEST = 50.0  # The Matérn kernel is below 1e-18 there.
 
 
@@ -49,11 +49,13 @@ def _matern_in_place(products: FloatArray, a: FloatArray, b: FloatArray) -> None
     for i in range(len(a)):
         row, length = products[i], a[i]
         for j in range(len(b)):
-            r = min(np.sqrt(5 * max(length + b[j] - 2 * row[j], 0.0)), _FARTHEST)
+            row[j] = min(np.sqrt(5 * max(length + b[j] - 2 * row[j], 0.0)), _FARTHEST)
+        for j in range(len(b)):
             # Unlike a call of exp, a series and repeated squaring compile to vector instructions.
-            decay = 0.0
-            for term in _SERIES:
-                decay = term - decay * (r / 2**_HALVINGS)
+            r, x, odd, even = row[j], row[j] / 2**_HALVINGS, _SERIES[0], _SERIES[1]
+            for k in range(2, len(_SERIES), 2):  # two sums, which do not wait for each other
+                odd, even = _SERIES[k] + odd * (x * x), _SERIES[k + 1] + even * (x * x)
+            decay = even - x * odd
             for _ in range(_HALVINGS):
                 decay *= decay
             row[j] = (1 + r + r * r * (1 / 3)) * decay

@@ -102,9 +102,10 @@ class NativePairModel:
 
         The result is antisymmetrised, and has the shape (n_queries, n_trees, anchors for each tree).
         """
-        used, places = np.unique(nearest, return_inverse=True)
+        used = np.bincount(nearest.ravel(), minlength=len(anchors)) > 0
+        places = (len(Q) - 1 + used.cumsum())[nearest]
         rows = self._seen(np.vstack([Q, anchors[used]]))
-        return differences_by_tree(self._fitted_trees(), rows, len(Q) + places.reshape(nearest.shape), ranks)
+        return differences_by_tree(self._fitted_trees(), rows, places, ranks)
 
     def differences(self, Q: FloatArray, anchors: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Predict h(q, a) and h(a, q), each of shape (n_queries, n_anchors)."""

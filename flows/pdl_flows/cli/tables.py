@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,10 +42,17 @@ CoverageOption = Annotated[
 
 def write_csv(table: "pd.DataFrame", path: Path) -> None:
     """Write UTF-8 CSV. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    columns = (column.to_numpy(object, na_value="").tolist() for _, column in table.items())
-    texts = [[as_text(cell) if isinstance(cell, str) else cell for cell in cells] for cells in columns]
+    columns = [_cells(column) for _, column in table.items()]
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([map(as_text, table), *zip(*texts, strict=True)])
+        csv.writer(file).writerows(chain([map(as_text, table)], zip(*columns, strict=True)))
+
+
+def _cells(column: "pd.Series") -> list[object]:
+    cells = column.to_numpy(object, na_value="", copy=True)
+    if column.dtype.kind not in "biuf":
+        doubtful = ~column.astype("string").str.match("[0-9A-Za-z]", na=True).to_numpy(bool)
+        cells[doubtful] = [as_text(cell) if isinstance(cell, str) else cell for cell in cells[doubtful]]
+    return list(cells)
 
 
 def check_csv_output(out: Path, *sources: str) -> None:

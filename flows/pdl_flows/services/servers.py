@@ -14,7 +14,6 @@ from pdl_core.errors import InputError
 from pdl_tasks.errors import RunAbortedError
 from pdl_tasks.home import Home
 from pdl_tasks.processes import GuardedProcess, python_module
-from pdl_tasks.tracking import tracking_uri
 
 HOST = "127.0.0.1"
 PREFECT_PORT = 4200
@@ -120,6 +119,8 @@ def prefect_server(home: Home, port: int = 0, *, with_ui: bool = False) -> Serve
 
 
 def mlflow_server(home: Home, port: int) -> Server:
+    from pdl_tasks.tracking import tracking_uri  # It imports pandas, and every command imports this module.
+
     port = free_port(port)
     command = python_module("pdl_tasks.tracking.server", HOST, str(port), home.mlflow_artifacts.as_uri())
     env = {

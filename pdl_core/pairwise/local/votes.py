@@ -42,7 +42,7 @@ def tree_votes(
     ranks = (nearest.shape[1] * quantiles**_POWER).astype(np.intp)
     differences = model.differences_by_tree(Q, X, nearest, ranks).reshape(len(Q), ranks.size)
     return TreeVotes(
-        y[nearest][:, ranks.ravel()] + stretch * differences,
+        y[nearest].take(ranks.ravel(), axis=1) + stretch * differences,
         ranks.ravel(),
         np.full(ranks.size, 1 / ranks.size),
     )
