@@ -47,6 +47,8 @@ class EngineFallbackWarning(UserWarning):
 class PairModel(Protocol):
     """The function h, which predicts ``y_a - y_b`` from ``[x_a, x_b, x_a - x_b]``."""
 
+    n_jobs: Any
+
     def fit(
         self, X: FloatArray, y: FloatArray, pairs: Pairs | None = None, weights: FloatArray | None = None
     ) -> Self:
@@ -146,6 +148,11 @@ class SklearnPairModel:
             self.estimator.set_params(n_jobs=n_jobs)
 
 
+def count_threads(estimator: Any, n_jobs: int | None) -> int:
+    """From ``n_jobs``, or else from the estimator's own."""
+    return int(effective_n_jobs(getattr(estimator, "n_jobs", None) if n_jobs is None else n_jobs))
+
+
 @dataclass(frozen=True)
 class Learner:
     """A base estimator and the engine that will fit it."""
@@ -176,7 +183,7 @@ class Learner:
             raise InputError(
                 f"{type(estimator).__name__} takes no sample_weight, so its pairs cannot be weighted"
             )
-        threads = effective_n_jobs(getattr(estimator, "n_jobs", None) if n_jobs is None else n_jobs)
+        threads = count_threads(estimator, n_jobs)
         if engine == "sklearn":
             return cls(estimator, "sklearn", None, threads, pair_features)
         reason = trees.unsupported_reason(estimator, X, weighted=weighted)

@@ -17,7 +17,7 @@ from pdl_core.arrays import FloatArray, IntArray
 from pdl_core.data.checks import check_row_order, validate_numbers
 from pdl_core.errors import InputError, unknown_name
 from pdl_core.pairwise import saved
-from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, per_anchor
+from pdl_core.pairwise.engines import Learner, PairModel, base_estimator, count_threads, per_anchor
 from pdl_core.pairwise.local import LocalPairs
 from pdl_core.pairwise.pairs import MaxPairs, PairFeatures, pair_count
 from pdl_core.pairwise.training import PairTrainer, Rows, require_few_residuals, row_weights
@@ -335,7 +335,7 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         self._refuse_new_nan(X)
         if self._local is not None:
             return self._local.per_anchor(X)
-        return per_anchor(self._model, X, self.X_anchors_, self.y_anchors_)
+        return per_anchor(self._threaded_model(), X, self.X_anchors_, self.y_anchors_)
 
     def _votes(self, X: FloatArray) -> Iterator[AnchorVotes]:
         self._refuse_new_nan(X)
@@ -343,7 +343,12 @@ class PairwiseDifferenceRegressor(RegressorMixin, BaseEstimator):
         if self._local is not None:
             return local_votes(self._local, X, weights)
         n_nearest = self.n_anchors if self.anchor_selection == "nearest" else None
-        return anchor_votes(self._model, X, self.X_anchors_, self.y_anchors_, weights, n_nearest)
+        return anchor_votes(self._threaded_model(), X, self.X_anchors_, self.y_anchors_, weights, n_nearest)
+
+    def _threaded_model(self) -> PairModel:
+        """The pair model with today's ``n_jobs``, which may have been set after the fit or after loading."""
+        self._model.n_jobs = count_threads(self.estimator, self.n_jobs)
+        return self._model
 
     def _refuse_new_nan(self, X: FloatArray) -> None:
         if self.engine_ == "native" and np.isnan(X).any():

@@ -21,6 +21,7 @@ from pdl_core import (
     read_table,
     save_model,
 )
+from pdl_core.trees import model as trees_model
 from pdl_flows.cli import fit_summary, fitting, progress
 from pdl_flows.cli.decide import compare, suggest
 from pdl_flows.cli.model import fit, predict
@@ -388,3 +389,19 @@ def test_explain_names_eight_anchors_of_a_model_that_uses_every_row(folder):
     save_model(model.fit(table[["area"]], table["price"]), folder / "pairs.pdl")
     header, row = predicted(folder, "area,note\n50,a\n", "pairs.pdl", explain=True)
     assert len(row[header.index("anchors")].split("; ")) == 8
+
+
+def test_workers_reach_a_wrapped_model_and_change_no_prediction(folder, monkeypatch):
+    table, seen = read_table(folder / "houses.csv"), []
+    pairs = PairwiseDifferenceRegressor(ExtraTreesRegressor(5), random_state=0)
+    save_model(ConformalRegressor(pairs).fit(table[["area"]], table["price"]), folder / "wrapped.pdl")
+    threads = trees_model.thread_map
+    monkeypatch.setattr(trees_model, "thread_map", lambda n_jobs: seen.append(n_jobs) or threads(n_jobs))
+    one, three = (predicted(folder, "area\n50\n60\n70\n", "wrapped.pdl", workers=n) for n in (1, 3))
+    assert one == three
+    assert seen[-1] == 3
+
+
+def test_the_command_starts_without_numerical_libraries():
+    code = "import sys, pdl_flows.cli; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
