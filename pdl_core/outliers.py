@@ -60,6 +60,11 @@ class DateOutlier(Outlier):
         return f"{self.column!r} is {value} where the others lie between {low} and {high}"
 
 
+def with_dates(cells: list[Outlier], dates: Collection[str]) -> list[Outlier]:
+    """The cells, of which those in the columns ``dates`` show as dates."""
+    return [DateOutlier(*cell) if cell.column in dates else cell for cell in cells]
+
+
 class Screening(NamedTuple):
     """Training rows, with their codes and wild cells dealt with."""
 
@@ -85,7 +90,7 @@ def screen_cells(
     codes = {j: code for j in names if (code := find_code(X[:, j])) is not None}
     X, coded = without_codes(X, codes), y == (code := find_code(y))
     cells = find_wild_cells(X[:, list(names)], np.where(coded, np.nan, y), list(names.values()))
-    cells = [DateOutlier(*cell) if cell.column in dates else cell for cell in cells]
+    cells = with_dates(cells, dates)
     places = {name: j for j, name in names.items()}
     for row, column, value, low, high in cells:
         if column is not None:

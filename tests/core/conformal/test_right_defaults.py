@@ -11,7 +11,14 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
 from pdl_core import AutoDifferenceRegressor as Auto
-from pdl_core import ConformalRegressor, DNNRegressor, InputError, PairwiseDifferenceRegressor
+from pdl_core import (
+    ConformalRegressor,
+    DNNRegressor,
+    InputError,
+    PairwiseDifferenceRegressor,
+    load_model,
+    save_model,
+)
 from pdl_core.conformal.replicates import find_replicates
 from pdl_core.evaluation.search import ParameterSearch
 from pdl_core.outliers import WildCellWarning
@@ -250,10 +257,12 @@ def test_an_empty_cell_is_flagged_in_a_column_of_many_levels():
     assert ["site is empty" in flag for flag in flags] == [False, True]
 
 
-def test_a_wild_date_is_shown_as_a_date():
+def test_a_wild_date_is_shown_as_a_date(tmp_path):
     X, y = line(30)
     days = pd.date_range("2024-03-01", periods=29).append(pd.to_datetime(["1924-03-07"]))
     with pytest.warns(
         WildCellWarning, match="1924-03-07 where the others lie between 2024-03-01 and 2024-03-29"
     ):
-        wrapped().fit(X.assign(day=days), y)
+        model = wrapped().fit(X.assign(day=days), y)
+    save_model(model, tmp_path / "model.pdl")
+    assert "is 1924-03-07 where" in load_model(tmp_path / "model.pdl").wild_cells_[0].reason
