@@ -99,7 +99,10 @@ def _carry_out(settings: Config, experiment: Experiment, planned: Plan) -> Outco
     """Reuse, rescore, evaluate, aggregate. ``None`` if the budget ran out before there was anything to report."""
     planned.reuse(experiment)
     if planned.rescoring:
-        with FoldProgress.of(planned.rescoring) as progress, contextlib.suppress(EvaluationError):
+        with (
+            FoldProgress.of(planned.rescoring, planned.seconds_for_folds()) as progress,
+            contextlib.suppress(EvaluationError),
+        ):
             call(rescore, settings, experiment, planned, progress.advance)
     with contextlib.ExitStack() as cluster:
         # The cluster first: if it fails, the last plan stays.

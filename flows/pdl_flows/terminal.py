@@ -1,6 +1,7 @@
 """Printing messages, the run's log and the progress bar."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -61,7 +62,8 @@ class FoldProgress:
     Folds differ in cost a thousandfold, so the bar and the time left weigh each by its estimate.
     """
 
-    def __init__(self, n_folds: int, estimated_seconds: float) -> None:
+    def __init__(self, n_folds: int, estimated_seconds: float, budget_seconds: float | None = None) -> None:
+        self._allowed = math.inf if budget_seconds is None else budget_seconds
         self._n_folds, self._total = n_folds, estimated_seconds
         self._done = self._results = self._failed = 0
         self._cost = 0.0
@@ -77,8 +79,8 @@ class FoldProgress:
         self._task = self._bar.add_task(f"0/{n_folds} folds", total=estimated_seconds)
 
     @classmethod
-    def of(cls, jobs: Sequence[Any]) -> Self:
-        return cls(len(jobs), sum(job.seconds for job in jobs))
+    def of(cls, jobs: Sequence[Any], budget_seconds: float | None) -> Self:
+        return cls(len(jobs), sum(job.seconds for job in jobs), budget_seconds)
 
     def __enter__(self) -> Self:
         if console.is_terminal:
@@ -99,10 +101,16 @@ class FoldProgress:
             elapsed, last = now - self._started, self._done == self._n_folds
             left = elapsed * (self._total - self._cost) / (self._cost or 1)
             settled = self._cost > SETTLED_SHARE * self._total or elapsed > SETTLED_SECONDS
+            until_stop = max(0, self._allowed - elapsed)
+            outlook = (
+                f"the budget ends in {duration(until_stop)}"
+                if until_stop < left
+                else f"about {duration(left)} left"
+            )
             parts = [
                 f"{self._done}/{self._n_folds} folds",
                 f"{self._failed:,} of {self._results:,} results failed" if self._failed else "",
-                f"took {duration(elapsed)}" if last else f"about {duration(left)} left" if settled else "",
+                f"took {duration(elapsed)}" if last else outlook if settled else "",
             ]
             line = ", ".join(filter(None, parts))
             self._bar.update(self._task, completed=self._total if last else self._cost, description=line)

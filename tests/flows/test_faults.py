@@ -99,11 +99,22 @@ def test_a_budget_ends_a_running_fold_and_the_next_run_goes_on(served_user):
     n_done = user.stored_folds()  # three, unless the machine is very slow
     assert "Stopped at the budget" in out and n_done <= 3
     assert [key[0] for key in user.results().index] == ["a", "a"] * (n_done // 2)  # no half repeat
-    user.pdlab("status", "exp", "--check")
+    assert "stopped at its budget" in user.pdlab("status", "exp", "--check")[0]
     user.wait_until(lambda: not user.processes(), 10)
     user.release()
     assert f"{n_done} done, {8 - n_done} to run" in user.pdlab("run", "exp.yaml", "--budget", "1h")[0]
     assert list(user.results()["status"]) == 8 * ["ok"]
+
+
+def test_a_killed_run_has_not_stopped_at_its_budget(served_user):
+    user = served_user
+    user.configure()
+    user.hold_after(1)
+    run = user.start("run", "exp.yaml", "--budget", "1h")
+    user.wait_until(lambda: len(user.fits()) == 2)
+    run.kill()
+    user.wait_until(lambda: not user.processes(), 15)
+    assert "stopped before its end" in user.pdlab("status", "exp", "--check", status=1)[0]
 
 
 def test_a_killed_worker_and_a_killed_fold_cost_no_result(served_user):

@@ -141,7 +141,7 @@ def dispatching(
     from pdl_flows.services.cluster import watching_workers
     from pdl_tasks.execution.dispatch import Dispatcher
 
-    with FoldProgress.of(plan.jobs) as progress:
+    with FoldProgress.of(plan.jobs, plan.seconds_for_folds()) as progress:
         dispatcher = Dispatcher(client, config, experiment, plan, progress.advance, mirror.add)
         if experiment.lease:
             experiment.lease.lost.add_done_callback(lambda lost: dispatcher.abort(lost.result()))

@@ -72,9 +72,13 @@ class Plan:
         """The jobs in the order in which they run. Under a budget that is `breadth_first`."""
         return self.pending if self.budget.seconds is None else breadth_first(self.pending)
 
+    def seconds_for_folds(self) -> float | None:
+        """What is left of the budget, less the time for the report."""
+        return self.budget.seconds_for_folds(self.manifest.n_rows)
+
     def within_budget(self, stop: Callable[[], object]) -> AbstractContextManager[None]:
         """Call ``stop`` when the time for folds is up."""
-        return after(self.budget.seconds_for_folds(self.manifest.n_rows), stop)
+        return after(self.seconds_for_folds(), stop)
 
     def describe(self) -> str:
         """Such as ``8 datasets x 1 model x 5 folds``."""
