@@ -68,9 +68,10 @@ MLP: Space = {
 """auto-sklearn's."""
 TABNET: Space = {"width": Range(8, 64, log=True), "n_steps": Range(3, 5)}
 """TabSurvey's."""
-
-# These follow no published space. All but Ridge choose their main settings inside `fit` already.
 RIDGE: Space = {"alpha": Range(1e-4, 1e4, log=True)}
+"""As in auto-sklearn, whose range is 1e-5 to 10, but with the larger penalties that noisy tables need."""
+
+# These models choose inside `fit` what their published spaces search, so only their switches are left.
 GAUSSIAN_PROCESS: Space = {"per_feature": [True, False]}
 DNNR: Space = {"scaling": ["learned", None], "derivative_weights": ["uniform", "distance"]}
 AUTO: Space = {"snap": [True, False]}
