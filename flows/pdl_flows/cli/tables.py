@@ -48,6 +48,7 @@ def write_csv(table: "pd.DataFrame", path: Path) -> None:
 
 
 def _cells(column: "pd.Series") -> list[object]:
+    """A column as it is written. Text that starts with a letter or a digit is no formula, and is passed over."""
     cells = column.to_numpy(object, na_value="", copy=True)
     if column.dtype.kind not in "biuf":
         doubtful = ~column.astype("string").str.match("[0-9A-Za-z]", na=True).to_numpy(bool)
