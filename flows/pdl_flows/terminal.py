@@ -99,21 +99,23 @@ class FoldProgress:
             self._cost += estimated_seconds
             now = time.monotonic()
             elapsed, last = now - self._started, self._done == self._n_folds
-            left = elapsed * (self._total - self._cost) / (self._cost or 1)
-            settled = self._cost > SETTLED_SHARE * self._total or elapsed > SETTLED_SECONDS
-            until_stop = max(0, self._allowed - elapsed)
-            outlook = (
-                f"the budget ends in {duration(until_stop)}"
-                if until_stop < left
-                else f"about {duration(left)} left"
-            )
             parts = [
                 f"{self._done}/{self._n_folds} folds",
                 f"{self._failed:,} of {self._results:,} results failed" if self._failed else "",
-                f"took {duration(elapsed)}" if last else outlook if settled else "",
+                f"took {duration(elapsed)}" if last else self._outlook(elapsed),
             ]
             line = ", ".join(filter(None, parts))
             self._bar.update(self._task, completed=self._total if last else self._cost, description=line)
             if not console.is_terminal and (last or now - self._logged > LOG_EVERY_SECONDS):
                 self._logged = now
                 log.info(line)
+
+    def _outlook(self, elapsed: float) -> str:
+        """The time until the folds or the budget end; nothing while start-up would distort it."""
+        if self._cost <= SETTLED_SHARE * self._total and elapsed <= SETTLED_SECONDS:
+            return ""
+        left = elapsed * (self._total - self._cost) / (self._cost or 1)
+        until_stop = max(0, self._allowed - elapsed)
+        if until_stop < left:
+            return f"the budget ends in {duration(until_stop)}"
+        return f"about {duration(left)} left"

@@ -22,7 +22,7 @@ from pdl_core.conformal.folds import MIN_ROWS, Splitting
 from pdl_core.conformal.limits import choose_limits, limits_as_json, read_limits
 from pdl_core.conformal.point_model import FitData, Progress, Validation
 from pdl_core.conformal.replicates import Replicates
-from pdl_core.conformal.training import Layout, TrainingRows, date_columns, layout_of, sources, typed_columns
+from pdl_core.conformal.training import Layout, TrainingRows, layout_of, sources, typed_columns
 from pdl_core.data import Schema, TableEncoder
 from pdl_core.data.checks import check_row_order
 from pdl_core.data.inputs import as_target, index_of
@@ -313,7 +313,7 @@ class TableRegressor(RegressorMixin, BaseEstimator):
         self.cv_scores_, self.cv_predictions_ = fitted.held_out.scores, fitted.held_out.predictions
         self.cv_interval_ = fitted.held_out.interval
         cells = fitted.rows.wild_cells if fitted.rows else []
-        self.wild_cells_ = self.outliers_ = with_dates(cells, date_columns(fitted.encoder))
+        self.wild_cells_ = self.outliers_ = with_dates(cells, self.schema_.dates)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(encoder, "feature_names_in_"):
             self.feature_names_in_ = encoder.feature_names_in_

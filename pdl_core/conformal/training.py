@@ -87,7 +87,7 @@ class TrainingRows:
     ) -> Self:
         """Encode parsed ``rows``. Codes and wild rows do not count in the encoder's means and scales."""
         numbers, cells, codes, kept = screen_cells(
-            rows.numbers, y, typed_columns(encoder), drop_wild, names.__getitem__, date_columns(encoder)
+            rows.numbers, y, typed_columns(encoder), drop_wild, names.__getitem__, encoder.schema_.dates
         )
         if cells or codes:
             encoder.fit_statistics(numbers[kept_rows(cells, len(y))])
@@ -134,10 +134,6 @@ class TrainingRows:
             np.array(header["complete"], dtype=bool).reshape(layout.n_numbers),
             floats(state, "pending", None, layout.full_width) if "pending" in state else table[:0],
         )
-
-
-def date_columns(encoder: TableEncoder) -> list[str]:
-    return [column.name for column in encoder.schema_.features if column.role == "date"]
 
 
 def typed_columns(encoder: TableEncoder) -> dict[int, str]:

@@ -84,6 +84,11 @@ class Schema:
         return next((column.name for column in self.columns if column.role == "target"), "")
 
     @property
+    def dates(self) -> list[str]:
+        """The names of the features that are dates."""
+        return [column.name for column in self.features if column.role == "date"]
+
+    @property
     def requires(self) -> list[str]:
         """The optional libraries that read its columns, in the versions that it was fitted with."""
         return sorted({f"rdkit=={column.rdkit}" for column in self.features if column.rdkit})

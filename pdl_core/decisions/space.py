@@ -50,7 +50,7 @@ class Space:
         space, rng = cls._of_ranges(schema, done, allowed), np.random.default_rng(0)
         if not space.names:
             return space
-        whole = cls._of_ranges(schema, done, dict.fromkeys(_dates(schema), (0, 0)))
+        whole = cls._of_ranges(schema, done, dict.fromkeys(schema.dates, (0, 0)))
         region = Region.find(space.starts, whole._even(rng), np.flatnonzero(whole.low < whole.high))
         given = np.isin(space.names, list(allowed))
         (least, most), slack = region.ranges, 1e-3 * space.steps
@@ -185,10 +185,6 @@ class Space:
             )
         }
         return pd.DataFrame(columns_by_name | levels)[found]
-
-
-def _dates(schema: Schema) -> list[str]:
-    return [column.name for column in schema.features if column.role == "date"]
 
 
 def _range(

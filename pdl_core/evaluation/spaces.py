@@ -71,7 +71,7 @@ TABNET: Space = {"width": Range(8, 64, log=True), "n_steps": Range(3, 5)}
 RIDGE: Space = {"alpha": Range(1e-4, 1e4, log=True)}
 """As in auto-sklearn, whose range is 1e-5 to 10, but with the larger penalties that noisy tables need."""
 
-# These models choose inside `fit` what their published spaces search, so only their switches are left.
+# These follow no published space: the models choose their main settings inside `fit`, so only switches are left.
 GAUSSIAN_PROCESS: Space = {"per_feature": [True, False]}
 DNNR: Space = {"scaling": ["learned", None], "derivative_weights": ["uniform", "distance"]}
 AUTO: Space = {"snap": [True, False]}

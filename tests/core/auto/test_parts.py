@@ -15,7 +15,6 @@ from pdl_core.auto.members import LinearMember
 from pdl_core.auto.warp import LogWarp
 from pdl_core.conformal.calibration import Calibration
 from pdl_core.conformal.folds import Splitting
-from pdl_core.gaussian_process import posterior_mean
 
 X, y = (stats.zscore(array) for array in make_friedman1(300, 6, noise=0.5, random_state=0))
 
@@ -104,5 +103,5 @@ def test_one_length_scale_is_tuned_on_the_products_as_it_would_be_on_the_columns
 
 def test_the_quick_kernel_is_scikit_learns_at_every_distance():
     points, origin = np.linspace(0, 30, 5001)[:, None], np.zeros((1, 1))
-    quick = posterior_mean(points, origin, np.array([1.0, 1, 0, 0]), np.ones(1)) - 1
+    quick = gaussian_process.posterior_mean(points, origin, np.array([1.0, 1, 0, 0]), np.ones(1)) - 1
     np.testing.assert_allclose(quick, Matern(nu=2.5)(points, origin)[:, 0], rtol=0, atol=1e-13)
